@@ -1,0 +1,1 @@
+"""Pure logic: imports neither Airflow nor SQL."""

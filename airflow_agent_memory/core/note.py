@@ -1,0 +1,34 @@
+"""A note as search and the prompt see it."""
+
+from __future__ import annotations
+
+import secrets
+from dataclasses import dataclass
+from datetime import datetime
+
+from airflow_agent_memory.core.scope import Scope
+
+NOTE_ID_PATTERN = r"[0-9a-f]{12}"
+
+
+def new_note_id() -> str:
+    return secrets.token_hex(6)
+
+
+@dataclass(frozen=True, slots=True)
+class Note:
+    """One version of a note. ``id`` stays the same when the note is edited; ``version`` never repeats."""
+
+    id: str
+    version: int
+    scope: Scope
+    text: str
+    heading: str
+    position: int
+    #: The revision that wrote this text: higher is newer, and notes of one save share it.
+    origin_revision: int
+    pinned: bool = False
+    expires_at: datetime | None = None
+
+    def is_expired(self, now: datetime) -> bool:
+        return self.expires_at is not None and self.expires_at <= now

@@ -1,0 +1,56 @@
+"""Where a note lives: global memory, a DAG's, or one partition of a DAG's."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from dataclasses import dataclass
+
+from airflow_agent_memory.core.errors import InvalidInput
+
+MAX_NAME_LENGTH = 250
+_DAG_ID = re.compile(r"[\w.-]+")
+
+
+@dataclass(frozen=True, slots=True)
+class Scope:
+    dag_id: str | None = None
+    key: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.dag_id is not None:
+            check_dag_id(self.dag_id)
+        if self.key is not None:
+            check_key(self.key)
+            if self.dag_id is None:
+                raise InvalidInput("Global memory has no partitions. Leave out the key, or name a DAG.")
+
+    def __str__(self) -> str:
+        if self.dag_id is None:
+            return "global memory"
+        partition = "" if self.key is None else f", key {self.key!r}"
+        return f"the memory of DAG {self.dag_id!r}{partition}"
+
+    def with_wider(self) -> tuple[Scope, ...]:
+        """This scope and those that a reader of it also sees, widest first."""
+        return tuple(dict.fromkeys((GLOBAL, Scope(self.dag_id), self)))
+
+
+def check_dag_id(dag_id: str) -> None:
+    if len(dag_id) > MAX_NAME_LENGTH or not _DAG_ID.fullmatch(dag_id):
+        raise InvalidInput(
+            f"{dag_id[:60]!r} is not a DAG id. Use 1 to {MAX_NAME_LENGTH} letters, digits, dashes, dots "
+            "and underscores."
+        )
+
+
+def check_key(key: str) -> None:
+    if not key.strip():
+        raise InvalidInput("The key is empty. Give it a value, or leave it out to use the DAG's own memory.")
+    if len(key) > MAX_NAME_LENGTH:
+        raise InvalidInput(f"The key has {len(key):,} characters. Shorten it to {MAX_NAME_LENGTH}.")
+    if any(unicodedata.category(character) in ("Cc", "Cs") for character in key):
+        raise InvalidInput("The key holds a control character, such as NUL or a line break. Remove it.")
+
+
+GLOBAL = Scope()

@@ -1,0 +1,1 @@
+"""Each use case once: permission, limits, secrets and one transaction."""
