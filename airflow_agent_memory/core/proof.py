@@ -1,0 +1,27 @@
+"""How a task proves who it is: it shows the secret whose hash it left in its own task state store."""
+
+from __future__ import annotations
+
+import hashlib
+
+SCHEME = "AgentMemoryTask"
+
+
+def digest(ti_id: str, secret: str) -> str:
+    return hashlib.sha256(f"{ti_id}.{secret}".encode()).hexdigest()
+
+
+def state_key(ti_id: str, secret: str) -> str:
+    """The hash goes in the key, because a custom state backend may swap a value for a reference."""
+    return f"agent_memory.proof.{digest(ti_id, secret)}"
+
+
+def authorization(ti_id: str, secret: str) -> str:
+    return f"{SCHEME} {ti_id}.{secret}"
+
+
+def parse_authorization(header: str) -> tuple[str, str] | None:
+    """The task instance id and secret, or None if the header is not a task's."""
+    scheme, _, credentials = header.partition(" ")
+    ti_id, _, secret = credentials.partition(".")
+    return (ti_id, secret) if scheme == SCHEME else None
