@@ -1,0 +1,92 @@
+"""Text to search terms: stems, identifiers whole and by parts, and character pairs for unspaced scripts."""
+
+from __future__ import annotations
+
+import re
+import threading
+import unicodedata
+from functools import lru_cache
+from itertools import chain
+
+import Stemmer
+
+_STOP_WORDS = frozenset(
+    """
+    a about all also am an and any are aren as at be because been being both but by can could couldn did didn
+    do does doesn doing don each for from had hadn has hasn have haven having he her here hers herself him
+    himself his how i if in into is isn it its itself just me might more most much must my myself no nor not
+    of on or other our ours ourselves shall she should shouldn so some such than that the their theirs them
+    themselves then there these they this those to too us very was wasn we were weren what when where which
+    while who whom whose why will with would wouldn you your yours yourself yourselves
+    """.split()  # noqa: SIM905
+)
+
+# Thai, Lao, Myanmar, Khmer, kana, Han and Hangul: no spaces, or particles joined to the word.
+_UNSPACED = (
+    "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3005\u3041-\u30fa\u30fc-\u30ff\u3400-\u9fff\uac00-\ud7a3"
+    "\U00020000-\U000323af"
+)
+_UNSPACED_RUN = re.compile(f"[{_UNSPACED}]+")
+# ``\w`` leaves out the vowel signs of Indic scripts. The bounds keep a blob from filling the cache.
+_WORD_PATTERN = r"({letter}{{1,80}}(?:[-.]{letter}{{1,80}}){{0,7}})(?:['\u2019](?:s|t|d|m|ll|re|ve)\b)?"
+_ASCII_WORD = re.compile(_WORD_PATTERN.format(letter=r"\w"), re.ASCII)
+_WORD = re.compile(_WORD_PATTERN.format(letter=r"[\w\u0900-\u0963\u0966-\u0dff]"))
+_ACCENTS = re.compile("[\u00ad\u0300-\u036f\u0591-\u05bd\u05bf-\u05c2\u064b-\u065f\u200b-\u200d\u2060\ufeff]")
+_PLAIN_LETTERS = dict(
+    zip(
+        "øØłŁđĐ\u0131æÆœŒ\u2010",
+        ["o", "O", "l", "L", "d", "D", "i", "ae", "Ae", "oe", "Oe", "-"],
+        strict=True,
+    )
+)
+_SPECIAL_LETTER = re.compile(f"[{''.join(_PLAIN_LETTERS)}]")
+_PART_BOUNDARY = re.compile(r"[-_]+|(?<=[a-z])(?=[A-Z])|(?<=[A-Z0-9])(?=[A-Z][a-z]{2})")
+_WORD_AND_NUMBER = re.compile(r"([a-z]{2,})(\d+)|(\d+)([a-z]{2,})")
+
+_local = threading.local()
+
+
+def terms(text: str) -> list[str]:
+    """Every term of a text, with repeats."""
+    words, runs = split_words(text)
+    found = list(chain.from_iterable(map(word_terms, words)))
+    for run in runs:
+        found += run
+        found += pairs(run)
+    return found
+
+
+def split_words(text: str) -> tuple[list[str], list[str]]:
+    """The words, in their own case but without accents, and the runs of unspaced script."""
+    if text.isascii():
+        return _ASCII_WORD.findall(text), []
+    text = unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFKD", text)))
+    text = _SPECIAL_LETTER.sub(lambda letter: _PLAIN_LETTERS[letter[0]], text)
+    runs = _UNSPACED_RUN.findall(text)
+    return _WORD.findall(_UNSPACED_RUN.sub(" ", text) if runs else text), runs
+
+
+def pairs(run: str) -> list[str]:
+    return list(map(str.__add__, run, run[1:]))
+
+
+@lru_cache(maxsize=32_768)
+def word_terms(word: str) -> tuple[str, ...]:
+    """The whole word first, then its parts: ``dw.stg_orders`` is also ``stg_orders``, ``stg`` and ``order``."""
+    if "." in word:
+        return (word.casefold(), *chain.from_iterable(map(word_terms, word.split("."))))
+    parts = [part.casefold() for part in _PART_BOUNDARY.split(word) if part]
+    if len(parts) == 1 and (match := _WORD_AND_NUMBER.fullmatch(parts[0])):
+        parts = [part for part in match.groups() if part]
+    if len(parts) == 1 and len(word) > 1 and word.isupper():
+        return (_stem(parts[0]),)  # US and IT are not stop words.
+    whole = ["".join(parts)] if len(parts) > 1 else []
+    return tuple(map(_stem, whole + [part for part in parts if part not in _STOP_WORDS]))
+
+
+def _stem(word: str) -> str:
+    if not word.isalpha():
+        return word
+    if not hasattr(_local, "stemmer"):
+        _local.stemmer = Stemmer.Stemmer("english", 0)  # One must not be shared between threads.
+    return str(_local.stemmer.stemWord(word))
