@@ -1,0 +1,132 @@
+"""Fixtures for every test. ``docs/contributing.md`` describes them."""
+
+import os
+import secrets
+import shutil
+import sys
+import tempfile
+
+import hypothesis
+import pytest
+
+from tests.harness import databases, servers
+
+hypothesis.settings.register_profile(
+    "quick",
+    max_examples=100,
+    derandomize=True,
+    deadline=None,
+    suppress_health_check=[hypothesis.HealthCheck.too_slow, hypothesis.HealthCheck.function_scoped_fixture],
+)
+hypothesis.settings.register_profile(
+    "thorough", hypothesis.settings.get_profile("quick"), max_examples=5000, derandomize=False
+)
+hypothesis.settings.load_profile("quick")
+
+
+def isolate_from_any_installed_airflow():
+    assert "airflow" not in sys.modules, "Airflow was imported before the tests could give it a temp home."
+    for name in [name for name in os.environ if name.startswith("AIRFLOW")]:
+        del os.environ[name]
+    home = tempfile.mkdtemp(prefix="agent-memory-tests-")
+    os.environ.update(
+        AIRFLOW_HOME=home,
+        AIRFLOW__CORE__LOAD_EXAMPLES="False",
+        AIRFLOW__API_AUTH__JWT_SECRET=secrets.token_hex(32),
+    )
+    return home
+
+
+# Airflow reads its home on import, which a conftest further down may do before any hook runs.
+AIRFLOW_HOME = isolate_from_any_installed_airflow()
+
+
+def pytest_unconfigure():
+    shutil.rmtree(AIRFLOW_HOME, ignore_errors=True)
+
+
+def fail_a_skip_in_ci(report):
+    if report.skipped and not hasattr(report, "wasxfail") and os.environ.get("CI") == "true":
+        report.outcome = "failed"
+        report.longrepr = f"Nothing may be skipped in CI. {report.longrepr[-1]}"
+    return report
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_runtest_makereport():
+    return fail_a_skip_in_ci((yield))
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_make_collect_report():
+    return fail_a_skip_in_ci((yield))
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with servers.postgres_server() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def mysql():
+    with servers.mysql_server() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def redis_url():
+    with servers.redis_server() as url:
+        yield url
+
+
+@pytest.fixture(scope="session")
+def migrated_sqlite(tmp_path_factory):
+    return databases.SqliteDatabase(tmp_path_factory.mktemp("sqlite"))
+
+
+@pytest.fixture(scope="session")
+def migrated_postgres(postgres):
+    return databases.PostgresDatabase(postgres)
+
+
+@pytest.fixture(scope="session")
+def migrated_mysql(mysql):
+    return databases.MysqlDatabase(mysql)
+
+
+@pytest.fixture(params=["sqlite", "postgres", "mysql"])
+def any_database(request):
+    with request.getfixturevalue(f"migrated_{request.param}").in_use() as database:
+        yield database
+
+
+@pytest.fixture
+def database(request):
+    """A fresh SQLite database, unless the test also asks for ``any_database``."""
+    if "any_database" in request.fixturenames:
+        yield request.getfixturevalue("any_database")
+        return
+    with request.getfixturevalue("migrated_sqlite").in_use() as database:
+        yield database
+
+
+@pytest.fixture
+def api(database):
+    from tests.harness.api import Api
+
+    return Api()
+
+
+@pytest.fixture
+def configure():
+    """``configure(max_note_length=10)``, or for another section ``configure("core", multi_team=True)``."""
+    with pytest.MonkeyPatch.context() as patch:
+
+        def set_options(section="agent_memory", /, **options):
+            for name, value in options.items():
+                patch.setenv(f"AIRFLOW__{section}__{name}".upper(), str(value))
+            databases.invalidate_configuration()
+
+        yield set_options
+    databases.invalidate_configuration()
