@@ -1,0 +1,2 @@
+def get_cli_commands():
+    return []

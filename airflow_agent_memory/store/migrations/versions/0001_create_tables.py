@@ -1,0 +1,4 @@
+"""Create the tables."""
+
+revision = "0001"
+down_revision = None

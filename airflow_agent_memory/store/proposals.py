@@ -1,0 +1,110 @@
+"""Changes that wait for a person, and the decisions on them."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from dataclasses import dataclass, fields
+from datetime import datetime
+from typing import Any, Literal
+
+import sqlalchemy as sa
+
+from airflow_agent_memory.core.author import Author
+from airflow_agent_memory.core.scope import Scope
+from airflow_agent_memory.store.database import Connection
+from airflow_agent_memory.store.scopes import ScopeState, scope_of
+from airflow_agent_memory.store.tables.base import author_values, read_author
+from airflow_agent_memory.store.tables.notes import proposal as table
+from airflow_agent_memory.store.tables.notes import scope as scope_table
+
+Action = Literal["add", "replace", "forget"]
+Status = Literal["pending", "approved", "rejected"]
+
+
+@dataclass(frozen=True, slots=True)
+class Proposal:
+    id: str
+    dag_id: str | None
+    key: str | None
+    author: Author
+    action: Action
+    #: The note to add, its corrected wording, or the note to forget.
+    text: str
+    old_text: str | None
+    note_id: str | None
+    pinned: bool
+    expires_at: datetime | None
+    created_at: datetime
+    digest: str
+    status: Status = "pending"
+    repeats: int = 0
+    decided_at: datetime | None = None
+    decided_by: str | None = None
+
+    @property
+    def scope(self) -> Scope:
+        return Scope(self.dag_id, self.key)
+
+
+_COLUMNS = [field.name for field in fields(Proposal) if field.name in table.c]
+_PROPOSALS = (
+    sa.select(table, scope_table.c.dag_id, scope_table.c.partition_key)
+    .join(scope_table)
+    .order_by(table.c.created_at, table.c.id)
+)
+_IS_PENDING = table.c.status == "pending"
+
+
+def _fetch(connection: Connection, query: sa.Select[Any]) -> list[Proposal]:
+    return [
+        Proposal(
+            dag_id=row.dag_id or None,
+            key=row.partition_key or None,
+            author=read_author(row),
+            **{name: getattr(row, name) for name in _COLUMNS},
+        )
+        for row in connection.execute(query)
+    ]
+
+
+def add(connection: Connection, state: ScopeState, proposal: Proposal) -> None:
+    values = {name: getattr(proposal, name) for name in _COLUMNS} | author_values(proposal.author)
+    connection.execute(table.insert(), values | {"scope_id": state.id})
+
+
+def get(connection: Connection, proposal_id: str) -> Proposal | None:
+    return next(iter(_fetch(connection, _PROPOSALS.where(table.c.id == proposal_id))), None)
+
+
+def by_digest(connection: Connection, state: ScopeState, digest: str) -> Proposal | None:
+    query = _PROPOSALS.where(table.c.scope_id == state.id, table.c.digest == digest)
+    return next(iter(_fetch(connection, query)), None)
+
+
+def of_scope(connection: Connection, state: ScopeState) -> list[Proposal]:
+    return _fetch(connection, _PROPOSALS.where(table.c.scope_id == state.id))
+
+
+def by_author(connection: Connection, dag_id: str, run_id: str | None = None) -> list[Proposal]:
+    query = _PROPOSALS.where(table.c.author_dag_id == dag_id)
+    return _fetch(connection, query if run_id is None else query.where(table.c.author_run_id == run_id))
+
+
+def pending_counts(connection: Connection) -> dict[Scope, int]:
+    name = (scope_table.c.dag_id, scope_table.c.partition_key)
+    query = sa.select(*name, sa.func.count().label("total")).join_from(table, scope_table).where(_IS_PENDING)
+    return {scope_of(row): row.total for row in connection.execute(query.group_by(*name))}
+
+
+def pending(connection: Connection, dag_ids: Collection[str | None], limit: int, offset: int) -> list[Proposal]:
+    """Oldest first, for those DAGs. None stands for global memory."""
+    query = _PROPOSALS.where(_IS_PENDING, scope_table.c.dag_id.in_([dag_id or "" for dag_id in dag_ids]))
+    return _fetch(connection, query.limit(limit).offset(offset))
+
+
+def update(connection: Connection, proposal: Proposal, **values: Any) -> None:
+    connection.execute(table.update().where(table.c.id == proposal.id), values)
+
+
+def delete(connection: Connection, proposal: Proposal) -> None:
+    connection.execute(table.delete().where(table.c.id == proposal.id))

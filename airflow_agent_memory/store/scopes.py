@@ -1,0 +1,109 @@
+"""The row that sums up a scope. Locking it puts the scope's writers in a line."""
+
+from __future__ import annotations
+
+import secrets
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+import sqlalchemy as sa
+
+from airflow_agent_memory.core.scope import Scope
+from airflow_agent_memory.store.database import Connection, insert_if_absent
+from airflow_agent_memory.store.tables.notes import scope as table
+
+
+@dataclass(frozen=True, slots=True)
+class ScopeState:
+    """A scope at one moment. The defaults describe one that was never written."""
+
+    scope: Scope
+    id: int = 0
+    team: str | None = None
+    generation: str = ""
+    revision: int = 0
+    kept_from: int = 0
+    note_count: int = 0
+    size: int = 0
+    last_position: int = 0
+    updated_at: datetime | None = None
+
+
+_BY_NAME = sa.select(table).where(
+    table.c.dag_id == sa.bindparam("dag_id"), table.c.partition_key == sa.bindparam("partition_key")
+)
+_LOCK = _BY_NAME.with_for_update()
+_WITH_WIDER = sa.select(table).where(
+    table.c.dag_id.in_([sa.literal(""), sa.bindparam("dag_id")]),
+    table.c.partition_key.in_([sa.literal(""), sa.bindparam("partition_key")]),
+)
+
+
+def scope_of(row: Any) -> Scope:
+    return Scope(row.dag_id or None, row.partition_key or None)
+
+
+def _name(scope: Scope) -> dict[str, str]:
+    return {"dag_id": scope.dag_id or "", "partition_key": scope.key or ""}
+
+
+def _state(row: Any) -> ScopeState:
+    return ScopeState(scope_of(row), row.id, *row[3:])
+
+
+def get(connection: Connection, scope: Scope) -> ScopeState:
+    row = connection.execute(_BY_NAME, _name(scope)).first()
+    return _state(row) if row else ScopeState(scope)
+
+
+def get_chain(connection: Connection, chain: Sequence[Scope]) -> list[ScopeState]:
+    """The states of scopes that each lie within the one before, in one query."""
+    found = {state.scope: state for state in map(_state, connection.execute(_WITH_WIDER, _name(chain[-1])))}
+    return [found.get(scope) or ScopeState(scope) for scope in chain]
+
+
+def lock(connection: Connection, scope: Scope) -> ScopeState:
+    """Hold the scope until the transaction ends. Lock several only in ``lock_order``."""
+    row = connection.execute(_LOCK, _name(scope)).first()
+    if row is None:
+        counters = dict.fromkeys(("revision", "kept_from", "note_count", "size", "last_position"), 0)
+        insert_if_absent(connection, table, {**_name(scope), **counters, "generation": _new_generation()})
+        row = connection.execute(_LOCK, _name(scope)).one()
+    return _state(row)
+
+
+def lock_order(scope: Scope) -> tuple[str, str]:
+    return scope.dag_id or "", scope.key or ""
+
+
+def all_states(connection: Connection, dag_id: str | None = None) -> list[ScopeState]:
+    """Every scope that was ever written, or those of one DAG, in ``lock_order``."""
+    query = sa.select(table) if dag_id is None else sa.select(table).where(table.c.dag_id == dag_id)
+    return sorted(map(_state, connection.execute(query)), key=lambda state: lock_order(state.scope))
+
+
+def dags_with_memory(connection: Connection) -> list[str]:
+    return sorted(connection.scalars(sa.select(table.c.dag_id).where(table.c.dag_id != "", table.c.size > 0).distinct()))
+
+
+def last_known_teams(connection: Connection, dag_ids: Sequence[str]) -> dict[str, str]:
+    query = sa.select(table.c.dag_id, table.c.team).where(table.c.dag_id.in_(dag_ids), table.c.team.is_not(None))
+    return {row.dag_id: row.team for row in connection.execute(query.order_by(table.c.revision))}
+
+
+def update(connection: Connection, state: ScopeState, **values: Any) -> None:
+    connection.execute(table.update().where(table.c.id == state.id), values)
+
+
+def rename(connection: Connection, state: ScopeState, scope: Scope) -> None:
+    update(connection, state, **_name(scope), generation=_new_generation())
+
+
+def invalidate_indexes(connection: Connection, state: ScopeState) -> None:
+    update(connection, state, generation=_new_generation())
+
+
+def _new_generation() -> str:
+    return secrets.token_hex(16)

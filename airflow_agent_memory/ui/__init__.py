@@ -1,0 +1,1 @@
+"""The admin view: Flask-AppBuilder views shown inside the Airflow UI."""
