@@ -1,0 +1,253 @@
+"""The hook through which tasks, callbacks and scripts use memory."""
+
+from __future__ import annotations
+
+from datetime import UTC, datetime, timedelta
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Literal
+
+from airflow.sdk import BaseHook
+
+from airflow_agent_memory.core.errors import AgentMemoryError, InvalidInput, NotConfigured
+from airflow_agent_memory.core.options import DEFAULT_BUDGET
+from airflow_agent_memory.core.scope import GLOBAL, Scope
+from airflow_agent_memory.hooks.results import Change, LoadedMemory, Note
+from airflow_agent_memory.hooks.task import current_task
+
+if TYPE_CHECKING:
+    from airflow_agent_memory.hooks.client import MemoryClient
+
+# Every task imports this module, so the client and the secret check are imported on first use.
+
+_MAX_QUERY_LENGTH = 16_000
+_NO_TASK = (
+    "No task is running here (this is a script, DAG parsing, or a callback that Airflow runs outside the "
+    "task's process), so AgentMemoryHook needs a connection of type agent_memory and a DAG: "
+    'AgentMemoryHook(conn_id="agent_memory_default", dag_id="my_dag").'
+)
+
+
+class AgentMemoryHook(BaseHook):
+    """
+    Reads and changes the memory of a DAG. It calls nothing until it is used.
+
+    In a task or its callbacks it needs no arguments, and acts as that task. Anywhere else it needs
+    ``conn_id`` and ``dag_id``. Every call raises :class:`AgentMemoryError` if it is refused or cannot be made.
+
+    :param conn_id: An ``agent_memory`` connection, to act as its user.
+    :param dag_id: Whose memory to use. In a task it defaults to the task's DAG.
+    :param key: A partition of the DAG's memory, such as a customer. The hook sees global notes, the DAG's
+        and this key's, and writes to this key's.
+    :param client: Makes the calls in place of the task or a connection. With it and no ``dag_id``, the
+        hook works on global memory.
+    """
+
+    conn_name_attr = "conn_id"
+    default_conn_name = "agent_memory_default"
+    conn_type = "agent_memory"
+    hook_name = "Agent Memory"
+
+    def __init__(
+        self,
+        conn_id: str | None = None,
+        dag_id: str | None = None,
+        key: str | int | None = None,
+        *,
+        client: MemoryClient | None = None,
+    ) -> None:
+        super().__init__()
+        self.conn_id = conn_id
+        self.dag_id = dag_id
+        self.key = None if key is None else str(key)
+        self._client = client
+
+    def remember(
+        self,
+        text: str,
+        scope: Literal["dag", "global"] = "dag",
+        replaces: str | Note | Change | None = None,
+        expires_in_days: float | None = None,
+        *,
+        pinned: bool = False,
+        review: bool = False,
+    ) -> Change:
+        """
+        Save a note. A text that is already there stays one note.
+
+        :param text: The note, in Markdown.
+        :param scope: ``global`` is seen by every DAG; from a task, that change waits for review.
+        :param replaces: The note that this one corrects, or its id or text.
+        :param expires_in_days: Stop loading the note after this long.
+        :param pinned: Load it before any note that is not pinned.
+        :param review: Hold the change as a proposal until someone approves it.
+        """
+        body = {
+            "text": _checked(text, "The note"),
+            "replaces": None if replaces is None else _reference(replaces),
+            "expires_at": _expiry(expires_in_days),
+            "pinned": pinned or None,
+        }
+        return self._change(self._scope(scope), "notes", body, review)
+
+    def forget(self, note: str | Note | Change, *, review: bool = False) -> Change:
+        """
+        Remove a note. It stays in history.
+
+        :param note: The note, or its id or text.
+        :param review: Hold the change as a proposal until someone approves it.
+        """
+        return self._change(self.scope, "forget", {"note": _reference(note)}, review)
+
+    def recall(self, query: str, limit: int = 10, *, as_of: datetime | str | None = None) -> list[Note]:
+        """
+        Search all the notes that this hook sees, best first.
+
+        :param query: Words, a question or a whole stack trace.
+        :param limit: Most notes to return.
+        :param as_of: Search the notes as they stood at this time.
+        """
+        body = {"q": _query(query), "limit": limit, "as_of": _time(as_of), "inherit": True}
+        return [Note.from_json(note) for note in self._call("POST", self.scope, "search", body=body)["notes"]]
+
+    def load(
+        self,
+        query: str | None = None,
+        *,
+        budget: int = DEFAULT_BUDGET,
+        as_of: datetime | str | None = None,
+        replay: int | None = None,
+    ) -> LoadedMemory:
+        """
+        Choose the notes for a prompt.
+
+        :param query: What the notes should be relevant to, if they do not all fit.
+        :param budget: Most tokens of notes.
+        :param as_of: Read the notes as they stood at this time.
+        :param replay: The id of an earlier load by this task instance, to get that one again.
+        """
+        query = None if query is None else _query(query) or None
+        body = {"query": query, "budget": budget, "as_of": _time(as_of), "replay": replay}
+        loaded = LoadedMemory.from_json(self._call("POST", self.scope, "load", body=body))
+        self._log_for_task(
+            f"Memory: loaded {len(loaded.notes)} note(s), left out {loaded.left_out} "
+            f"({loaded.tokens} of {budget} tokens)."
+        )
+        return loaded
+
+    def get_memory(
+        self, scope: Literal["dag", "global"] = "dag", *, as_of: datetime | str | None = None
+    ) -> str:
+        """
+        One scope's whole Markdown document.
+
+        :param scope: The hook's own DAG or key, or ``global``.
+        :param as_of: Read it as it stood at this time.
+        """
+        target = self._scope(scope)
+        answer = self._call("GET", target, as_of=_time(as_of))
+        return str(answer["globalMemory" if target == GLOBAL else "content"])
+
+    def connect(self) -> None:
+        """Reach memory once and change nothing. A try that has done so can use it in on_retry_callback."""
+        self._call("GET", self.scope, "notes", limit=1)
+
+    def test_connection(self) -> tuple[bool, str]:
+        """For the Test button of Airflow's connection form."""
+        try:
+            self.get_conn().call("GET", "proposals", params={"limit": 1})
+        except AgentMemoryError as error:
+            return False, str(error)
+        return True, "Connected to agent memory."
+
+    def get_conn(self) -> MemoryClient:
+        """The HTTP client, acting as the connection's user if there is one, else as the task."""
+        if self._client is not None:
+            return self._client
+        if self.conn_id is not None:
+            return self._user_client
+        if (task := current_task()) is None:
+            raise NotConfigured(_NO_TASK)
+        return task.client
+
+    @property
+    def scope(self) -> Scope:
+        """Where this hook writes. It also reads the scopes around it."""
+        if self.dag_id is not None or self._client is not None:
+            return Scope(self.dag_id, self.key)
+        if (task := current_task()) is None:
+            raise NotConfigured(_NO_TASK)
+        return Scope(task.instance.dag_id, self.key)
+
+    @cached_property
+    def _user_client(self) -> MemoryClient:
+        from airflow.sdk.exceptions import AirflowNotFoundException
+
+        from airflow_agent_memory.hooks.connection import client_for
+
+        try:
+            return client_for(self.get_connection(str(self.conn_id)))
+        except AirflowNotFoundException:
+            raise NotConfigured(
+                f"There is no connection {self.conn_id!r}. Add one of type agent_memory, with Airflow's URL "
+                "as its host and a user's login and password."
+            ) from None
+
+    def _scope(self, name: str) -> Scope:
+        if name not in ("dag", "global"):
+            raise InvalidInput(f"scope must be 'dag' or 'global', not {name!r:.80}.")
+        return GLOBAL if name == "global" else self.scope
+
+    def _call(
+        self, method: str, scope: Scope, *route: str, body: dict[str, Any] | None = None, **params: Any
+    ) -> dict[str, Any]:
+        path = () if scope.dag_id is None else ("dags", scope.dag_id)
+        return self.get_conn().call(method, *path, *route, params={"key": scope.key, **params}, body=body)
+
+    def _change(self, scope: Scope, route: str, body: dict[str, Any], review: bool) -> Change:
+        answer = self._call("POST", scope, route, body={**body, "review": review, "inherit": True})
+        change = Change.from_json(answer)
+        verb = "forget" if route == "forget" else "remember"
+        self._log_for_task(f"Memory: {verb} in {scope}: {change.outcome} [{change.id}] {change.text!r:.300}")
+        return change
+
+    def _log_for_task(self, message: str) -> None:
+        # In chat this runs inside the API server, whose log is no place for notes.
+        if self._client is None:
+            self.log.info("%s", message)
+
+
+def _checked(text: object, what: str) -> str:
+    from airflow_agent_memory.core.text import check_text
+    from airflow_agent_memory.hooks.masker import refuse_known
+
+    if not isinstance(text, str):
+        raise InvalidInput(f"{what} must be text, not {type(text).__name__}. Pass str(...) of it.")
+    check_text(text, what)
+    refuse_known(text, what)
+    return text
+
+
+def _reference(note: str | Note | Change) -> str:
+    return note.id if isinstance(note, Note | Change) else _checked(note, "The id or text of the old note")
+
+
+def _query(query: object) -> str:
+    """Queries are prompts and logs, so what a note may not hold is taken out of them, not refused."""
+    from airflow_agent_memory.hooks.masker import mask
+
+    text = mask(str(query).replace("\0", " ").encode(errors="replace").decode()).strip()
+    half = _MAX_QUERY_LENGTH // 2
+    # A long prompt states its request first or last, and a trace ends with its error.
+    return text if len(text) <= _MAX_QUERY_LENGTH else f"{text[: half - 1]}\n{text[-half:]}"
+
+
+def _time(moment: datetime | str | None) -> str | None:
+    return moment.isoformat() if isinstance(moment, datetime) else str(moment) if moment else None
+
+
+def _expiry(days: float | None) -> str | None:
+    if days is None:
+        return None
+    if not isinstance(days, int | float) or not 0 < days <= 36_500:
+        raise InvalidInput(f"expires_in_days must be above 0 and at most 36,500, not {days!r:.80}.")
+    return (datetime.now(UTC) + timedelta(days=days)).isoformat()

@@ -1,0 +1,93 @@
+"""The task that this process is running, and how it proves that to the API server."""
+
+from __future__ import annotations
+
+import secrets
+import threading
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from airflow.sdk import get_current_context
+
+from airflow_agent_memory.core import proof
+from airflow_agent_memory.core.errors import NotConfigured, Unavailable
+
+if TYPE_CHECKING:
+    from airflow_agent_memory.hooks.client import MemoryClient
+
+
+class RunningTask:
+    """One try of a task instance, from the rendering of its templates to the end of its callbacks."""
+
+    def __init__(self, context: Any) -> None:
+        self.context = context
+        self.instance = context["ti"]
+        self._proof_lock = threading.Lock()
+        self._authorization: str | None = None
+
+    @cached_property
+    def client(self) -> MemoryClient:
+        from airflow_agent_memory.hooks import client, server
+
+        if _is_dag_test():
+            from airflow_agent_memory.api.in_process import transport
+
+            return client.MemoryClient.in_process(transport(), auth=self._sign)
+        return client.MemoryClient(server.task_url(), auth=self._sign)
+
+    def _sign(self, request: Any) -> Any:
+        with self._proof_lock:
+            if self._authorization is None:
+                self._authorization = self._store_proof()
+        request.headers["Authorization"] = self._authorization
+        return request
+
+    def _store_proof(self) -> str:
+        if self.instance.state == "up_for_retry":
+            raise NotConfigured(
+                "Airflow has already withdrawn this try's identity, so on_retry_callback can use memory "
+                "only if the try used it before. Add "
+                'on_execute_callback=lambda context: context["agent_memory"].connect() to the task.'
+            )
+        ti_id, secret = str(self.instance.id), secrets.token_urlsafe()
+        try:
+            self.context["task_state_store"].set(proof.state_key(ti_id, secret), True)
+        except Exception as error:
+            raise Unavailable(
+                f"The task could not prove who it is, because its task state store refused a write: {error}. "
+                "Check the API server's log."
+            ) from error
+        return proof.authorization(ti_id, secret)
+
+
+_running: RunningTask | None = None
+_lock = threading.Lock()
+
+
+def current_task() -> RunningTask | None:
+    """
+    The running task, or None in any other process.
+
+    Only the task runner makes a context current. The DAG processor builds one for its callbacks too, but
+    does not, and a write to the task state store from there would never be answered.
+    """
+    global _running
+    try:
+        context = get_current_context()
+    except RuntimeError:
+        return _running  # A callback after the task's body, or no task at all.
+    with _lock:
+        if _running is None or _running.instance is not context["ti"]:
+            _running = RunningTask(context)
+        return _running
+
+
+def end_task() -> None:
+    global _running
+    _running = None
+
+
+def _is_dag_test() -> bool:
+    from airflow.sdk.execution_time import supervisor, task_runner
+
+    return isinstance(getattr(task_runner, "SUPERVISOR_COMMS", None), supervisor.InProcessSupervisorComms)
