@@ -5,11 +5,16 @@ import secrets
 import shutil
 import sys
 import tempfile
+from pathlib import Path
 
 import hypothesis
 import pytest
 
 from tests.harness import databases, servers
+from tests.harness.deployment import Deployment
+from tests.harness.model import ScriptedModel
+
+ROOT = Path(__file__).parent.parent
 
 hypothesis.settings.register_profile(
     "quick",
@@ -29,6 +34,8 @@ def isolate_from_any_installed_airflow():
     for name in [name for name in os.environ if name.startswith("AIRFLOW")]:
         del os.environ[name]
     home = tempfile.mkdtemp(prefix="agent-memory-tests-")
+    databases.allow_pymysql(Path(home))
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # Each child process would compile Airflow afresh.
     os.environ.update(
         AIRFLOW_HOME=home,
         AIRFLOW__CORE__LOAD_EXAMPLES="False",
@@ -130,3 +137,37 @@ def configure():
 
         yield set_options
     databases.invalidate_configuration()
+
+
+@pytest.fixture(scope="session")
+def model():
+    with ScriptedModel() as model:
+        yield model
+
+
+@pytest.fixture
+def model_connection(model, monkeypatch):
+    """Put the stand-in model behind ``pydanticai_default`` in this process and its children."""
+    monkeypatch.setenv("AIRFLOW_CONN_PYDANTICAI_DEFAULT", model.connection)
+    return model
+
+
+@pytest.fixture(scope="session")
+def new_airflow(migrated_sqlite, model, tmp_path_factory):
+    """``with new_airflow(auth="fab") as airflow:`` runs one of your own. See ``Deployment`` for options."""
+
+    def create(**options):
+        home = tmp_path_factory.mktemp("airflow")
+        if "database_url" not in options and "migrate" not in options:
+            shutil.copyfile(migrated_sqlite.template, home / "airflow.db")
+            options["migrate"] = False
+        return Deployment(home=home, model_connection=model.connection, **options)
+
+    return create
+
+
+@pytest.fixture(scope="session")
+def airflow(new_airflow):
+    """The Airflow that end-to-end tests share."""
+    with new_airflow(dag_folders=[ROOT / "tests/e2e/dags", ROOT / "dags_examples"]) as airflow:
+        yield airflow

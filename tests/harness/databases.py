@@ -6,6 +6,7 @@ import sqlite3
 import subprocess
 import sys
 from contextlib import closing, contextmanager
+from pathlib import Path
 from unittest import mock
 
 import sqlalchemy as sa
@@ -65,17 +66,17 @@ class Database:
 class SqliteDatabase(Database):
     def __init__(self, folder):
         self._live = folder / "airflow.db"
-        self._template = folder / "template.db"
+        self.template = folder / "template.db"
         super().__init__(f"sqlite:///{self._live}")
 
     def _save(self):
-        with closing(sqlite3.connect(self._live)) as live, closing(sqlite3.connect(self._template)) as copy:
+        with closing(sqlite3.connect(self._live)) as live, closing(sqlite3.connect(self.template)) as copy:
             live.backup(copy)
 
     def _restore(self):
         for file in self._live.parent.glob(f"{self._live.name}*"):
             file.unlink(missing_ok=True)
-        shutil.copyfile(self._template, self._live)
+        shutil.copyfile(self.template, self._live)
 
 
 class PostgresDatabase(Database):
@@ -126,6 +127,7 @@ def _reconfigure_orm():
     settings.dispose_orm(do_log=False)
     invalidate_configuration()
     settings.configure_vars()
+    settings.configure_adapters()
     settings.configure_orm()
 
 
@@ -136,3 +138,7 @@ def invalidate_configuration():
 
     configuration.conf.invalidate_cache()
     sdk_configuration.conf.invalidate_cache()
+
+
+def allow_pymysql(airflow_home):
+    shutil.copytree(Path(__file__).parent / "config", airflow_home / "config", dirs_exist_ok=True)
