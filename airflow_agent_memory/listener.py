@@ -12,8 +12,12 @@ from airflow_agent_memory.hooks.task import current_task, end_task
 
 @hookimpl
 def on_task_instance_running(previous_state: Any, task_instance: Any) -> None:
-    if (task := current_task()) is not None:
-        task.context["agent_memory"] = AgentMemoryHook()
+    if (task := current_task()) is None:
+        return
+    task.context["agent_memory"] = AgentMemoryHook()
+    if task_instance.task.on_retry_callback and task_instance.try_number <= task_instance.max_tries:
+        # By the time that callback runs, Airflow no longer lets this try write to its state store.
+        task.prove()
 
 
 @hookimpl

@@ -11,7 +11,7 @@ from airflow_agent_memory.core import secrets
 
 
 def refuse_known(text: str, what: str = "The text") -> None:
-    """Refuse a text that holds such a value. Other secrets are left to the server, which has the last word."""
+    """Refuse a text that holds such a value. Every other secret is the server's to refuse."""
     if known := _known_in(text):
         secrets.refuse_secrets(text, known=known, allowed=settings.secret_allow_patterns(), what=what)
 

@@ -32,7 +32,7 @@ class AgentMemoryHook(BaseHook):
     Reads and changes the memory of a DAG. It calls nothing until it is used.
 
     In a task or its callbacks it needs no arguments, and acts as that task. Anywhere else it needs
-    ``conn_id`` and ``dag_id``. Every call raises :class:`AgentMemoryError` if it is refused or cannot be made.
+    ``conn_id`` and ``dag_id``. A call that is refused or cannot be made raises ``AgentMemoryError``.
 
     :param conn_id: An ``agent_memory`` connection, to act as its user.
     :param dag_id: Whose memory to use. In a task it defaults to the task's DAG.
@@ -146,10 +146,6 @@ class AgentMemoryHook(BaseHook):
         target = self._scope(scope)
         answer = self._call("GET", target, as_of=_time(as_of))
         return str(answer["globalMemory" if target == GLOBAL else "content"])
-
-    def connect(self) -> None:
-        """Reach memory once and change nothing. A try that has done so can use it in on_retry_callback."""
-        self._call("GET", self.scope, "notes", limit=1)
 
     def test_connection(self) -> tuple[bool, str]:
         """For the Test button of Airflow's connection form."""

@@ -13,6 +13,8 @@ from airflow_agent_memory.core import proof
 from airflow_agent_memory.core.errors import NotConfigured, Unavailable
 
 if TYPE_CHECKING:
+    import httpx
+
     from airflow_agent_memory.hooks.client import MemoryClient
 
 
@@ -35,19 +37,22 @@ class RunningTask:
             return client.MemoryClient.in_process(transport(), auth=self._sign)
         return client.MemoryClient(server.task_url(), auth=self._sign)
 
-    def _sign(self, request: Any) -> Any:
+    def prove(self) -> str:
+        """The Authorization header of this try. The first call writes its proof to the task state store."""
         with self._proof_lock:
             if self._authorization is None:
                 self._authorization = self._store_proof()
-        request.headers["Authorization"] = self._authorization
+            return self._authorization
+
+    def _sign(self, request: httpx.Request) -> httpx.Request:
+        request.headers["Authorization"] = self.prove()
         return request
 
     def _store_proof(self) -> str:
         if self.instance.state == "up_for_retry":
             raise NotConfigured(
-                "Airflow has already withdrawn this try's identity, so on_retry_callback can use memory "
-                "only if the try used it before. Add "
-                'on_execute_callback=lambda context: context["agent_memory"].connect() to the task.'
+                "This try ended before it could prove who it is, so its on_retry_callback cannot use memory "
+                "as the task. Give AgentMemoryHook a conn_id to act as a user."
             )
         ti_id, secret = str(self.instance.id), secrets.token_urlsafe()
         try:

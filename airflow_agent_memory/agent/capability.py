@@ -1,0 +1,155 @@
+"""Memory as a pydantic-ai capability."""
+
+from __future__ import annotations
+
+import asyncio
+import copy
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, Self
+
+from pydantic_ai import AgentRunResult, RunContext
+from pydantic_ai.capabilities import AbstractCapability, WrapRunHandler
+from pydantic_ai.messages import ModelMessage, ModelRequest, ModelResponse, UserPromptPart
+from pydantic_ai.models import ModelRequestContext
+
+from airflow_agent_memory.agent import note_tools
+from airflow_agent_memory.agent.guidance import guidance
+from airflow_agent_memory.agent.loading import load_block
+from airflow_agent_memory.agent.run import MemoryRun, is_outage
+from airflow_agent_memory.agent.toolset import ID, MemoryToolset, mask_arguments
+from airflow_agent_memory.core.errors import AgentMemoryError, InvalidInput
+from airflow_agent_memory.core.options import MemoryOptions, check_declared, is_templated, without_unset
+from airflow_agent_memory.hooks.memory import AgentMemoryHook
+from airflow_agent_memory.hooks.task import RunningTask, current_task
+
+log = logging.getLogger(__name__)
+
+_READING_TOOLS = (note_tools.recall,)
+_WRITING_TOOLS = (note_tools.remember, note_tools.forget)
+
+
+class AgentMemory(AbstractCapability[Any]):
+    """
+    Puts notes in an agent's prompt, and offers it the tools ``remember``, ``forget`` and ``recall``.
+
+    Give it to the ``capabilities=`` of common.ai's ``AgentOperator`` or ``@task.agent``, or of any
+    pydantic-ai agent.
+
+    :param hook: Whose memory to use, and as whom. The default is the running task's.
+    :param options: Those of this package's ``AgentOperator(memory=...)``. In a task they are templated.
+    """
+
+    #: Set on the copy that serves one run.
+    run: MemoryRun
+
+    def __init__(self, *, hook: AgentMemoryHook | None = None, **options: Any) -> None:
+        self.id = ID
+        self._hook = hook
+        self._declared = without_unset(options) if current_task() is None else options
+        check_declared(self._declared)
+        if hook is not None and "key" in self._declared:
+            raise InvalidInput("AgentMemory got both a hook and a key. Give the key to the hook.")
+        self._options: MemoryOptions | None = None
+        self._toolset: MemoryToolset | None = None
+
+    @classmethod
+    def from_rendered(cls, options: MemoryOptions, hook: AgentMemoryHook | None = None) -> Self:
+        """With options that are final, and so must not be taken for templates."""
+        capability = cls(hook=hook)
+        capability._options = options
+        return capability
+
+    def __repr__(self) -> str:
+        # A mapped task stores this in the serialized DAG, where an address would make a new version.
+        return f"AgentMemory({', '.join(f'{name}={value!r}' for name, value in self._declared.items())})"
+
+    __eq__ = object.__eq__
+    __hash__ = object.__hash__  # type: ignore[assignment]
+
+    @classmethod
+    def combine(cls, capabilities: Sequence[AbstractCapability[Any]]) -> AbstractCapability[Any]:
+        raise InvalidInput("An agent has one memory. Give it memory= or one AgentMemory, not several.")
+
+    def get_toolset(self) -> MemoryToolset:
+        if self._toolset is None:
+            self._toolset = MemoryToolset([*_WRITING_TOOLS, *_READING_TOOLS])
+        return self._toolset
+
+    async def for_run(self, ctx: RunContext[Any]) -> Self:
+        bound = copy.copy(self)
+        bound.run = await asyncio.to_thread(self._start, ctx)
+        return bound
+
+    def get_instructions(self) -> list[str] | None:
+        return self.run.instructions or None if hasattr(self, "run") else None
+
+    async def before_model_request(
+        self, ctx: RunContext[Any], request_context: ModelRequestContext
+    ) -> ModelRequestContext:
+        # Only the request is changed, so notes stay out of the transcript that goes to XCom or a session.
+        if self.run.preamble:
+            request_context.messages = _with_preamble(request_context.messages, self.run.preamble)
+        return request_context
+
+    async def after_model_request(
+        self, ctx: RunContext[Any], *, request_context: ModelRequestContext, response: ModelResponse
+    ) -> ModelResponse:
+        if not any(call.tool_name in self.run.tools for call in response.tool_calls):
+            return response
+        return await asyncio.to_thread(mask_arguments, self.run, response, self.run.tools)
+
+    async def wrap_run(self, ctx: RunContext[Any], *, handler: WrapRunHandler) -> AgentRunResult[Any]:
+        try:
+            return await handler()
+        finally:
+            if self.run.options.enabled:
+                log.info("%s", self.run.summary())
+
+    def _start(self, ctx: RunContext[Any]) -> MemoryRun:
+        task = current_task()
+        options = self._options or self._render(task)
+        run = MemoryRun(self._hook or AgentMemoryHook(key=options.key), options)
+        if not options.enabled:
+            return run
+        try:
+            _equip(run, ctx, task)
+        except AgentMemoryError as error:
+            if options.on_error == "fail" or not is_outage(error):
+                raise
+            log.warning("Memory: running without it, as on_error is 'continue'. %s", error)
+            return MemoryRun(run.hook, options)
+        return run
+
+    def _render(self, task: RunningTask | None) -> MemoryOptions:
+        if task is not None:
+            operator = task.context["task"]
+            environment = operator.get_template_env()
+            return MemoryOptions.parse(operator.render_template(self._declared, task.context, environment))
+        if templated := [name for name, value in self._declared.items() if is_templated(value)]:
+            raise InvalidInput(
+                f"The memory option {templated[0]!r} is a template, which needs a running task."
+            )
+        return MemoryOptions.parse(self._declared)
+
+
+def _equip(run: MemoryRun, ctx: RunContext[Any], task: RunningTask | None) -> None:
+    """Give the run each part of its prompt, and its tools."""
+    if block := load_block(run, ctx, task):
+        run.preamble.append(block)
+    run.instructions.append(guidance(run.options, run.hook.scope))
+    tools = _READING_TOOLS if run.options.read_only else _READING_TOOLS + _WRITING_TOOLS
+    run.tools.extend(tool.__name__ for tool in tools)
+
+
+def _with_preamble(messages: Sequence[ModelMessage], preamble: Sequence[str]) -> list[ModelMessage]:
+    """At the first user message it stands in the same place in every request, as prompt caches need."""
+    notes = UserPromptPart("\n\n".join(preamble))
+    for index, message in enumerate(messages):
+        if isinstance(message, ModelRequest):
+            for position, part in enumerate(message.parts):
+                if isinstance(part, UserPromptPart):
+                    parts = [*message.parts[:position], notes, *message.parts[position:]]
+                    return [*messages[:index], replace(message, parts=parts), *messages[index + 1 :]]
+    return [ModelRequest([notes]), *messages]

@@ -1,0 +1,60 @@
+"""What memory gives to one run of an agent, and what the run's tools share."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from airflow_agent_memory.core.errors import AgentMemoryError, NotAuthenticated
+from airflow_agent_memory.core.options import MemoryOptions
+from airflow_agent_memory.hooks.memory import AgentMemoryHook
+
+log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+
+
+@dataclass
+class MemoryRun:
+    hook: AgentMemoryHook
+    options: MemoryOptions
+    #: Text at system level. Nothing that a model or a task wrote belongs here.
+    instructions: list[str] = field(default_factory=list)
+    #: Text at user level, put ahead of the first user message of every request.
+    preamble: list[str] = field(default_factory=list)
+    #: The tools to offer, by name.
+    tools: list[str] = field(default_factory=list)
+    #: How many writes had each outcome.
+    outcomes: Counter[str] = field(default_factory=Counter)
+    #: By tool call, the arguments as the model sent them, where the run's messages now hold them masked.
+    unmasked: dict[str, dict[str, Any]] = field(default_factory=dict)
+
+    async def attempt(self, call: Callable[[], T]) -> T | str:
+        """Make a tool's blocking call off the event loop. A refusal comes back as its reason."""
+        try:
+            return await asyncio.to_thread(call)
+        except AgentMemoryError as error:
+            if not is_outage(error):
+                self.outcomes["refused"] += 1
+                log.info("Memory: a call was refused (%s).", error.code)
+                return f"Refused: {error}"
+            if self.options.on_error == "fail":
+                raise
+            self.outcomes["failed"] += 1
+            log.warning("Memory: a call failed, and the run goes on. %s", error)
+            return "Failed: memory cannot be reached now. Go on without it."
+
+    def summary(self) -> str:
+        counts = ", ".join(f"{count} {outcome}" for outcome, count in self.outcomes.items())
+        if self.outcomes.keys() - {"existing", "rejected", "refused", "failed"}:
+            return f"Memory: this run wrote {counts}."
+        return f"Memory: this run wrote nothing{f' ({counts})' if counts else ''}."
+
+
+def is_outage(error: AgentMemoryError) -> bool:
+    """Whether memory is out of reach, as opposed to refusing this one call."""
+    return error.status >= 500 or isinstance(error, NotAuthenticated)

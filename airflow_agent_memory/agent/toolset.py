@@ -1,0 +1,64 @@
+"""Offers a run its memory tools, and keeps the secrets in their arguments out of logs and transcripts."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
+from typing import Any
+
+from pydantic_ai import FunctionToolset, RunContext
+from pydantic_ai.messages import ModelResponse, ModelResponsePart, ToolCallPart
+from pydantic_ai.toolsets import ToolsetTool
+
+from airflow_agent_memory.agent.run import MemoryRun
+from airflow_agent_memory.hooks.masker import mask
+
+#: Of the capability and of its toolset. A durable run records its steps under it.
+ID = "agent_memory"
+
+# A call with wrong arguments goes back to the model. The run's request limit ends a model that never learns.
+_MAX_RETRIES = 50
+
+
+def current_run(ctx: RunContext[Any]) -> MemoryRun:
+    """The run that a memory tool is called in."""
+    run: MemoryRun = ctx.capabilities[ID].run  # type: ignore[attr-defined]
+    return run
+
+
+class MemoryToolset(FunctionToolset[Any]):
+    """
+    Holds every memory tool, and shows each run those that its options allow.
+
+    A durable agent refuses a toolset that it was not built with, and options are known only once it runs.
+    """
+
+    def __init__(self, tools: Sequence[Callable[..., Any]]) -> None:
+        # One at a time, so that "forget this, then remember that" happens in the order that it was said.
+        super().__init__(tools, id=ID, max_retries=_MAX_RETRIES, sequential=True)
+
+    async def get_tools(self, ctx: RunContext[Any]) -> dict[str, ToolsetTool[Any]]:
+        offered = current_run(ctx).tools
+        return {name: tool for name, tool in (await super().get_tools(ctx)).items() if name in offered}
+
+    async def call_tool(
+        self, name: str, tool_args: dict[str, Any], ctx: RunContext[Any], tool: ToolsetTool[Any]
+    ) -> Any:
+        # The server judges the real text: an admin may have allowed what only looks like a secret.
+        unmasked = current_run(ctx).unmasked.get(ctx.tool_call_id or "", {})
+        return await super().call_tool(name, {**tool_args, **unmasked}, ctx, tool)
+
+
+def mask_arguments(run: MemoryRun, response: ModelResponse, tools: Collection[str]) -> ModelResponse:
+    """The response with secrets masked in its calls of those tools. The run keeps the real arguments."""
+
+    def masked(part: ModelResponsePart) -> ModelResponsePart:
+        if not isinstance(part, ToolCallPart) or part.tool_name not in tools:
+            return part
+        arguments = part.args_as_dict()
+        texts = {name: mask(value) for name, value in arguments.items() if isinstance(value, str)}
+        hidden = {name: arguments[name] for name, text in texts.items() if text != arguments[name]}
+        run.unmasked[part.tool_call_id] = hidden
+        return replace(part, args={**arguments, **texts}) if hidden else part
+
+    return replace(response, parts=[masked(part) for part in response.parts])
