@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from airflow_agent_memory.core.dialogue import Dialogue, speaker_of
 from airflow_agent_memory.core.note import Note
 from airflow_agent_memory.core.postings import Ints, Postings
 from airflow_agent_memory.core.prompt import count_tokens, render_line
@@ -29,10 +30,12 @@ _COLUMNS = {
     "heading": np.int64,
     "length": np.float32,
     "tokens": np.int32,
+    "speaker": np.int64,
+    "asks": np.bool_,
 }
 _BATCH = 5000
 _MOST_HEADING_TERMS = 24
-# Measured: a Note, its id and numbers, and its entries in the list and the dictionary below.
+# Measured: a Note, its id and numbers, and its share of the list, the dictionary and the dialogue.
 _BYTES_PER_NOTE = 400
 _BYTES_WHEN_EMPTY = 4000
 
@@ -71,6 +74,7 @@ class NoteIndex:
         else:
             self._remove(slots)
             self._add(new)
+            self._dialogue = None
 
     def note(self, slot: int) -> Note:
         note = self._notes[slot]
@@ -97,6 +101,15 @@ class NoteIndex:
             self._order, self._ordered_slots = order, len(self._notes)
         return self._order
 
+    def in_order(self, name: str) -> NDArray[Any]:
+        """One of ``_COLUMNS``, in document order."""
+        return self.column(name)[self.document_order()]
+
+    def dialogue(self) -> Dialogue:
+        if self._dialogue is None:
+            self._dialogue = Dialogue(*map(self.in_order, ("speaker", "heading", "asks")))
+        return self._dialogue
+
     def frequencies(self, hashes: Ints) -> Ints:
         """How many live notes hold each term."""
         return self._postings.frequencies(hashes) - self._retired.frequencies(hashes)
@@ -113,6 +126,7 @@ class NoteIndex:
         self._retired = Postings()
         self._order: Ints = np.empty(0, np.int64)
         self._ordered_slots = 0
+        self._dialogue: Dialogue | None = None
         self._note_bytes = 0
         self.total_length = 0
         self._add(notes)
@@ -174,6 +188,8 @@ def _row(note: Note, document: Sequence[str]) -> tuple[float, ...]:
         hash(note.heading),
         len(document),
         count_tokens(render_line(note)),
+        speaker_of(note.text),
+        "?" in note.text or "\uff1f" in note.text,
     )
 
 

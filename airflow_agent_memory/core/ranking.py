@@ -1,37 +1,48 @@
-"""Ranking: BM25 over the scopes together."""
+"""Ranking: BM25 over the scopes together, then the context of conversations."""
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from airflow_agent_memory.core.dialogue import Scores
 from airflow_agent_memory.core.index import NoteIndex
 from airflow_agent_memory.core.note import Note
 from airflow_agent_memory.core.postings import Ints, hash_terms
+from airflow_agent_memory.core.query import Query, parse_query
 from airflow_agent_memory.core.scope import GLOBAL
 from airflow_agent_memory.core.tokens import terms
 
-Scores = NDArray[np.float64]
+_K1 = 0.9
+_B = 0.4
+# An error code weighs this share of the rest of the query, so that no length of trace drowns it.
+_CODE_SHARE = 0.3
+# The strongest terms are looked up until one of these is reached. The rest would hardly change the order.
+_MOST_TERMS = 128
+_MOST_MATCHES = 200_000
+_MOST_NAMES = 12
+
+_CLOSEST_MATCHES = 5000
+_CLOSEST_CANDIDATES = 8
+_LEAST_OVERLAP = 0.6
+
+
+class _Lookup(NamedTuple):
+    hashes: Ints
+    weights: Scores
+    #: The commonest terms, among which a speaker's name would be.
+    names: Ints
+    average_length: float
 
 
 def search(indexes: Sequence[NoteIndex], query: str, limit: int, now: datetime) -> list[Note]:
     """The notes that match, best first."""
-    scores = relevance(indexes, query, now)
-    return notes_at(indexes, top(scores, limit))
-
-
-def closest(index: NoteIndex, text: str, now: datetime) -> Note | None:
-    """An old note that a new text nearly repeats or contradicts."""
-    new = set(terms(text))
-    for note in search([index], text, 5, now):
-        old = set(terms(note.text))
-        if note.text != text and 4 * len(new & old) >= len(new) + len(old):
-            return note
-    return None
+    return notes_at(indexes, top(relevance(indexes, parse_query(query), now), limit))
 
 
 def rank_texts(texts: Sequence[str], query: str, limit: int) -> list[int]:
@@ -40,24 +51,61 @@ def rank_texts(texts: Sequence[str], query: str, limit: int) -> list[int]:
     return [note.position for note in search([index], query, limit, datetime.now(UTC))]
 
 
-def relevance(indexes: Sequence[NoteIndex], query: str, now: datetime) -> Scores:
+def closest(index: NoteIndex, text: str, now: datetime) -> Note | None:
+    """An old note that a new text nearly repeats or contradicts. A note of that very text is passed over."""
+    query = Query(dict.fromkeys(terms(text), 1.0), frozenset(), text)
+    scores = _bm25(index, _look_up([index], query, _CLOSEST_MATCHES)) * index.visible(now)
+    best, most = None, _LEAST_OVERLAP
+    for note in map(index.note, top(scores, _CLOSEST_CANDIDATES)[::-1]):
+        if note.text != text and (overlap := _overlap(text, note.text)) >= most:
+            best, most = note, overlap
+    return best
+
+
+def _overlap(new: str, old: str) -> float:
+    """The share of terms in common, or of words as written, which shows "the owner is X" best."""
+    if not set(terms(new)) & set(terms(old)):
+        return 0
+    ways = [
+        [set(split(text.casefold())) for text in (new, old)] for split in (terms, re.compile(r"\w+").findall)
+    ]
+    return max(2 * len(ours & theirs) / max(len(ours) + len(theirs), 1) for ours, theirs in ways)
+
+
+def relevance(indexes: Sequence[NoteIndex], query: Query, now: datetime) -> Scores:
     """A score for each note, scope after scope in document order. Zero means no match."""
-    size = sum(map(len, indexes))
-    if not size:
-        return np.zeros(0)
-    hashes = hash_terms(dict.fromkeys(terms(query)))
-    frequencies = np.sum([index.frequencies(hashes) for index in indexes], axis=0)
-    weights = np.log1p((size - frequencies + 0.5) / (frequencies + 0.5))
-    average = max(sum(index.total_length for index in indexes) / size, 1)
-    parts = []
+    lookup = _look_up(indexes, query, _MOST_MATCHES)
+    parts = [np.zeros(0, np.float32)]
     for index in indexes:
-        lengths = index.column("length")
-        scores = np.zeros(len(lengths))
-        for sizes, slots, counts in index.find(hashes):
-            gains = np.repeat(weights, sizes) * counts / (counts + 0.54 + 0.36 * lengths[slots] / average)
-            scores += np.bincount(slots, gains, len(scores))
-        parts.append((scores * index.visible(now))[index.document_order()])
+        scores = (_bm25(index, lookup) * index.visible(now))[index.document_order()]
+        index.dialogue().rescore(scores, lookup.names)
+        parts.append(scores)
     return np.concatenate(parts)
+
+
+def _look_up(indexes: Sequence[NoteIndex], query: Query, most_matches: int) -> _Lookup:
+    size = max(sum(map(len, indexes)), 1)
+    hashes = hash_terms(query.weights)
+    counts = sum((index.frequencies(hashes) for index in indexes), np.zeros(len(hashes), np.int64))
+    weights = np.fromiter(query.weights.values(), np.float64) * (counts > 0)
+    if query.codes:
+        is_code = np.isin(hashes, hash_terms(query.codes)) & (counts > 0)
+        weights[is_code] = np.maximum(weights[is_code], 1) + _CODE_SHARE * weights[~is_code].sum()
+    weights *= np.log1p((size - counts + 0.5) / (counts + 0.5))
+    kept = top(weights, _MOST_TERMS)
+    kept = kept[: max(1, int(counts[kept].cumsum().searchsorted(most_matches, "right")))]
+    average_length = max(sum(index.total_length for index in indexes) / size, 1)
+    names = hashes[top(counts, _MOST_NAMES)]
+    return _Lookup(hashes[kept], weights[kept].astype(np.float32), names, average_length)
+
+
+def _bm25(index: NoteIndex, lookup: _Lookup) -> Scores:
+    """A score for each slot."""
+    damping = _K1 * (1 - _B) + _K1 * _B / lookup.average_length * index.column("length")
+    scores = np.zeros(len(damping), np.float32)
+    for sizes, slots, counts in index.find(lookup.hashes):
+        np.add.at(scores, slots, np.repeat(lookup.weights, sizes) * counts / (counts + damping[slots]))
+    return scores
 
 
 def top(values: NDArray[Any], limit: int) -> Ints:

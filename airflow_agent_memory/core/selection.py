@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from airflow_agent_memory.core.index import NoteIndex
 from airflow_agent_memory.core.postings import Ints
 from airflow_agent_memory.core.prompt import Selection, count_tokens, render_heading, render_scope
+from airflow_agent_memory.core.query import parse_query
 from airflow_agent_memory.core.ranking import notes_at, relevance, top
 
 # How many notes past those that could fit are tried, in case some are too long for what is left.
@@ -31,7 +32,7 @@ def select(indexes: Sequence[NoteIndex], query: str | None, budget: int, now: da
     basket = _Basket(indexes, budget)
     eligible = visible & (basket.costs <= budget)
     most = budget // int(basket.costs.min()) + _SPARE_CANDIDATES
-    scores = relevance(indexes, query, now) if query else np.zeros(len(visible))
+    scores = relevance(indexes, parse_query(query), now) if query else np.zeros(len(visible))
     pinned = eligible & _in_order(indexes, "pinned")
     if pinned.any():
         basket.fill(top((scores + 1) * pinned, most))
@@ -88,4 +89,4 @@ class _Basket:
 
 
 def _in_order(indexes: Sequence[NoteIndex], column: str) -> NDArray[Any]:
-    return np.concatenate([index.column(column)[index.document_order()] for index in indexes])
+    return np.concatenate([index.in_order(column) for index in indexes])

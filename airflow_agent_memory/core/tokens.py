@@ -21,6 +21,22 @@ _STOP_WORDS = frozenset(
     """.split()  # noqa: SIM905
 )
 
+# Forms that a stemmer cannot bring back to their word.
+_IRREGULAR = {
+    form: forms.split()[0]
+    for forms in """
+    become became, begin began begun, break broke broken, bring brought, build built, buy bought,
+    catch caught, child children, choose chose chosen, come came, draw drew drawn, drive drove driven,
+    eat ate eaten, feel felt, find found, fly flew flown, forget forgot forgotten, freeze froze frozen,
+    get got gotten, give gave given, go goes went gone, grow grew grown, hear heard, hide hid hidden,
+    hold held, index indices, keep kept, know knew known, lose lost, make made, meet met,
+    overwrite overwrote overwritten, pay paid, rebuild rebuilt, rerun reran, rewrite rewrote rewritten,
+    run ran, say said, see saw seen, sell sold, send sent, speak spoke spoken, spend spent, take took taken,
+    teach taught, tell told, think thought, throw threw thrown, win won, write wrote written
+    """.split(",")  # noqa: SIM905
+    for form in forms.split()[1:]
+}
+
 # Thai, Lao, Myanmar, Khmer, kana, Han and Hangul: no spaces, or particles joined to the word.
 _UNSPACED = (
     "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3005\u3041-\u30fa\u30fc-\u30ff\u3400-\u9fff\uac00-\ud7a3"
@@ -72,7 +88,7 @@ def pairs(run: str) -> list[str]:
 
 @lru_cache(maxsize=32_768)
 def word_terms(word: str) -> tuple[str, ...]:
-    """The whole word first, then its parts: ``dw.stg_orders`` is also ``stg_orders``, ``stg`` and ``order``."""
+    """The whole word, then its parts: ``dw.stg_orders`` is also ``stg_orders``, ``stg`` and ``order``."""
     if "." in word:
         return (word.casefold(), *chain.from_iterable(map(word_terms, word.split("."))))
     parts = [part.casefold() for part in _PART_BOUNDARY.split(word) if part]
@@ -89,4 +105,4 @@ def _stem(word: str) -> str:
         return word
     if not hasattr(_local, "stemmer"):
         _local.stemmer = Stemmer.Stemmer("english", 0)  # One must not be shared between threads.
-    return str(_local.stemmer.stemWord(word))
+    return str(_local.stemmer.stemWord(_IRREGULAR.get(word, word)))
