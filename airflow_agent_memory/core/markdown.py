@@ -18,10 +18,10 @@ from airflow_agent_memory.core.markdown_syntax import (
     scan,
     source_lines,
 )
+from airflow_agent_memory.core.text import newline_of
 
 _MAX_HEADING = 500
 _MAX_STACKED_BULLETS = 8
-_NEWLINE = re.compile(r"\r\n?|\n")
 # At the start of a remembered text, "404) ..." or "2024. ..." says something; "1. ..." does not.
 _MEANINGFUL_NUMBER = re.compile(r"\(?[0-9]{3}")
 # CommonMark's way to end a list, so that an indented block after it does not become a child.
@@ -85,7 +85,7 @@ def join(raws: Iterable[str]) -> str:
     document = "".join(parts) + previous
     if first.lstrip(BOM).startswith("---") and _has_front_matter(document) and not _has_front_matter(first):
         # A rule has come to the top, where it would turn the notes up to the next rule into front matter.
-        return _newline_of(first) + document
+        return newline_of(first) + document
     return document
 
 
@@ -103,7 +103,7 @@ def render_note(text: str, like: str | None = None) -> str:
     lines = bare(source)
     last = max(number for number, line in enumerate(lines) if line)
     ending = source[last][len(source[last].rstrip("\r\n")) :] + "".join(source[last + 1 :])
-    newline = _newline_of(like)
+    newline = newline_of(like)
     for marker in (marker_of(lines[0]), "- "):
         raw = _under_marker(marker, text, newline) + ending
         if [(block.text, block.is_note) for block in split(raw)] == [(text, True)]:
@@ -148,9 +148,7 @@ def _text(kind: str, lines: Sequence[str]) -> str:
     lead = marker_of(first) if kind == "item" else first[: len(first) - len(first.lstrip())]
     if len(lines) == 1 and kind != "fence":
         return first[len(lead) :]
-    width = len(lead.expandtabs(4))
-    if kind == "item":
-        width = _child_width(lead)
+    width = _child_width(lead) if kind == "item" else indent_of(first)
     text = "\n".join([first[len(lead) :], *(_dedent(line, width) for line in lines[1:])]).strip()
     if kind != "fence":
         return text
@@ -163,7 +161,7 @@ def _text(kind: str, lines: Sequence[str]) -> str:
 
 def _is_note(kind: str, text: str) -> bool:
     if kind == "comment":
-        return bool(text.partition("-->")[2]) and not text.endswith("-->")
+        return any(after.partition("<!--")[0].strip() for after in text.split("-->")[1:])
     return bool(text) and kind not in ("rule", "front matter")
 
 
@@ -183,11 +181,6 @@ def _under_marker(marker: str, text: str, newline: str) -> str:
     first, *rest = text.split("\n")
     indent = " " * _child_width(marker) if marker else ""
     return newline.join([marker + first, *(line and indent + line for line in rest)])
-
-
-def _newline_of(raw: str) -> str:
-    match = _NEWLINE.search(raw)
-    return match.group() if match else "\n"
 
 
 def _has_front_matter(document: str) -> bool:
@@ -211,5 +204,5 @@ def _glue(previous: str, following: str, *, at_top: bool) -> str:
     if not previous.endswith(("\n", "\r")):
         glue = ["", *glue]
     # After a lone CR, an LF would only complete that line's ending.
-    newline = "\r" if previous.endswith("\r") else _newline_of(previous + following)
+    newline = "\r" if previous.endswith("\r") else newline_of(previous + following)
     return "".join(line + newline for line in glue)

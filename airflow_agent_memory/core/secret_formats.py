@@ -83,7 +83,7 @@ _FORMATS = (
 # These continue a word, so nothing is asked of the character before them.
 _MID_WORD = ("Q~", ":AA", "/api/webhooks/", "-----BEGIN")
 _BLANKED_OUT = re.compile(r"[^xX]{0,16}[xX_-]{12,}")
-_FERNET_KEY = re.compile(rf"=(?<={_URLSAFE}{{43}}=)(?<![\w+/:-].{{44}})(?![\w=\"'$])")
+_FERNET_KEY = re.compile(rf"=(?<={_URLSAFE}{{43}}=)(?<![\w+/:-].{{44}})(?![\"']?[\w=$])")
 _FERNET_LENGTH = 44
 
 

@@ -20,7 +20,7 @@ _STAND_IN = re.compile(
     | (?i:(?:your|the|insert|enter|example|placeholder)[_ -]?(?:[a-z]+[_ -])*(?:password|token|key|secret|here))
     | (?i:pass|password|passwd|pwd|pw|token|str|string|secretstr|placeholder|example|value)
     | (?:~|\.{1,2})?(?:/[a-z_.][a-z0-9_.-]*)+(?:/[\w.-]*)? | [A-Z]:\\.*    # places
-    | [a-z][a-z0-9+]*://.* | (?:arn|vault|ssm|env|file|secret|ref\+\w+):.* | ENC[(\[].*
+    | (?:[a-z][a-z0-9+]*:)?//.* | (?:arn|vault|ssm|env|file|secret|ref\+\w+):.* | ENC[(\[].*
     | [a-z][a-z0-9_-]*(?:/[a-z][a-z0-9_.-]*){2,}(?:\#\w+)?
     | \$(?:2[aby]|argon2\w*|[56]|pbkdf2[\w-]*)\$.*                         # hashes of passwords
     """,
@@ -46,7 +46,7 @@ _PREDICATE = re.compile(
 # Words with digits or punctuation that are still not a password.
 _DESCRIPTION = re.compile(
     r"""(?x)
-      (?i:(?:base|sha|md|aes|utf|rsa|pbkdf|argon|pkcs|oauth|scram-sha|v)[-\#]?[0-9]{1,4}(?:-[a-z]+)*)
+      (?i:(?:base|sha|md|aes|utf|rsa|pbkdf|argon|pkcs|oauth|scram-sha|v)[-\#]?[0-9]{1,4}(?:[/-][a-z]+)*)
     | (?i:[\w]+-(?:[a-z]+ed|only|safe|sensitive|specific|free|less)) | (?i:1password|2fa|k8s|s3|ec2|auth0)
     | [<>=~]*[0-9]{1,3}(?:[.,-][0-9]{1,3})?[+%]?(?:-?(?:[a-z]{1,2}|char\w*|digits?|bytes?|bits?|days?))?
     | [0-9]{4}-[0-9]{2}(?:-[0-9]{2}(?:T[0-9:.+Z-]+)?)? | [0-9]{1,4}(?:[/.:][0-9]{1,4}){1,3}
@@ -77,6 +77,11 @@ def is_plain_word(value: str) -> bool:
     return bool(_PLAIN_WORD.fullmatch(value)) and not _UNPRONOUNCEABLE.search(value)
 
 
+def is_name(value: str) -> bool:
+    """An identifier such as ``s3_default`` or ``db-creds-v2``."""
+    return bool(_NAME.fullmatch(value))
+
+
 def is_remark(value: str) -> bool:
     """Said about a password, as in "the password is wrong" or "is base64-encoded"."""
     return bool(_PREDICATE.fullmatch(value) or _DESCRIPTION.fullmatch(value))
@@ -93,6 +98,6 @@ def looks_like_password(value: str) -> bool:
 
 def looks_like_token(value: str) -> bool:
     """Stricter, for labels with everyday meanings: a "secret" or a "token" often has a name."""
-    if len(value) < 8 or " " in value or not value.isascii() or _NAME.fullmatch(value):
+    if len(value) < 8 or " " in value or not value.isascii() or is_name(value):
         return False
     return looks_like_password(value) and (any(map(str.isalpha, value)) or len(value) >= 16)

@@ -12,6 +12,7 @@ from airflow_agent_memory.core.errors import InvalidInput
 
 log = logging.getLogger(__name__)
 
+_NEWLINE = re.compile(r"\r\n?|\n")
 _SURROGATE = re.compile(r"[\ud800-\udfff]")
 _INVISIBLE = re.compile(r"[\u00ad\u200b\u2060\ufeff]")
 # Ligatures, Arabic presentation forms, full and half widths, the ellipsis. NFKC on everything would also
@@ -29,7 +30,10 @@ _BOMS = {
 # Control characters other than those of layout and of terminal output, which pasted logs hold.
 _CONTROL = re.compile(r"[\x00-\x06\x0e-\x19\x1c-\x1f]")
 _ASCII_SPACE = re.compile(r"[ \r\n]")
-_UTF8_CHARACTER = re.compile(rb"[\xc2-\xdf][\x80-\xbf]|[\xe0-\xef][\x80-\xbf]{2}|[\xf0-\xf4][\x80-\xbf]{3}")
+# Latin letters, punctuation or two characters in a row. Other single ones occur in Windows-1252 by chance.
+_UTF8_CHARACTER = re.compile(
+    rb"[\xc2-\xc5][\x80-\xbf]|[\xe2\xf0][\x80-\xbf]{2}|(?:[\xc6-\xef][\x80-\xbf]{1,2}){2}"
+)
 # What other code pages look like when read as Windows-1252, and Western languages do not.
 _NOT_WESTERN = re.compile(
     r"""
@@ -38,7 +42,7 @@ _NOT_WESTERN = re.compile(
     | [\x80-\xbf\u0100-\uffff][À-ÿ][\x80-\xbf\u0100-\uffff][À-ÿ]   # Chinese, Korean
     | [\u0192\u201a\u02c6\u02dc¤¦¨¯\u00b8]           # Japanese, DOS, and rare in any prose
     | [a-z][À-ÖØ-ÞŠŽŒŸ]                              # Mac Roman, whose letters are capitals here
-    | [A-Za-z][¡-¬¯-³µ¶¹-¿†‡‰„][a-z]                 # Central European
+    | [A-Za-z][¡-¬¯-³¶¹-¿†‡‰„]{1,2}[a-z]            # Central European
     | [\ufffd]
     """,
     re.VERBOSE,
@@ -59,6 +63,16 @@ def check_text(text: str, what: str) -> None:
 def line_at(text: str, offset: int) -> int:
     """The number of the line that holds ``offset``, from 1, with any kind of line ending."""
     return 1 + text.count("\n", 0, offset) + text.count("\r", 0, offset) - text.count("\r\n", 0, offset)
+
+
+def newline_of(text: str) -> str:
+    """The line ending that the text uses first; LF if it has none."""
+    match = _NEWLINE.search(text)
+    return match.group() if match else "\n"
+
+
+def with_lf(text: str) -> str:
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def fingerprint(text: str) -> str:
@@ -97,7 +111,7 @@ def decode(data: bytes, name: str) -> str:
 
 def _tidy(text: str) -> str:
     # Ctrl-Z is how DOS tools end a file.
-    return text.lstrip("\ufeff").removesuffix("\x1a").replace("\r\n", "\n").replace("\r", "\n")
+    return with_lf(text.lstrip("\ufeff").removesuffix("\x1a"))
 
 
 def _refuse_binary(text: str, name: str) -> None:

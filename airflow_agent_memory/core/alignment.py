@@ -1,0 +1,142 @@
+"""Which block of an edited document was which block of the original: kept, moved, reworded or new."""
+
+from __future__ import annotations
+
+import re
+from bisect import bisect_left
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+# A word, or one character of a script that has no spaces.
+_WORD = re.compile(r"[^\W\u3040-\u9fff]+|\w")
+# A word in more old blocks than this does not single one out. The bound keeps pairing near-linear.
+_RARE = 8
+_CANDIDATES = 4
+_REWORDING_OVERLAP = 0.4
+_FEW_WORDS = 3
+
+
+class Piece(NamedTuple):
+    """A block, as it is compared.
+
+    :param kind: ``note``, ``heading``, ``front matter`` and so on. An edit never changes it.
+    :param text: what counts as its content; a new bullet or line ending leaves it the same.
+    :param heading: the path of headings in force.
+    :param body: its source, with LF endings and no blank lines around it.
+    :param gap: the blank lines before it.
+    """
+
+    kind: str
+    text: str
+    heading: str
+    body: str
+    gap: str
+
+
+def align(old: Sequence[Piece], new: Sequence[Piece]) -> dict[int, int]:
+    """Map positions in ``new`` to the positions in ``old`` that they come from."""
+    origins: dict[int, int] = {}
+    # Neighbours come first, to tell apart blocks that say the same.
+    for key in (_with_previous, _with_next, _with_heading, _alone):
+        taken = set(origins.values())
+        origins |= pair_equal(
+            ((at, key(old, at)) for at in range(len(old)) if at not in taken),
+            ((at, key(new, at)) for at in range(len(new)) if at not in origins),
+        )
+    taken = set(origins.values())
+    last_new = last_old = -1
+    for next_new, next_old in [*((at, origins[at]) for at in unmoved(origins)), (len(new), len(old))]:
+        gone = [at for at in range(last_old + 1, next_old) if at not in taken]
+        fresh = gone and [at for at in range(last_new + 1, next_new) if at not in origins]
+        if fresh:
+            ends_section = next_new == len(new) or new[next_new].kind != "note"
+            origins |= _pair_reworded(
+                {at: old[at] for at in gone}, {at: new[at] for at in fresh}, ends_section=ends_section
+            )
+        last_new, last_old = next_new, next_old
+    return origins
+
+
+def pair_equal(old: Iterable[tuple[int, Hashable]], new: Iterable[tuple[int, Hashable]]) -> dict[int, int]:
+    """Map each new position to an old one with the same key, in order, using each once."""
+    waiting: defaultdict[Hashable, list[int]] = defaultdict(list)
+    for at, key in reversed(list(old)):
+        waiting[key].append(at)
+    return {at: waiting[key].pop() for at, key in new if waiting.get(key)}
+
+
+def unmoved(origins: dict[int, int]) -> list[int]:
+    """The most new positions whose origins are still in order. The other blocks were moved."""
+    tails: list[int] = []
+    before: dict[int, int] = {}
+    for at in sorted(origins):
+        length = bisect_left(tails, origins[at], key=origins.__getitem__)
+        before[at] = tails[length - 1] if length else -1
+        tails[length : length + 1] = [at]
+    run = []
+    at = tails[-1] if tails else -1
+    while at >= 0:
+        run.append(at)
+        at = before[at]
+    return run[::-1]
+
+
+def _alone(pieces: Sequence[Piece], at: int) -> Hashable:
+    return pieces[at][:2]
+
+
+def _with_heading(pieces: Sequence[Piece], at: int) -> Hashable:
+    return pieces[at][:3]
+
+
+def _with_previous(pieces: Sequence[Piece], at: int) -> Hashable:
+    return pieces[at][:3], pieces[at - 1].text if at else ""
+
+
+def _with_next(pieces: Sequence[Piece], at: int) -> Hashable:
+    return pieces[at][:3], pieces[at + 1].text if at + 1 < len(pieces) else ""
+
+
+def _pair_reworded(gone: dict[int, Piece], fresh: dict[int, Piece], *, ends_section: bool) -> dict[int, int]:
+    """Pair blocks that left one spot with those that came to it: by shared words, then in order."""
+    old_words, new_words = _words(gone), _words(fresh)
+    origins: dict[int, int] = {}
+    taken: set[int] = set()
+    for _, new_at, old_at in sorted(_likenesses(old_words, new_words)):
+        if new_at not in origins and old_at not in taken and fresh[new_at].kind == gone[old_at].kind:
+            origins[new_at] = old_at
+            taken.add(old_at)
+    in_order = pair_equal(
+        ((at, piece.kind) for at, piece in gone.items() if at not in taken),
+        ((at, piece.kind) for at, piece in fresh.items() if at not in origins),
+    )
+    for new_at, old_at in in_order.items():
+        # Notes are appended at the end, so there an unrelated sentence is a new note, not a rewrite.
+        old, new = old_words[old_at], new_words[new_at]
+        is_unrelated = min(len(old), len(new)) >= _FEW_WORDS and not _overlap(old, new)
+        if not (ends_section and is_unrelated and fresh[new_at].kind == "note"):
+            origins[new_at] = old_at
+    return origins
+
+
+def _words(pieces: dict[int, Piece]) -> dict[int, set[str]]:
+    return {at: set(_WORD.findall(piece.text.casefold())) for at, piece in pieces.items()}
+
+
+def _overlap(old: set[str], new: set[str]) -> bool:
+    return len(old & new) >= _REWORDING_OVERLAP * min(len(old), len(new))
+
+
+def _likenesses(old: dict[int, set[str]], new: dict[int, set[str]]) -> Iterator[tuple[float, int, int]]:
+    """Likely pairs as (distance, new position, old position)."""
+    holders = defaultdict(list)
+    for at, words in old.items():
+        for word in words:
+            holders[word].append(at)
+    rare = {word: found for word, found in holders.items() if len(found) <= _RARE}
+    for new_at, words in new.items():
+        shared = Counter(at for word in sorted(words) for at in rare.get(word, ()))
+        for old_at, _ in shared.most_common(_CANDIDATES):
+            if _overlap(old[old_at], words):
+                yield len(old[old_at] ^ words) / len(old[old_at] | words), new_at, old_at
