@@ -3,6 +3,7 @@
 import os
 import secrets
 import shutil
+import signal
 import sys
 import tempfile
 from pathlib import Path
@@ -10,6 +11,7 @@ from pathlib import Path
 import hypothesis
 import pytest
 
+from dags_examples.demo.model_choice import MODEL_BY_KEY
 from tests.harness import databases, servers
 from tests.harness.deployment import Deployment
 from tests.harness.model import ScriptedModel
@@ -29,9 +31,9 @@ hypothesis.settings.register_profile(
 hypothesis.settings.load_profile("quick")
 
 
-def isolate_from_any_installed_airflow():
+def isolate_from_real_airflow_and_models():
     assert "airflow" not in sys.modules, "Airflow was imported before the tests could give it a temp home."
-    for name in [name for name in os.environ if name.startswith("AIRFLOW")]:
+    for name in [name for name in os.environ if name.startswith("AIRFLOW") or name in MODEL_BY_KEY]:
         del os.environ[name]
     home = tempfile.mkdtemp(prefix="agent-memory-tests-")
     databases.allow_pymysql(Path(home))
@@ -45,7 +47,12 @@ def isolate_from_any_installed_airflow():
 
 
 # Airflow reads its home on import, which a conftest further down may do before any hook runs.
-AIRFLOW_HOME = isolate_from_any_installed_airflow()
+AIRFLOW_HOME = isolate_from_real_airflow_and_models()
+
+
+def pytest_configure():
+    # Servers run in sessions of their own, so only the fixtures' teardown stops them.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
 
 
 def pytest_unconfigure():

@@ -55,6 +55,7 @@ class DagRun:
 
 def _log_line(entry: dict[str, Any]) -> str:
     noise = {"event", "timestamp", "level", "logger", "filename", "lineno", "error_detail"}
+    noise |= {"dag_id", "run_id", "task_id", "map_index", "try_number", "ti_id"}
     parts = [entry["event"], *(f"{name}={value}" for name, value in entry.items() if name not in noise)]
     for error in entry.get("error_detail", []):
         parts += [

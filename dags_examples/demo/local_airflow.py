@@ -19,6 +19,7 @@ from dags_examples.demo.dag_run import DagRun
 from dags_examples.demo.processes import LOOPBACK, Process, free_port, wait_for
 
 ROLES = ("admin", "op", "user", "viewer")
+MEMORY_API = "/api/v1/settings/agent/memory"
 
 # Tasks and DAG parsers are forked, so what their parent has imported saves each of them seconds.
 _PRELOADING_MAIN = """

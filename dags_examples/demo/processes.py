@@ -108,3 +108,10 @@ class Process:
     def _exited(self) -> RuntimeError:
         tail = "\n".join(self.log.read_text(errors="replace").splitlines()[-40:])
         return RuntimeError(f"{self.log.stem} exited with status {self._child.returncode}:\n{tail}")
+
+
+def kill_own_children() -> None:
+    """For an owner that was interrupted, perhaps between starting a process and noting it down."""
+    for child in psutil.Process().children(recursive=True):
+        with suppress(psutil.NoSuchProcess):
+            child.kill()

@@ -90,7 +90,7 @@ class Deployment(LocalAirflow):
         """Run ``airflow ARGUMENTS``, and return the ``CompletedProcess``."""
         result = subprocess.run(
             [self.python, "-m", "airflow", *map(str, arguments)],
-            env={**self.environment, "AIRFLOW__LOGGING__LOGGING_LEVEL": "WARNING", **(env or {})},
+            env={**self.environment, "AIRFLOW__LOGGING__LOGGING_LEVEL": "ERROR", **(env or {})},
             cwd=self.home,
             input=input or "",
             capture_output=True,
