@@ -2,16 +2,13 @@
 
 from __future__ import annotations
 
-import re
 from typing import Any, Literal
 
 from pydantic_ai import RunContext
 
 from airflow_agent_memory.agent.toolset import current_run
-from airflow_agent_memory.core.note import NOTE_ID_PATTERN
 from airflow_agent_memory.hooks.results import Change
 
-_LABELLED = re.compile(rf"\s*(?:[-*+] +)?\[({NOTE_ID_PATTERN})\]")
 _ANSWERS = {
     "created": "Saved as note {id}.",
     "existing": "Already saved, as note {id}.",
@@ -39,7 +36,7 @@ async def remember(
         expires_in_days: For a fact that will stop being true, how long it holds.
     """
     run = current_run(ctx)
-    old = _id_or_text(replaces) if replaces else None
+    old = replaces or None  # Some models fill in every argument.
     review = run.options.write == "review"
     change = await run.attempt(lambda: run.hook.remember(text, scope, old, expires_in_days, review=review))
     return _answer(ctx, change)
@@ -54,7 +51,7 @@ async def forget(ctx: RunContext[Any], note: str) -> str:
     """
     run = current_run(ctx)
     review = run.options.write == "review"
-    return _answer(ctx, await run.attempt(lambda: run.hook.forget(_id_or_text(note), review=review)))
+    return _answer(ctx, await run.attempt(lambda: run.hook.forget(note, review=review)))
 
 
 async def recall(ctx: RunContext[Any], query: str) -> list[dict[str, str]] | str:
@@ -72,11 +69,6 @@ async def recall(ctx: RunContext[Any], query: str) -> list[dict[str, str]] | str
         {"id": note.id, **({"heading": note.heading} if note.heading else {}), "text": note.text}
         for note in notes
     ] or "No note matches."
-
-
-def _id_or_text(note: str) -> str:
-    """Models name a note by its whole line, or by its id with the brackets."""
-    return label[1] if (label := _LABELLED.match(note)) else note
 
 
 def _answer(ctx: RunContext[Any], change: Change | str) -> str:

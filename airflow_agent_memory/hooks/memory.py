@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
@@ -9,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from airflow.sdk import BaseHook
 
 from airflow_agent_memory.core.errors import AgentMemoryError, InvalidInput, NotConfigured
+from airflow_agent_memory.core.note import NOTE_ID_PATTERN
 from airflow_agent_memory.core.options import DEFAULT_BUDGET
 from airflow_agent_memory.core.scope import GLOBAL, Scope
 from airflow_agent_memory.hooks.results import Change, LoadedMemory, Note
@@ -20,6 +22,7 @@ if TYPE_CHECKING:
 # Every task imports this module, so the client and the secret check are imported on first use.
 
 _MAX_QUERY_LENGTH = 16_000
+_LABEL = re.compile(rf"(?:[-*+] +)?\[({NOTE_ID_PATTERN})\]")
 _NO_TASK = (
     "No task is running here (this is a script, DAG parsing, or a callback that Airflow runs outside the "
     "task's process), so AgentMemoryHook needs a connection of type agent_memory and a DAG: "
@@ -82,7 +85,7 @@ class AgentMemoryHook(BaseHook):
         :param review: Hold the change as a proposal until someone approves it.
         """
         body = {
-            "text": _checked(text, "The note"),
+            "text": _new_text(text),
             "replaces": None if replaces is None else _reference(replaces),
             "expires_at": _expiry(expires_in_days),
             "pinned": pinned or None,
@@ -223,8 +226,23 @@ def _checked(text: object, what: str) -> str:
     return text
 
 
+def _new_text(text: str) -> str:
+    """Agents save again the lines that they were shown. That must not make memory grow on every run."""
+    from airflow_agent_memory.core.prompt import unquote
+
+    _, *later_lines = _checked(text, "The note").strip().split("\n")
+    if any(_LABEL.match(line) for line in later_lines):
+        raise InvalidInput("The text repeats lines that are in memory already. Save one new fact at a time.")
+    return unquote(text)
+
+
 def _reference(note: str | Note | Change) -> str:
-    return note.id if isinstance(note, Note | Change) else _checked(note, "The id or text of the old note")
+    if isinstance(note, Note | Change):
+        return note.id
+    # Agents name a note by the whole line that they were shown, or by its id with the brackets.
+    if isinstance(note, str) and (label := _LABEL.match(note.lstrip())):
+        return label[1]
+    return _checked(note, "The id or text of the old note")
 
 
 def _query(query: object) -> str:
