@@ -15,8 +15,11 @@ from airflow_agent_memory.core.text import fingerprint
 _LEAST_GAP = 64
 
 
-def parse(document: str) -> list[Entry]:
-    """The document's blocks as entries that are all new."""
+def parse(document: str, most_blocks: int) -> list[Entry] | None:
+    """The document's blocks as entries that are all new, or None if there are too many."""
+    blocks = markdown.split(document)
+    if len(blocks) > most_blocks:
+        return None
     return [
         Entry(
             new_note_id(),
@@ -27,7 +30,7 @@ def parse(document: str) -> list[Entry]:
             fingerprint(block.text),
             (number + 1) * POSITION_STEP,
         )
-        for number, block in enumerate(markdown.split(document))
+        for number, block in enumerate(blocks)
     ]
 
 
@@ -59,6 +62,25 @@ def inherit(current: Sequence[Entry], parsed: Sequence[Entry]) -> Sequence[Entry
             )
         )
     return entries
+
+
+def extended(current: Sequence[Entry], incoming: Sequence[Entry], after_position: int) -> list[Entry]:
+    """``current``, then the incoming notes that it lacks, each under its headings."""
+    known = {key for entry in current if entry.is_note for key in (entry.note_id, entry.fingerprint)}
+    additions: list[Entry] = [] if current else list(incoming)
+    headings: list[Entry] = []
+    for entry in incoming if current else ():
+        if not entry.is_note:
+            headings.append(entry)
+        elif known.isdisjoint((entry.note_id, entry.fingerprint)):
+            above = (one for one in headings if one.heading and entry.heading.startswith(one.heading))
+            additions += [*(replace(one, note_id=new_note_id()) for one in above), entry]
+            headings = []
+    placed = (
+        replace(entry, position=after_position + POSITION_STEP * number, origin_revision=0)
+        for number, entry in enumerate(additions, 1)
+    )
+    return with_true_headings([*current, *placed])
 
 
 def with_true_headings(entries: Sequence[Entry]) -> list[Entry]:

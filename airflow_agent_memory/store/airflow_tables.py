@@ -20,7 +20,8 @@ from airflow_agent_memory.core.author import Author
 from airflow_agent_memory.store.database import Connection, batches
 
 _dag, _run, _log, _current, _earlier = (
-    model.metadata.tables[model.__table__.key] for model in (DagModel, DagRun, Log, TaskInstance, TaskInstanceHistory)
+    model.metadata.tables[model.__table__.key]
+    for model in (DagModel, DagRun, Log, TaskInstance, TaskInstanceHistory)
 )
 
 
@@ -56,7 +57,9 @@ def task_try(connection: Connection, ti_id: UUID) -> TaskTry | None:
     row = current or connection.execute(_EARLIER_TRY, {"ti_id": ti_id}).first()
     if row is None:
         return None
-    author = Author(None, row.dag_id, row.run_id, row.task_id, row.map_index, row.try_number, row.logical_date)
+    author = Author(
+        None, row.dag_id, row.run_id, row.task_id, row.map_index, row.try_number, row.logical_date
+    )
     is_running = current is not None and row.state in ("running", "restarting")
     has_started = row.state not in (None, "scheduled", "queued")
     return TaskTry(author, is_running, row.end_date or (row.updated_at if has_started else None))
@@ -82,7 +85,12 @@ def run_exists(connection: Connection, dag_id: str, run_id: str) -> bool:
 
 
 def add_audit_event(
-    connection: Connection, event: str, user: str, at: datetime, dag_id: str | None, details: Mapping[str, object]
+    connection: Connection,
+    event: str,
+    user: str,
+    at: datetime,
+    dag_id: str | None,
+    details: Mapping[str, object],
 ) -> None:
     values = {"event": event, "owner": user, "owner_display_name": user, "dttm": at, "dag_id": dag_id}
     connection.execute(_log.insert(), values | {"extra": json.dumps(details)})

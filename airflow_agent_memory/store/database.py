@@ -15,7 +15,7 @@ from sqlalchemy import exc
 from sqlalchemy.dialects import mysql, postgresql, sqlite
 from sqlalchemy.orm import Session
 
-from airflow_agent_memory.core.errors import NotConfigured, Unavailable
+from airflow_agent_memory.core.errors import InvalidInput, NotConfigured, Unavailable
 
 Connection: TypeAlias = sa.Connection
 T = TypeVar("T")
@@ -35,6 +35,10 @@ def reading() -> Iterator[Connection]:
     try:
         with settings.get_engine().connect() as connection:
             yield connection
+    except exc.DataError:
+        raise InvalidInput(
+            "The database refused a value as too long or out of range. Send a smaller one."
+        ) from None
     except (exc.OperationalError, exc.ProgrammingError, exc.InterfaceError, exc.TimeoutError) as error:
         raise _explain(error) from None
 

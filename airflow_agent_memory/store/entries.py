@@ -22,7 +22,16 @@ _IS_LIVE = table.c.removed_revision == NEVER
 _IS_NOTE = table.c.is_note == sa.true()
 NOTE_COLUMNS = tuple(
     table.c[name]
-    for name in ("note_id", "version", "text", "heading", "position", "origin_revision", "pinned", "expires_at")
+    for name in (
+        "note_id",
+        "version",
+        "text",
+        "heading",
+        "position",
+        "origin_revision",
+        "pinned",
+        "expires_at",
+    )
 )
 
 
@@ -130,7 +139,9 @@ def versions_saying(connection: Connection, state: ScopeState, fingerprints: Ite
 def _matching(
     connection: Connection, state: ScopeState, column: sa.Column[str], values: Iterable[str]
 ) -> list[Entry]:
-    queries = (_ENTRIES.where(table.c.scope_id + 0 == state.id, column.in_(batch)) for batch in batches(values))
+    queries = (
+        _ENTRIES.where(table.c.scope_id + 0 == state.id, column.in_(batch)) for batch in batches(values)
+    )
     return [entry for query in queries for entry in _fetch(connection, query)]
 
 
@@ -159,18 +170,19 @@ def apply(connection: Connection, state: ScopeState, revision: int, change: Chan
     _insert(
         connection,
         state,
-        (_values(entry) | stamp | {"origin_revision": entry.origin_revision or revision} for entry in change.added),
+        (
+            _values(entry) | stamp | {"origin_revision": entry.origin_revision or revision}
+            for entry in change.added
+        ),
     )
 
 
 def restore(connection: Connection, state: ScopeState, entries: Sequence[Entry]) -> dict[int, int]:
     """Store exported entries in a scope that has none. Returns each one's new version by its old one."""
     _insert(connection, state, map(_values, entries))
-    stored = connection.execute(
-        sa.select(table.c.note_id, table.c.added_revision, table.c.version).where(_of(state))
-    )
-    versions = {(row.note_id, row.added_revision): row.version for row in stored}
-    return {entry.version: versions[entry.note_id, entry.added_revision] for entry in entries}
+    # Versions are given in the order of insertion.
+    versions = connection.scalars(sa.select(table.c.version).where(_of(state)).order_by(table.c.version))
+    return {entry.version: version for entry, version in zip(entries, versions, strict=True)}
 
 
 def _values(entry: Entry) -> dict[str, Any]:

@@ -96,7 +96,9 @@ def pending_counts(connection: Connection) -> dict[Scope, int]:
     return {scope_of(row): row.total for row in connection.execute(query.group_by(*name))}
 
 
-def pending(connection: Connection, dag_ids: Collection[str | None], limit: int, offset: int) -> list[Proposal]:
+def pending(
+    connection: Connection, dag_ids: Collection[str | None], limit: int, offset: int
+) -> list[Proposal]:
     """Oldest first, for those DAGs. None stands for global memory."""
     query = _PROPOSALS.where(_IS_PENDING, scope_table.c.dag_id.in_([dag_id or "" for dag_id in dag_ids]))
     return _fetch(connection, query.limit(limit).offset(offset))

@@ -12,7 +12,9 @@ from airflow_agent_memory.store.scopes import ScopeState
 from airflow_agent_memory.store.tables.notes import entry, proposal, read, read_note, revision, task_try
 
 
-def delete_or_count(connection: Connection, table: sa.Table, where: sa.ColumnElement[bool], dry_run: bool) -> int:
+def delete_or_count(
+    connection: Connection, table: sa.Table, where: sa.ColumnElement[bool], dry_run: bool
+) -> int:
     if dry_run:
         return connection.execute(sa.select(sa.func.count()).select_from(table).where(where)).scalar_one()
     return connection.execute(table.delete().where(where)).rowcount
@@ -41,14 +43,20 @@ def drop_history(
     in_a_kept_run_record = (
         sa.select(read_note.c.version)
         .select_from(read_note.join(read).join(task_try))
-        .where(read_note.c.note_id == entry.c.note_id, read_note.c.version == entry.c.version, _is_recent_try(before))
+        .where(
+            read_note.c.note_id == entry.c.note_id,
+            read_note.c.version == entry.c.version,
+            _is_recent_try(before),
+        )
         .exists()
     )
     gone = (entry.c.scope_id == state.id) & (entry.c.removed_revision <= kept_from) & ~in_a_kept_run_record
     versions = delete_or_count(connection, entry, gone, dry_run)
     if revisions and not dry_run:
         origins = sa.select(entry.c.origin_revision).where(entry.c.scope_id == state.id)
-        unneeded = (revision.c.scope_id == state.id) & (revision.c.id < kept_from) & revision.c.id.not_in(origins)
+        unneeded = (
+            (revision.c.scope_id == state.id) & (revision.c.id < kept_from) & revision.c.id.not_in(origins)
+        )
         connection.execute(revision.delete().where(unneeded))
         scopes.update(connection, state, kept_from=kept_from)
         scopes.invalidate_indexes(connection, state)

@@ -34,7 +34,9 @@ _NEWEST_FIRST = (table.c.created_at.desc(), table.c.id.desc())
 
 
 def _revision(row: Any) -> Revision:
-    return Revision(row.id, row.created_at, row.action, row.reason, read_author(row), row.note_count, row.size)
+    return Revision(
+        row.id, row.created_at, row.action, row.reason, read_author(row), row.note_count, row.size
+    )
 
 
 def _kept(state: ScopeState) -> sa.ColumnElement[bool]:

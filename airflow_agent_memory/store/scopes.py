@@ -85,11 +85,15 @@ def all_states(connection: Connection, dag_id: str | None = None) -> list[ScopeS
 
 
 def dags_with_memory(connection: Connection) -> list[str]:
-    return sorted(connection.scalars(sa.select(table.c.dag_id).where(table.c.dag_id != "", table.c.size > 0).distinct()))
+    return sorted(
+        connection.scalars(sa.select(table.c.dag_id).where(table.c.dag_id != "", table.c.size > 0).distinct())
+    )
 
 
 def last_known_teams(connection: Connection, dag_ids: Sequence[str]) -> dict[str, str]:
-    query = sa.select(table.c.dag_id, table.c.team).where(table.c.dag_id.in_(dag_ids), table.c.team.is_not(None))
+    query = sa.select(table.c.dag_id, table.c.team).where(
+        table.c.dag_id.in_(dag_ids), table.c.team.is_not(None)
+    )
     return {row.dag_id: row.team for row in connection.execute(query.order_by(table.c.revision))}
 
 

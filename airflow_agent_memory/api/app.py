@@ -1,0 +1,45 @@
+"""The FastAPI app that the plugin mounts in Airflow's API server."""
+
+from __future__ import annotations
+
+from airflow.api_fastapi.core_api.security import bearer_scheme
+from fastapi import Depends, FastAPI
+
+from airflow_agent_memory import __version__
+from airflow_agent_memory.api import errors
+from airflow_agent_memory.api.parameters import dag_scope_parameters
+from airflow_agent_memory.api.routes import (
+    conversations,
+    documents,
+    history,
+    notes,
+    proposals,
+    search,
+    sync,
+    workspace,
+)
+
+
+def create_app() -> FastAPI:
+    app = FastAPI(
+        title="Airflow agent memory",
+        version=__version__,
+        # These pages load their scripts from another host.
+        docs_url=None,
+        redoc_url=None,
+        # A slash left by an empty DAG id must not be redirected to a wider scope.
+        redirect_slashes=False,
+        dependencies=[Depends(bearer_scheme)],
+        responses={status: {"model": errors.Error} for status in ("4XX", "5XX")},
+    )
+    errors.install(app)
+    of_a_scope = [module.scope_router for module in (search, notes, documents, history)]
+    for router in (*of_a_scope, documents.dag_router):
+        app.include_router(
+            router, prefix="/memory/dags/{dagName}", dependencies=[Depends(dag_scope_parameters)]
+        )
+    for router in of_a_scope:
+        app.include_router(router, prefix="/memory")
+    for module in (documents, history, proposals, conversations, workspace, sync):
+        app.include_router(module.router)
+    return app

@@ -1,0 +1,5 @@
+"""Conversations and chat."""
+
+from airflow_agent_memory.api.routing import new_router
+
+router = new_router("Conversations")

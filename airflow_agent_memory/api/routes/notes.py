@@ -1,0 +1,151 @@
+"""Single notes."""
+
+from dataclasses import dataclass
+from http import HTTPStatus
+from typing import Annotated, Any
+
+from fastapi import Header, Path, Query, Response
+from pydantic import Field
+
+from airflow_agent_memory import settings
+from airflow_agent_memory.api.parameters import AsOfDep, Body, IfMatch, PageDep, ScopeDep
+from airflow_agent_memory.api.routing import CallerDep, body_limit, new_router
+from airflow_agent_memory.service import clock, commits, notes
+from airflow_agent_memory.service import purge as purging
+from airflow_agent_memory.service.notes import Written
+from airflow_agent_memory.service.views import NoteDetails
+
+scope_router = new_router("Notes")
+
+NoteId = Annotated[str, Path(alias="id")]
+RequestKey = Annotated[
+    str | None,
+    Header(
+        alias="Idempotency-Key", pattern=r"^[!-~]{1,64}$", description="The same on each retry of one call."
+    ),
+]
+_STATUS = {"created": HTTPStatus.CREATED, "proposed": HTTPStatus.ACCEPTED, "rejected": HTTPStatus.ACCEPTED}
+_HELD: dict[int | str, dict[str, Any]] = {
+    202: {"model": Written, "description": "Held as a proposal, or the repeat of a rejected one."}
+}
+# JSON spends up to 12 bytes on a character, and `replaces` may be as long as the text.
+_limited = body_limit(settings.max_note_length, escaping=24)
+
+
+class WriteOptions(Body):
+    review: bool = Field(False, description="Hold the change as a proposal.")
+    inherit: bool = Field(False, description="Also look in the wider scopes: the DAG's and global memory.")
+
+
+class NewNote(WriteOptions):
+    text: str
+    replaces: str | None = Field(None, description="The id or text of a note that this corrects.")
+    pinned: bool = False
+    expires_at: str | None = None
+
+
+class Forget(WriteOptions):
+    note: str = Field(description="The note's id or text.")
+
+
+class NotePatch(Body):
+    text: str | None = None
+    pinned: bool | None = None
+    expires_at: str | None = Field(None, description="Null removes the expiry.")
+
+
+@dataclass
+class Notes:
+    notes: list[NoteDetails]
+    total_entries: int
+
+
+@dataclass
+class Purged:
+    id: str
+    outcome: str = "purged"
+
+
+@scope_router.get("/notes")
+def list_notes(
+    caller: CallerDep, scope: ScopeDep, page: PageDep, as_of: AsOfDep, response: Response
+) -> Notes:
+    """The notes in document order, expired ones included."""
+    found = notes.page(caller, scope, page.limit, page.offset, as_of)
+    response.headers["ETag"] = commits.etag(found.revision)
+    return Notes(found.notes, found.total_entries)
+
+
+@scope_router.post("/notes", responses={201: {"model": Written, "description": "Added."}, **_HELD})
+@_limited
+def remember(caller: CallerDep, scope: ScopeDep, body: NewNote, response: Response) -> Written:
+    """Add a note. The answer is 200 if it was there already, or corrected another."""
+    written = notes.remember(
+        caller,
+        scope,
+        body.text,
+        replaces=body.replaces,
+        pinned=body.pinned,
+        expires_at=clock.parse(body.expires_at, "expires_at"),
+        review=body.review,
+        inherit=body.inherit,
+    )
+    return _with_status(response, written)
+
+
+@scope_router.patch("/notes/{id}", responses=_HELD)
+@_limited
+def edit_note(
+    caller: CallerDep,
+    scope: ScopeDep,
+    note_id: NoteId,
+    body: NotePatch,
+    response: Response,
+    if_match: IfMatch = None,
+) -> Written:
+    """Set a note's text, pin or expiry."""
+    changes = notes.Changes()
+    if body.text is not None:
+        changes["text"] = body.text
+    if body.pinned is not None:
+        changes["pinned"] = body.pinned
+    if "expires_at" in body.model_fields_set:
+        changes["expires_at"] = clock.parse(body.expires_at, "expires_at")
+    return _with_status(response, notes.edit(caller, scope, note_id, if_match, **changes))
+
+
+@scope_router.delete("/notes/{id}", responses=_HELD)
+def delete_note(
+    caller: CallerDep,
+    scope: ScopeDep,
+    note_id: NoteId,
+    response: Response,
+    purge: Annotated[
+        bool, Query(description="Erase it from history, proposals and run records too.")
+    ] = False,
+    if_match: IfMatch = None,
+    request_key: RequestKey = None,
+) -> Written | Purged:
+    """Forget a note."""
+    if purge:
+        purging.purge(caller, scope, note_id, if_match)
+        return Purged(note_id)
+    return _with_status(
+        response, notes.forget(caller, scope, note_id, if_match=if_match, request_key=request_key)
+    )
+
+
+@scope_router.post("/forget", responses=_HELD)
+def forget(
+    caller: CallerDep, scope: ScopeDep, body: Forget, response: Response, request_key: RequestKey = None
+) -> Written:
+    """Forget a note, named by its id or its text."""
+    written = notes.forget(
+        caller, scope, body.note, review=body.review, inherit=body.inherit, request_key=request_key
+    )
+    return _with_status(response, written)
+
+
+def _with_status(response: Response, written: Written) -> Written:
+    response.status_code = _STATUS.get(written.outcome, HTTPStatus.OK)
+    return written

@@ -1,0 +1,38 @@
+"""Review."""
+
+from typing import Annotated
+
+from fastapi import Path
+from pydantic import Field
+
+from airflow_agent_memory import settings
+from airflow_agent_memory.api.parameters import Body, PageDep
+from airflow_agent_memory.api.routing import CallerDep, body_limit, new_router
+from airflow_agent_memory.service import proposals
+
+router = new_router("Proposals")
+
+ProposalId = Annotated[str, Path(alias="id")]
+
+
+class Approval(Body):
+    text: str | None = Field(None, description="The reviewer's wording, in place of the proposed one.")
+
+
+@router.get("/memory/proposals")
+def list_proposals(caller: CallerDep, page: PageDep, dag_id: str | None = None) -> proposals.ProposalPage:
+    """The pending proposals that the caller may read, oldest first."""
+    return proposals.pending(caller, page.limit, page.offset, dag_id)
+
+
+@router.post("/memory/proposals/{id}/approve")
+@body_limit(settings.max_note_length, escaping=12)
+def approve(caller: CallerDep, proposal_id: ProposalId, body: Approval | None = None) -> proposals.Proposal:
+    """Make the proposed change."""
+    return proposals.approve(caller, proposal_id, body.text if body else None)
+
+
+@router.post("/memory/proposals/{id}/reject")
+def reject(caller: CallerDep, proposal_id: ProposalId) -> proposals.Proposal:
+    """Decline it. The same change is not proposed again."""
+    return proposals.reject(caller, proposal_id)

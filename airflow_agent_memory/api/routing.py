@@ -1,0 +1,103 @@
+"""The route class of every route, so that a new one is closed and bounded by default."""
+
+from __future__ import annotations
+
+import hashlib
+from collections import Counter
+from collections.abc import Callable, Coroutine
+from typing import Annotated, Any, TypeVar
+
+from fastapi import APIRouter, Depends, Request, Response
+from fastapi.dependencies.utils import get_flat_dependant
+from fastapi.routing import APIRoute
+from starlette.types import Message
+
+from airflow_agent_memory.api.authentication import authenticate
+from airflow_agent_memory.core.errors import InvalidInput, LimitExceeded
+from airflow_agent_memory.service.callers import Caller
+from airflow_agent_memory.settings import MB, Setting
+
+Endpoint = TypeVar("Endpoint", bound=Callable[..., Any])
+
+_USUAL_BODY_BYTES = 2 * MB
+_body_limits: dict[Callable[..., Any], tuple[Setting[int], int]] = {}
+
+
+def body_limit(setting: Setting[int], escaping: int = 1) -> Callable[[Endpoint], Endpoint]:
+    """Bound a route's body by a setting. ``escaping`` is the most bytes that JSON spends on each unit."""
+
+    def register(endpoint: Endpoint) -> Endpoint:
+        _body_limits[endpoint] = (setting, escaping)
+        return endpoint
+
+    return register
+
+
+class GuardedRoute(APIRoute):
+    """Checks the caller, the query and the body's size. FastAPI would read the body before any of that."""
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handle = super().get_route_handler()
+        parameters = {parameter.alias for parameter in get_flat_dependant(self.dependant).query_params}
+
+        async def guarded(request: Request) -> Response:
+            request.state.caller = await authenticate(request)
+            _refuse_unknown_parameters(request, parameters)
+            response = await handle(_bounded(request, self.endpoint))
+            response.headers.setdefault("Cache-Control", "no-store")
+            response.headers["X-Content-Type-Options"] = "nosniff"
+            if request.method == "GET" and "ETag" not in response.headers and hasattr(response, "body"):
+                response.headers["ETag"] = f'"{hashlib.blake2b(response.body, digest_size=12).hexdigest()}"'
+            return response
+
+        return guarded
+
+
+def new_router(tag: str) -> APIRouter:
+    return APIRouter(route_class=GuardedRoute, tags=[tag])
+
+
+async def _caller(request: Request) -> Caller:
+    caller: Caller = request.state.caller
+    return caller
+
+
+CallerDep = Annotated[Caller, Depends(_caller)]
+
+
+def _refuse_unknown_parameters(request: Request, known: set[str]) -> None:
+    given = [pair for pair in request.query_params.multi_items() if pair != ("remoteNode", "local")]
+    for name, times in Counter(name for name, _ in given).items():
+        if name not in known:
+            takes = ", ".join(sorted(known)) or "none"
+            raise InvalidInput(f"Unknown query parameter {name[:60]!r}. This route takes: {takes}.")
+        if times > 1:
+            raise InvalidInput(f"The query parameter {name!r} is given {times} times. Give it once.")
+
+
+def _bounded(request: Request, endpoint: Callable[..., Any]) -> Request:
+    if request.method == "GET":
+        return request
+    if endpoint in _body_limits:
+        setting, escaping = _body_limits[endpoint]
+        most = setting() * escaping + (64 * 1024 if escaping > 1 else 0)
+        way_out = f"Its content may be at most {setting():,}; send less, or raise {setting}."
+    else:
+        most, way_out = _USUAL_BODY_BYTES, "Send less."
+    too_large = LimitExceeded(
+        f"The request's body is larger than this route's limit of {most:,} bytes. {way_out}"
+    )
+    declared = request.headers.get("Content-Length", "")
+    if declared.isdecimal() and int(declared) > most:
+        raise too_large
+    received = 0
+
+    async def receive() -> Message:
+        nonlocal received
+        message = await request.receive()
+        received += len(message.get("body", b""))
+        if received > most:
+            raise too_large
+        return message
+
+    return Request(request.scope, receive)

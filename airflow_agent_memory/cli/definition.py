@@ -1,2 +1,0 @@
-def get_cli_commands():
-    return []

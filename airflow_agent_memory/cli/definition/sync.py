@@ -1,0 +1,7 @@
+"""Commands for Git sync."""
+
+from __future__ import annotations
+
+from airflow.cli.cli_config import CLICommand
+
+COMMANDS: tuple[CLICommand, ...] = ()

@@ -1,0 +1,63 @@
+"""Reading and changing notes."""
+
+from __future__ import annotations
+
+import sys
+from argparse import Namespace
+from dataclasses import asdict
+
+from airflow_agent_memory.cli.console import Rows, command, printable, scope_of
+from airflow_agent_memory.service import clock, documents, notes, overview, purge, retrieval
+from airflow_agent_memory.service.callers import Trusted
+
+_ALL = 2**31 - 1
+
+
+@command
+def list_memories(caller: Trusted, args: Namespace) -> Rows:
+    return [asdict(summary) for summary in overview.summaries(caller)]
+
+
+@command
+def show(caller: Trusted, args: Namespace) -> Rows | None:
+    as_of = clock.parse(args.as_of, "--as-of")
+    if args.markdown:
+        content = documents.get(caller, scope_of(args), as_of).content
+        sys.stdout.write(printable(content) if sys.stdout.isatty() else content)
+        return None
+    columns = ("id", "text", "heading", "pinned", "expires_at", "author", "written_at")
+    found = notes.page(caller, scope_of(args), _ALL, as_of=as_of).notes
+    return [{name: getattr(note, name) for name in columns} for note in found]
+
+
+@command
+def add(caller: Trusted, args: Namespace) -> Rows:
+    expires_at = clock.parse(args.expires_at, "--expires-at")
+    note = notes.remember(
+        caller, scope_of(args), args.text, replaces=args.replaces, pinned=args.pinned, expires_at=expires_at
+    )
+    return [
+        {
+            "id": note.id,
+            "outcome": note.outcome,
+            "text": note.text,
+            "similar_to": note.similar and note.similar.id,
+        }
+    ]
+
+
+@command
+def forget(caller: Trusted, args: Namespace) -> Rows:
+    if args.purge:
+        purge.purge(caller, scope_of(args), args.note)
+        return [{"id": args.note, "outcome": "purged"}]
+    note = notes.forget(caller, scope_of(args), args.note)
+    return [{"id": note.id, "outcome": note.outcome, "text": note.text}]
+
+
+@command
+def search(caller: Trusted, args: Namespace) -> Rows:
+    found = retrieval.search(
+        caller, scope_of(args), args.query, args.limit, as_of=clock.parse(args.as_of, "--as-of")
+    )
+    return [{"id": note.id, "text": note.text, "heading": note.heading} for note in found]

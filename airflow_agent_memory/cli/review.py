@@ -1,0 +1,61 @@
+"""History, rollback, undo and proposals."""
+
+from __future__ import annotations
+
+import sys
+from argparse import Namespace
+from dataclasses import asdict
+
+from airflow_agent_memory.cli.console import Rows, command, scope_of
+from airflow_agent_memory.service import history, proposals, undo
+from airflow_agent_memory.service.callers import Trusted
+
+
+@command
+def show_history(caller: Trusted, args: Namespace) -> Rows:
+    return [
+        {
+            "id": revision.id,
+            "created_at": revision.created_at,
+            "action": revision.action,
+            "author": revision.author,
+            "reason": revision.reason,
+            "diff": revision.diff + "(and more)" if revision.has_more_changes else revision.diff.rstrip("\n"),
+        }
+        for revision in history.page(caller, scope_of(args), args.limit).revisions
+    ]
+
+
+@command
+def rollback(caller: Trusted, args: Namespace) -> Rows:
+    return [{"back_to": args.revision, "revision": history.rollback(caller, scope_of(args), args.revision)}]
+
+
+@command
+def undo_run(caller: Trusted, args: Namespace) -> Rows:
+    undone = undo.undo_run(caller, args.dag_id, args.run_id)
+    for reason in undone.skipped:
+        print(f"Not all of the run was undone. {reason}", file=sys.stderr)
+    if undone.withdrawn_proposals:
+        print(f"Pending proposals withdrawn: {undone.withdrawn_proposals}", file=sys.stderr)
+    outcomes = {"reverted": undone.reverted, "overtaken": undone.overtaken}
+    return [{"outcome": outcome, **asdict(note)} for outcome, notes in outcomes.items() for note in notes]
+
+
+@command
+def list_proposals(caller: Trusted, args: Namespace) -> Rows:
+    columns = ("id", "dag_id", "key", "action", "text", "old_text", "author", "repeats")
+    found = proposals.pending(caller, args.limit, dag_id=args.dag_id).proposals
+    return [{name: getattr(proposal, name) for name in columns} for proposal in found]
+
+
+@command
+def approve(caller: Trusted, args: Namespace) -> Rows:
+    proposal = proposals.approve(caller, args.proposal_id, args.text)
+    return [{"id": proposal.id, "status": proposal.status, "note_id": proposal.note_id}]
+
+
+@command
+def reject(caller: Trusted, args: Namespace) -> Rows:
+    proposal = proposals.reject(caller, args.proposal_id)
+    return [{"id": proposal.id, "status": proposal.status}]

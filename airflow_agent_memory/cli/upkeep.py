@@ -1,0 +1,83 @@
+"""Move, export, import and clean."""
+
+from __future__ import annotations
+
+import sys
+import tempfile
+from argparse import Namespace
+from collections import Counter
+from collections.abc import Iterable
+from datetime import timedelta
+from pathlib import Path
+
+from airflow_agent_memory.cli.console import Rows, command, read_file, scope_of
+from airflow_agent_memory.core.errors import InvalidInput
+from airflow_agent_memory.core.text import decode
+from airflow_agent_memory.service import archive, clock, documents, move, notes, retention
+from airflow_agent_memory.service.callers import Trusted
+
+_MOST_DAYS = 36500
+
+
+@command
+def move_memory(caller: Trusted, args: Namespace) -> Rows:
+    moved = move.move(caller, args.old_dag_id, args.new_dag_id)
+    return [{"from": args.old_dag_id, "to": args.new_dag_id, "notes": moved}]
+
+
+@command
+def export(caller: Trusted, args: Namespace) -> Rows | None:
+    counts: Counter[str] = Counter(scopes=0)
+    lines = archive.export(counts, args.with_forgotten)
+    if args.file == "-":
+        sys.stdout.writelines(lines)
+    else:
+        _write_whole(Path(args.file), lines)
+    if counts["forgotten_notes_left_out"]:
+        print("Forgotten notes were left out. Add --with-forgotten to keep their history.", file=sys.stderr)
+    return None if args.file == "-" else [counts]
+
+
+@command
+def import_file(caller: Trusted, args: Namespace) -> Rows:
+    name = "Standard input" if args.file == "-" else args.file
+    text = decode(read_file(args.file), name)
+    if archive.is_export(text):
+        if args.dag_id or args.key or args.replace:
+            raise InvalidInput(
+                f"{name} is an export, which names its own scopes. Leave out --dag-id, --key and --replace."
+            )
+        return [{"notes": 0, **archive.restore(caller, text)}]
+    if not args.replace:
+        return [{"notes_added": documents.extend(caller, scope_of(args), text, name)}]
+    revision = documents.put(caller, scope_of(args), text)
+    return [{"notes": notes.page(caller, scope_of(args), limit=0).total_entries, "revision": revision}]
+
+
+@command
+def clean(caller: Trusted, args: Namespace) -> Rows:
+    if (args.before is None) == (args.keep_days is None):
+        raise InvalidInput("Say how much to keep, with either --before TIME or --keep-days DAYS.")
+    before = clock.parse(args.before, "--before") or clock.now() - timedelta(min(args.keep_days, _MOST_DAYS))
+    heading = "would_drop" if args.dry_run else "dropped"
+    return [
+        {"kind": kind, heading: count}
+        for kind, count in retention.clean(caller, before, args.dry_run).items()
+    ]
+
+
+def _write_whole(path: Path, lines: Iterable[str]) -> None:
+    """A failure leaves an earlier export as it was. Only the owner can read the file: it holds private chats."""
+    try:
+        with tempfile.TemporaryDirectory(dir=path.parent) as folder:
+            partial = Path(folder, "export")
+            partial.touch(0o600)
+            with partial.open("w", encoding="utf-8", newline="\n") as file:
+                file.writelines(lines)
+            if path.exists() and not path.is_file():
+                raise InvalidInput(
+                    f"{path} is not a regular file. Give a file's name, or - for standard output."
+                )
+            partial.replace(path)
+    except OSError as error:
+        raise InvalidInput(f"{path} cannot be written: {error.strerror}. Choose another place.") from None

@@ -1,0 +1,114 @@
+"""Who is calling, and what each kind of caller may do."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections import defaultdict
+from collections.abc import Collection
+from typing import Literal
+
+from airflow.api_fastapi.app import get_auth_manager
+from airflow.api_fastapi.auth.managers.models.base_user import BaseUser
+from airflow.api_fastapi.auth.managers.models.resource_details import DagDetails
+
+from airflow_agent_memory.core.author import Author
+from airflow_agent_memory.core.errors import Forbidden
+from airflow_agent_memory.core.scope import GLOBAL, Scope
+from airflow_agent_memory.store import airflow_tables, database, scopes
+
+#: Read, add, change and delete, as Airflow's auth managers name them.
+Method = Literal["GET", "POST", "PUT", "DELETE"]
+
+
+class Caller(ABC):
+    """Ask before opening a connection: the answers may need one of their own."""
+
+    author: Author
+
+    @abstractmethod
+    def may(self, method: Method, scope: Scope) -> bool:
+        """For people, ``GLOBAL`` also stands for agents, chat and sync."""
+
+    def require(self, method: Method, scope: Scope) -> None:
+        if not self.may(method, scope):
+            verb = "read" if method == "GET" else "change"
+            raise Forbidden(f"You may not {verb} {scope}. {self._what_it_takes(method, scope)}")
+
+    def require_person(self, action: str) -> None:
+        if isinstance(self, Task):
+            raise Forbidden(f"A task may not {action}. A person can, in the Airflow UI or over the API.")
+
+    def readable_dags(self, dag_ids: Collection[str]) -> set[str]:
+        return {dag_id for dag_id in dag_ids if self.may("GET", Scope(dag_id))}
+
+    def readable_chain(self, scope: Scope) -> list[Scope]:
+        """The scope, which the caller must be able to read, after the wider ones that they may."""
+        self.require("GET", scope)
+        return [wider for wider in scope.with_wider() if wider.dag_id or self.may("GET", GLOBAL)]
+
+    def _what_it_takes(self, method: Method, scope: Scope) -> str:
+        if scope.dag_id is None:
+            return "Ask an admin for the same access to Variables (the Op and Admin roles have it)."
+        return f"Ask an admin for {'read' if method == 'GET' else 'edit'} access to that DAG."
+
+
+class Person(Caller):
+    """A signed-in user, with the rights that Airflow's auth manager gives them."""
+
+    def __init__(self, user: BaseUser) -> None:
+        self.user = user
+        self.author = Author(user=user.get_name())
+
+    def may(self, method: Method, scope: Scope) -> bool:
+        if scope.dag_id is None:
+            return get_auth_manager().is_authorized_variable(method=method, user=self.user)
+        details = DagDetails(id=scope.dag_id, team_name=_teams([scope.dag_id]).get(scope.dag_id))
+        dag_method: Method = "GET" if method == "GET" else "PUT"
+        return get_auth_manager().is_authorized_dag(method=dag_method, details=details, user=self.user)
+
+    def readable_dags(self, dag_ids: Collection[str]) -> set[str]:
+        teams = _teams(dag_ids)
+        by_team = defaultdict(set)
+        for dag_id in dag_ids:
+            by_team[teams.get(dag_id)].add(dag_id)
+        return {
+            dag_id
+            for team, ids in by_team.items()
+            for dag_id in get_auth_manager().filter_authorized_dag_ids(
+                dag_ids=ids, user=self.user, team_name=team
+            )
+        }
+
+
+class Task(Caller):
+    """One try of a task, which has proved who it is."""
+
+    def __init__(self, ti_id: str, author: Author) -> None:
+        self.ti_id = ti_id
+        self.author = author
+
+    def may(self, method: Method, scope: Scope) -> bool:
+        return scope.dag_id == self.author.dag_id or (scope.dag_id is None and method == "GET")
+
+    def _what_it_takes(self, method: Method, scope: Scope) -> str:
+        if scope.dag_id is None:
+            return "A task can only propose changes to it, one note at a time."
+        return f"A task reaches only global memory and that of its own DAG, {self.author.dag_id!r}."
+
+
+class Trusted(Caller):
+    """Code that already has the database: the command line, or the API server's own jobs."""
+
+    def __init__(self, name: str) -> None:
+        self.author = Author(user=name)
+
+    def may(self, method: Method, scope: Scope) -> bool:
+        return True
+
+
+def _teams(dag_ids: Collection[str]) -> dict[str, str | None]:
+    with database.reading() as connection:
+        teams = airflow_tables.dag_teams(connection, dag_ids)
+        for deleted in database.batches(dag_id for dag_id in dag_ids if dag_id not in teams):
+            teams.update(scopes.last_known_teams(connection, deleted))
+    return teams

@@ -1,0 +1,1 @@
+"""Search by meaning: the embedding models, and making the embeddings of notes."""

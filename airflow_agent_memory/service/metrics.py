@@ -1,0 +1,22 @@
+"""Metrics, sent through Airflow's stats under ``agent_memory.``."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+
+from airflow.observability import stats
+
+
+def count(name: str, amount: int = 1, **tags: str) -> None:
+    if amount:
+        stats.incr(f"agent_memory.{name}", amount, tags=tags)
+
+
+@contextmanager
+def timed(name: str) -> Iterator[None]:
+    start = time.perf_counter()
+    yield
+    stats.timing(f"agent_memory.{name}", timedelta(seconds=time.perf_counter() - start))

@@ -1,0 +1,63 @@
+"""Give a renamed DAG its memory."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from airflow_agent_memory.core.entry import Change
+from airflow_agent_memory.core.errors import InvalidInput, NotFound
+from airflow_agent_memory.core.scope import Scope
+from airflow_agent_memory.service import commits, documents
+from airflow_agent_memory.service.callers import Caller
+from airflow_agent_memory.store import database, entries, proposals, scopes
+from airflow_agent_memory.store.database import Connection
+from airflow_agent_memory.store.scopes import ScopeState
+
+
+def move(caller: Caller, old_dag_id: str, new_dag_id: str) -> int:
+    """Move all of a DAG's memory, partitions and proposals included. Returns how many notes moved."""
+    caller.require_person("move a DAG's memory")
+    for dag_id in (old_dag_id, new_dag_id):
+        caller.require("PUT", Scope(dag_id))
+    if old_dag_id == new_dag_id:
+        raise InvalidInput("The two DAG ids are the same. Give the old id, then the new one.")
+    reason = f"From {old_dag_id} to {new_dag_id}"
+    with database.writing() as connection:
+        sources = [state.scope for state in scopes.all_states(connection, old_dag_id)]
+        if not sources:
+            raise NotFound(
+                f"DAG {old_dag_id!r} has no memory. `airflow agent-memory list` shows those that have."
+            )
+        taken = {state.scope.key for state in scopes.all_states(connection, new_dag_id)}
+        targets = [Scope(new_dag_id, scope.key) for scope in sources if scope.key in taken]
+        states = {
+            scope: scopes.lock(connection, scope)
+            for scope in sorted(sources + targets, key=scopes.lock_order)
+        }
+        for scope in sources:
+            target = Scope(new_dag_id, scope.key)
+            if target in states:
+                _merge(connection, caller, states[scope], states[target], reason)
+            else:
+                scopes.rename(connection, states[scope], target)
+                renamed = replace(states[scope], scope=target)
+                commits.commit(
+                    connection, caller, renamed, "move", Change(), reason=reason, even_if_empty=True
+                )
+    return sum(states[scope].note_count for scope in sources)
+
+
+def _merge(
+    connection: Connection, caller: Caller, source: ScopeState, target: ScopeState, reason: str
+) -> None:
+    """Two histories cannot become one, so the notes move and the old history stays under the old id."""
+    moved = entries.at(connection, source, source.revision)
+    commits.commit(
+        connection, caller, target, "move", documents.extension(connection, target, moved), reason=reason
+    )
+    commits.commit(connection, caller, source, "move", Change(removed=moved), reason=reason)
+    for proposal in proposals.of_scope(connection, source):
+        if proposals.by_digest(connection, target, proposal.digest):
+            proposals.delete(connection, proposal)
+        else:
+            proposals.update(connection, proposal, scope_id=target.id)

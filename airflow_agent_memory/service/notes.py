@@ -1,0 +1,279 @@
+"""Reading and changing single notes."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import Literal, TypedDict, Unpack
+
+from airflow_agent_memory.core import markdown, prompt
+from airflow_agent_memory.core.entry import Change, Entry
+from airflow_agent_memory.core.errors import Conflict, InvalidInput, NotFound
+from airflow_agent_memory.core.note import NOTE_ID_PATTERN
+from airflow_agent_memory.core.scope import Scope
+from airflow_agent_memory.core.text import check_text, fingerprint
+from airflow_agent_memory.service import (
+    clock,
+    commits,
+    edits,
+    proposals,
+    retrieval,
+    screening,
+    timeline,
+    views,
+)
+from airflow_agent_memory.service.callers import Caller, Method, Task
+from airflow_agent_memory.service.edits import Draft
+from airflow_agent_memory.service.views import NoteDetails, NoteSummary
+from airflow_agent_memory.store import database, entries, revisions, scopes
+from airflow_agent_memory.store.database import Connection
+from airflow_agent_memory.store.scopes import ScopeState
+
+Outcome = Literal["created", "existing", "replaced", "forgotten", "proposed", "rejected"]
+
+# An id alone, or a line of the prompt block, which starts with one.
+_ID = re.compile(rf"\s*(?:({NOTE_ID_PATTERN})\s*$|(?:[-*+] +)?\[({NOTE_ID_PATTERN})\])")
+
+
+@dataclass(frozen=True)
+class NotePage:
+    notes: list[NoteDetails]
+    total_entries: int
+    revision: int
+
+
+@dataclass(frozen=True)
+class Written(NoteSummary):
+    """What became of a change. If it was proposed or rejected, ``id`` is the proposal's."""
+
+    outcome: Outcome
+    #: An older note that the new one nearly repeats or contradicts.
+    similar: NoteSummary | None = None
+
+
+class Changes(TypedDict, total=False):
+    text: str
+    pinned: bool
+    expires_at: datetime | None
+
+
+def page(
+    caller: Caller, scope: Scope, limit: int, offset: int = 0, as_of: datetime | None = None
+) -> NotePage:
+    caller.require("GET", scope)
+    with database.reading() as connection:
+        state = scopes.get(connection, scope)
+        revision = timeline.revision_at(connection, state, as_of)
+        found, total = entries.page(connection, state, revision, limit, offset)
+        return NotePage(views.details(connection, scope, found), total, revision)
+
+
+def get(caller: Caller, scope: Scope, note_id: str) -> NoteDetails:
+    caller.require("GET", scope)
+    with database.reading() as connection:
+        return views.details(connection, scope, [_by_id(connection, scopes.get(connection, scope), note_id)])[
+            0
+        ]
+
+
+def remember(
+    caller: Caller,
+    scope: Scope,
+    text: str,
+    *,
+    replaces: str | None = None,
+    pinned: bool = False,
+    expires_at: datetime | None = None,
+    review: bool = False,
+    inherit: bool = False,
+) -> Written:
+    """
+    Add a note, or correct the one that ``replaces`` names. Doing it again changes nothing.
+
+    :param review: Hold the change as a proposal.
+    :param inherit: Also look in the wider scopes, for the text itself and for ``replaces``.
+    """
+    _require_change(caller, "POST", scope)
+    draft = Draft(screening.screen_note(text), pinned, expires_at)
+    if expires_at is not None and expires_at <= clock.now():
+        raise InvalidInput("expires_at is in the past, so the note would never be used. Give a later time.")
+    chain = caller.readable_chain(scope) if inherit else [scope]
+    with database.reading() as connection:
+        states = scopes.get_chain(connection, chain)
+        home = None if replaces is None else _locate(connection, states, replaces)
+        known = None if home else _already_known(connection, states, draft)
+    if known:
+        return known
+    if home and replaces is not None:
+        return _change(caller, scope, home, "PUT", replaces, draft, review)
+    if replaces is not None:
+        raise _no_such_note(scope)
+
+    with database.writing() as connection:
+        state = scopes.lock(connection, scope)
+        note, change = edits.add(connection, state, draft)
+        if change and (review or commits.needs_review(caller, scope)):
+            return _propose(connection, caller, state, None, note)
+        commits.commit(connection, caller, state, "remember", change)
+    if not change or (change.removed and not change.removed[0].is_expired(clock.now())):
+        return _written(scope, note, "existing")
+    return replace(_written(scope, note, "created"), similar=retrieval.similar(state, note.text))
+
+
+def forget(
+    caller: Caller,
+    scope: Scope,
+    note: str,
+    *,
+    review: bool = False,
+    inherit: bool = False,
+    if_match: str | None = None,
+    request_key: str | None = None,
+) -> Written:
+    """Remove the note with that id or text. A call repeated with its ``request_key`` gets the same answer."""
+    _require_change(caller, "DELETE", scope)
+    chain = caller.readable_chain(scope) if inherit else [scope]
+    with database.reading() as connection:
+        states = scopes.get_chain(connection, chain)
+        for state in states:
+            if request_key and (done := revisions.by_request(connection, state, request_key)):
+                for gone in entries.change_of(connection, state, done).removed:
+                    return _written(state.scope, gone, "forgotten")
+        home = _locate(connection, states, note)
+    if home is None:
+        raise _no_such_note(scope)
+    return _change(caller, scope, home, "DELETE", note, None, review, if_match, request_key)
+
+
+def edit(
+    caller: Caller, scope: Scope, note_id: str, if_match: str | None = None, **changes: Unpack[Changes]
+) -> Written:
+    """Set a note's text, pin or expiry."""
+    _require_change(caller, "PUT", scope)
+    text = screening.screen_note(changes["text"]) if "text" in changes else None
+    with database.writing() as connection:
+        state = scopes.lock(connection, scope)
+        commits.require_match(state, if_match)
+        old = _by_id(connection, state, note_id)
+        new = replace(
+            old if text is None else old.reworded(text),
+            pinned=changes.get("pinned", old.pinned),
+            expires_at=changes.get("expires_at", old.expires_at),
+        )
+        if new.content == old.content:
+            return _written(scope, old, "existing")
+        if new.fingerprint != old.fingerprint and (
+            twins := entries.by_fingerprint(connection, state, new.fingerprint)
+        ):
+            raise Conflict(f"Note {twins[0].note_id} already says that. Forget one of the two instead.")
+        if commits.needs_review(caller, scope):
+            return _propose(connection, caller, state, old, new)
+        commits.commit(connection, caller, state, "edit", Change([new], [old]))
+    return _written(scope, new, "replaced")
+
+
+def _change(
+    caller: Caller,
+    scope: Scope,
+    home: Scope,
+    method: Method,
+    reference: str,
+    draft: Draft | None,
+    review: bool,
+    if_match: str | None = None,
+    request_key: str | None = None,
+) -> Written:
+    """Correct a note that was found in ``home``, or with no draft forget it."""
+    _require_change(caller, method, home)
+    # A task that works for one key must not change on its own what the other keys are told.
+    review = review or commits.needs_review(caller, home) or (isinstance(caller, Task) and home != scope)
+    with database.writing() as connection:
+        state = scopes.lock(connection, home)
+        commits.require_match(state, if_match)
+        old = _find(connection, state, reference)
+        if not old:
+            if draft and (known := _already_known(connection, [state], draft)):
+                return known
+            raise _no_such_note(scope)
+        note, change = (
+            edits.correct(connection, state, old, draft) if draft else (old[0], Change(removed=old))
+        )
+        if not change:
+            return _written(home, note, "existing")
+        if review:
+            return _propose(connection, caller, state, old[0], note if draft else None)
+        action = "replace" if draft else "forget"
+        commits.commit(connection, caller, state, action, change, request_key=request_key)
+    return _written(home, note, "replaced" if draft else "forgotten")
+
+
+def _propose(
+    connection: Connection, caller: Caller, state: ScopeState, old: Entry | None, new: Entry | None
+) -> Written:
+    proposal = proposals.propose(connection, caller, state, old, new)
+    if proposal.status == "approved" and proposal.note_id:
+        return _written(state.scope, _by_id(connection, state, proposal.note_id), "existing")
+    outcome: Outcome = "rejected" if proposal.status == "rejected" else "proposed"
+    scope = state.scope
+    return Written(
+        proposal.id, proposal.text, "", scope.dag_id, scope.key, proposal.pinned, proposal.expires_at, outcome
+    )
+
+
+def _require_change(caller: Caller, method: Method, scope: Scope) -> None:
+    # A task may propose a change to whatever it may read.
+    caller.require("GET" if isinstance(caller, Task) else method, scope)
+
+
+def _already_known(connection: Connection, states: Sequence[ScopeState], draft: Draft) -> Written | None:
+    """The note that says this already. Several lines of a prompt block, saved as one, count too."""
+
+    def saying(text: str) -> Written | None:
+        key = fingerprint(markdown.clean_note_text(text))
+        for state in reversed(states):
+            for note in entries.by_fingerprint(connection, state, key):
+                if draft.applied_to(note) == note:
+                    return _written(state.scope, note, "existing")
+        return None
+
+    if whole := saying(draft.text):
+        return whole
+    lines = [block.text for block in markdown.split(draft.text) if block.is_note]
+    if len(lines) < 2:
+        return None
+    known = None
+    for line in reversed(lines):
+        if not (known := saying(prompt.unquote(line))):
+            break
+    return known
+
+
+def _locate(connection: Connection, states: Sequence[ScopeState], reference: str) -> Scope | None:
+    check_text(reference, "The note to change")
+    return next((state.scope for state in reversed(states) if _find(connection, state, reference)), None)
+
+
+def _find(connection: Connection, state: ScopeState, reference: str) -> list[Entry]:
+    if (match := _ID.match(reference)) and (note := entries.by_id(connection, state, match[1] or match[2])):
+        return [note]
+    text = markdown.clean_note_text(prompt.unquote(reference))
+    return entries.by_fingerprint(connection, state, fingerprint(text))
+
+
+def _by_id(connection: Connection, state: ScopeState, note_id: str) -> Entry:
+    note = entries.by_id(connection, state, note_id) if re.fullmatch(NOTE_ID_PATTERN, note_id) else None
+    if note is None:
+        raise NotFound(f"There is no note with that id in {state.scope}. List its notes to see their ids.")
+    return note
+
+
+def _no_such_note(scope: Scope) -> NotFound:
+    return NotFound(f"No note in {scope} has that id or exactly that text. Search for it, and use its id.")
+
+
+def _written(scope: Scope, note: Entry, outcome: Outcome) -> Written:
+    return Written(
+        note.note_id, note.text, note.heading, scope.dag_id, scope.key, note.pinned, note.expires_at, outcome
+    )

@@ -1,0 +1,125 @@
+"""Search and the prompt block. What a task is given goes into its run record."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from airflow_agent_memory.core import prompt, ranking
+from airflow_agent_memory.core.note import Note
+from airflow_agent_memory.core.prompt import Selection
+from airflow_agent_memory.core.scope import GLOBAL, Scope
+from airflow_agent_memory.core.selection import select
+from airflow_agent_memory.service import clock, indexes, metrics, timeline
+from airflow_agent_memory.service.callers import Caller, Task
+from airflow_agent_memory.service.views import NoteSummary
+from airflow_agent_memory.store import database, scopes, tries
+from airflow_agent_memory.store.scopes import ScopeState
+
+DEFAULT_BUDGET = 2000
+
+
+@dataclass(frozen=True)
+class Loaded:
+    #: Pass it as ``replay`` to get the same block in a later try. None for a person.
+    id: int | None
+    block: str
+    notes: list[NoteSummary]
+    left_out: int
+    tokens: int
+
+
+def search(
+    caller: Caller,
+    scope: Scope,
+    query: str,
+    limit: int,
+    *,
+    as_of: datetime | None = None,
+    inherit: bool = False,
+) -> list[NoteSummary]:
+    """The notes that match, best first. With ``inherit``, also from the wider scopes."""
+    if not inherit:
+        caller.require("GET", scope)
+    with indexes.borrowed(_revisions(caller.readable_chain(scope) if inherit else [scope], as_of)) as found:
+        notes = ranking.search(found, query, limit, as_of or clock.now())
+    _record(caller, "recall", notes, 0, as_of)
+    return [NoteSummary.of(note) for note in notes]
+
+
+def search_everywhere(caller: Caller, query: str, limit: int) -> list[NoteSummary]:
+    """One search over every scope that a person may read."""
+    caller.require_person("search all DAGs' memory")
+    with database.reading() as connection:
+        states = [state for state in scopes.all_states(connection) if state.note_count]
+    readable: set[str | None] = {None} if caller.may("GET", GLOBAL) else set()
+    readable |= caller.readable_dags({state.scope.dag_id for state in states if state.scope.dag_id})
+    # One scope at a time, so the cache keeps its bound. Then the best of each are ranked together.
+    best: list[Note] = []
+    for state in states:
+        if state.scope.dag_id in readable:
+            with indexes.borrowed([(state, None)]) as found:
+                best += ranking.search(found, query, limit, clock.now())
+    order = ranking.rank_texts([f"{note.heading}\n{note.text}" for note in best], query, limit)
+    return [NoteSummary.of(best[place]) for place in order]
+
+
+def load(
+    caller: Caller,
+    scope: Scope,
+    query: str | None = None,
+    budget: int = DEFAULT_BUDGET,
+    *,
+    as_of: datetime | None = None,
+    replay: int | None = None,
+) -> Loaded:
+    """The prompt block for a scope and the wider ones."""
+    chain = caller.readable_chain(scope)
+    with metrics.timed("load_duration"):
+        selection = _replayed(caller, replay)
+        if selection is None:
+            with indexes.borrowed(_revisions(chain, as_of)) as found:
+                selection = select(found, query, budget, as_of or clock.now())
+        read_id = _record(caller, "load", selection.notes, selection.left_out, as_of)
+        block = prompt.render(selection)
+    metrics.count("notes_loaded", len(selection.notes))
+    metrics.count("notes_left_out", selection.left_out)
+    notes = [NoteSummary.of(note) for note in selection.notes]
+    return Loaded(read_id, block, notes, selection.left_out, prompt.count_tokens(block))
+
+
+def similar(state: ScopeState, text: str) -> NoteSummary | None:
+    """A note that a new text nearly repeats or contradicts, as of the state before that was added."""
+    with indexes.borrowed([(state, None)]) as found:
+        note = ranking.closest(found[0], text, clock.now()) if found else None
+    return NoteSummary.of(note) if note else None
+
+
+def _revisions(chain: Sequence[Scope], as_of: datetime | None) -> list[tuple[ScopeState, int | None]]:
+    with database.reading() as connection:
+        states = scopes.get_chain(connection, chain)
+        return [(state, as_of and timeline.revision_at(connection, state, as_of)) for state in states]
+
+
+def _replayed(caller: Caller, read_id: int | None) -> Selection | None:
+    if read_id is None or not isinstance(caller, Task):
+        return None
+    with database.reading() as connection:
+        earlier = tries.earlier_load(connection, read_id, caller.author)
+        if earlier is None:
+            return None
+        notes = tries.notes_read(connection, [earlier])
+    return Selection(
+        tuple(notes[version] for _, version in earlier.notes if version in notes), earlier.left_out
+    )
+
+
+def _record(
+    caller: Caller, kind: tries.ReadKind, notes: Sequence[Note], left_out: int, as_of: datetime | None
+) -> int | None:
+    if not isinstance(caller, Task):
+        return None
+    record = tries.Read(kind, [(note.id, note.version) for note in notes], left_out, as_of, clock.now())
+    with database.writing() as connection:
+        return tries.add_read(connection, caller.ti_id, record)

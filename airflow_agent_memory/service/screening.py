@@ -1,0 +1,39 @@
+"""The checks that text passes on every way in. Run them before taking a lock."""
+
+from __future__ import annotations
+
+from airflow_agent_memory import settings
+from airflow_agent_memory.core import markdown, prompt, secrets
+from airflow_agent_memory.core.errors import InvalidInput, LimitExceeded
+from airflow_agent_memory.core.text import check_text
+
+
+def screen(text: str, what: str) -> None:
+    check_text(text, what)
+    secrets.refuse_secrets(text, allowed=settings.secret_allow_patterns(), what=what)
+
+
+def screen_note(text: str) -> str:
+    """The note's text, without the bullet or id that it may have been shown with."""
+    most = settings.max_note_length()
+    # The margin is for what unquoting removes; it keeps a huge text from being scanned at all.
+    note = prompt.unquote(text) if len(text) <= 2 * most + 100 else text
+    if len(note) > 2 * most or len(markdown.clean_note_text(note)) > most:
+        raise LimitExceeded(
+            f"The note has {len(text):,} characters, and the limit is {most:,}. Shorten it, split it into "
+            f"several notes, or raise {settings.max_note_length}."
+        )
+    screen(note, "The note")
+    if not markdown.clean_note_text(note):
+        raise InvalidInput("The note is empty. Give it some text.")
+    return note
+
+
+def screen_document(content: str, what: str = "The content") -> None:
+    most = settings.max_scope_bytes()
+    if len(content) > most or len(content.encode(errors="replace")) > most:
+        raise LimitExceeded(
+            f"{what} is larger than the limit of {most:,} bytes for one scope. Shorten it, split it over "
+            f"keys, or raise {settings.max_scope_bytes}."
+        )
+    screen(content, what)

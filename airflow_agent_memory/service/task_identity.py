@@ -1,0 +1,58 @@
+"""Checks the proof that a task shows. ``core.proof`` has the other half."""
+
+from __future__ import annotations
+
+from datetime import timedelta
+from hmac import compare_digest
+from uuid import UUID
+
+from airflow.state import TaskScope, get_state_backend
+
+from airflow_agent_memory.core import proof
+from airflow_agent_memory.core.author import Author
+from airflow_agent_memory.core.errors import NotAuthenticated
+from airflow_agent_memory.service import clock
+from airflow_agent_memory.service.callers import Task
+from airflow_agent_memory.store import airflow_tables, database, tries
+
+_GRACE_MINUTES = 5
+_NOT_PROVED = (
+    "The task's proof of identity was not accepted. Check that the task calls the API server of its own "
+    "Airflow ([agent_memory] api_url)."
+)
+
+
+def authenticate(ti_id: str, secret: str) -> Task:
+    try:
+        uuid = UUID(ti_id)
+    except ValueError:
+        raise NotAuthenticated(_NOT_PROVED) from None
+    ti_id = str(uuid)
+    with database.reading() as connection:
+        current = airflow_tables.task_try(connection, uuid)
+        enrolled = tries.get_with_proof(connection, ti_id)
+    digest = proof.digest(ti_id, secret)
+    is_known = enrolled is not None and compare_digest(enrolled[1], digest)
+    if current is None or not (
+        is_known or _is_in_state_store(current.author, proof.state_key(ti_id, secret))
+    ):
+        raise NotAuthenticated(_NOT_PROVED)
+
+    now = clock.now()
+    stopped_just_now = current.stopped_at and now - current.stopped_at <= timedelta(minutes=_GRACE_MINUTES)
+    if not (current.is_running or stopped_just_now):
+        raise NotAuthenticated(
+            f"A task can use memory only while it runs and for {_GRACE_MINUTES} minutes after, and this one "
+            "is past that. Clear the task to run it again, or use the hook with a connection."
+        )
+    if not is_known:
+        # The state store may be cleared before the try's callbacks run, so we keep the hash ourselves.
+        with database.writing() as connection:
+            tries.enrol(connection, tries.Try(ti_id, current.author, now), digest)
+    return Task(ti_id, current.author)
+
+
+def _is_in_state_store(task: Author, key: str) -> bool:
+    assert task.dag_id and task.run_id and task.task_id and task.map_index is not None  # noqa: PT018
+    scope = TaskScope(task.dag_id, task.run_id, task.task_id, task.map_index)
+    return get_state_backend().get(scope, key) is not None
