@@ -30,6 +30,7 @@ _BEST_OF_CONVERSATION = 0.4
 # A question is seldom the answer.
 _QUESTION_DISCOUNT = 0.15
 _NAMED_SPEAKER_BOOST = 0.6
+_CEILING = 0.99
 _NEARBY = 7
 
 
@@ -89,10 +90,12 @@ class Dialogue:
         best = np.maximum.reduceat(own, np.cumsum(self._sizes) - self._sizes)
         total += _BEST_OF_CONVERSATION * np.repeat(best, self._sizes)
         total *= 1 + np.float32(_NAMED_SPEAKER_BOOST) * np.isin(self._speakers, names)
-        # Scaled so that the best turn scores what it did, or any turn would outrank a note that is not one.
+        # Context orders the turns that match. It lifts none above the best match.
         if own.any():
             total *= own > 0
-            scores[self._turns] = total * (own.max() / total.max())
+            scores[self._turns] = np.where(
+                own == own.max(), own, total * (_CEILING * own.max() / total.max())
+            )
 
 
 def _best_nearby(line: Scores) -> Scores:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from functools import lru_cache
 from typing import Any
@@ -17,6 +17,7 @@ from airflow_agent_memory.core.note import Note
 from airflow_agent_memory.core.postings import Ints, Postings
 from airflow_agent_memory.core.prompt import count_tokens, render_line
 from airflow_agent_memory.core.tokens import terms
+from airflow_agent_memory.core.vectors import Vectors
 
 Mask = NDArray[np.bool_]
 
@@ -51,6 +52,7 @@ class NoteIndex:
     """
 
     def __init__(self, notes: Iterable[Note] = ()) -> None:
+        self.vectors = Vectors()
         self._build(list(notes))
 
     def __len__(self) -> int:
@@ -62,7 +64,8 @@ class NoteIndex:
     @property
     def nbytes(self) -> int:
         arrays = sum(column.nbytes for column in self._columns.values()) + self._order.nbytes
-        return _BYTES_WHEN_EMPTY + arrays + self._note_bytes + self._postings.nbytes + self._retired.nbytes
+        arrays += self._postings.nbytes + self._retired.nbytes + self.vectors.nbytes
+        return _BYTES_WHEN_EMPTY + arrays + self._note_bytes
 
     def apply(self, added: Iterable[Note], removed: Iterable[int]) -> None:
         """Catch up with a change. ``removed`` holds versions, and may name some that are in ``added``."""
@@ -70,11 +73,21 @@ class NoteIndex:
         new = [note for note in added if note.version not in gone and note.version not in self._slots]
         slots = [self._slots[version] for version in gone if version in self._slots]
         if len(self._notes) - len(self) + len(slots) > len(self) - len(slots):
-            self._build([note for note in self if note.version not in gone] + new)
+            kept = np.setdiff1d(np.flatnonzero(self.column("live")), slots)
+            self.vectors.keep(kept)
+            self._build([*map(self.note, kept), *new])
         else:
             self._remove(slots)
             self._add(new)
             self._dialogue = None
+
+    def add_vectors(self, vectors: Mapping[int, bytes]) -> None:
+        """Take embeddings by version. Those of versions that are not here are passed over."""
+        if known := {self._slots[version]: vectors[version] for version in vectors if version in self._slots}:
+            self.vectors.put(list(known), list(known.values()), len(self._columns["live"]))
+
+    def lacks_vectors(self) -> bool:
+        return bool((self.column("live") & ~self.vectors.present(len(self._notes))).any())
 
     def note(self, slot: int) -> Note:
         note = self._notes[slot]

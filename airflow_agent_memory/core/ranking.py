@@ -1,7 +1,8 @@
-"""Ranking: BM25 over the scopes together, then the context of conversations."""
+"""Ranking: BM25 over the scopes together, plus similarity of meaning, then the context of conversations."""
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Sequence
 from datetime import UTC, datetime
@@ -17,6 +18,7 @@ from airflow_agent_memory.core.postings import Ints, hash_terms
 from airflow_agent_memory.core.query import Query, parse_query
 from airflow_agent_memory.core.scope import GLOBAL
 from airflow_agent_memory.core.tokens import terms
+from airflow_agent_memory.core.vectors import Meaning
 
 _K1 = 0.9
 _B = 0.4
@@ -26,6 +28,12 @@ _CODE_SHARE = 0.3
 _MOST_TERMS = 128
 _MOST_MATCHES = 200_000
 _MOST_NAMES = 12
+
+_MEANING_WEIGHT = 0.7
+# A fair match of words scores this many times the weight of a term that only one note holds.
+_FAIR_MATCH = 1.5
+# Similarity counts from this share of the threshold, which is about what unrelated texts have.
+_FLOOR = 0.5
 
 _CLOSEST_MATCHES = 5000
 _CLOSEST_CANDIDATES = 8
@@ -38,11 +46,14 @@ class _Lookup(NamedTuple):
     #: The commonest terms, among which a speaker's name would be.
     names: Ints
     average_length: float
+    rarest_weight: float
 
 
-def search(indexes: Sequence[NoteIndex], query: str, limit: int, now: datetime) -> list[Note]:
+def search(
+    indexes: Sequence[NoteIndex], query: str, limit: int, now: datetime, meaning: Meaning | None = None
+) -> list[Note]:
     """The notes that match, best first."""
-    return notes_at(indexes, top(relevance(indexes, parse_query(query), now), limit))
+    return notes_at(indexes, top(relevance(indexes, query, now, meaning), limit))
 
 
 def rank_texts(texts: Sequence[str], query: str, limit: int) -> list[int]:
@@ -72,14 +83,23 @@ def _overlap(new: str, old: str) -> float:
     return max(2 * len(ours & theirs) / max(len(ours) + len(theirs), 1) for ours, theirs in ways)
 
 
-def relevance(indexes: Sequence[NoteIndex], query: Query, now: datetime) -> Scores:
+def relevance(indexes: Sequence[NoteIndex], query: str, now: datetime, meaning: Meaning | None) -> Scores:
     """A score for each note, scope after scope in document order. Zero means no match."""
-    lookup = _look_up(indexes, query, _MOST_MATCHES)
+    lookup = _look_up(indexes, parse_query(query), _MOST_MATCHES)
     parts = [np.zeros(0, np.float32)]
-    for index in indexes:
-        scores = (_bm25(index, lookup) * index.visible(now))[index.document_order()]
-        index.dialogue().rescore(scores, lookup.names)
-        parts.append(scores)
+    by_words = [_bm25(index, lookup) * index.visible(now) for index in indexes]
+    # Meaning is measured against the best match of words, unless that is a poor one.
+    scale = max([_FAIR_MATCH * lookup.rarest_weight, *(float(scores.max(initial=0)) for scores in by_words)])
+    for index, scores in zip(indexes, by_words, strict=True):
+        if meaning:
+            similarities = index.vectors.similarities(meaning.vector, len(scores))
+            is_found = (scores > 0) | (index.visible(now) & (similarities >= meaning.threshold))
+            closeness = (similarities - _FLOOR * meaning.threshold).clip(min=0) / (
+                1 - _FLOOR * meaning.threshold
+            )
+            scores += _MEANING_WEIGHT * scale * closeness * is_found
+        parts.append(scores[index.document_order()])
+        index.dialogue().rescore(parts[-1], lookup.names)
     return np.concatenate(parts)
 
 
@@ -96,7 +116,9 @@ def _look_up(indexes: Sequence[NoteIndex], query: Query, most_matches: int) -> _
     kept = kept[: max(1, int(counts[kept].cumsum().searchsorted(most_matches, "right")))]
     average_length = max(sum(index.total_length for index in indexes) / size, 1)
     names = hashes[top(counts, _MOST_NAMES)]
-    return _Lookup(hashes[kept], weights[kept].astype(np.float32), names, average_length)
+    return _Lookup(
+        hashes[kept], weights[kept].astype(np.float32), names, average_length, math.log1p(size / 1.5)
+    )
 
 
 def _bm25(index: NoteIndex, lookup: _Lookup) -> Scores:

@@ -12,14 +12,20 @@ from numpy.typing import NDArray
 from airflow_agent_memory.core.index import NoteIndex
 from airflow_agent_memory.core.postings import Ints
 from airflow_agent_memory.core.prompt import Selection, count_tokens, render_heading, render_scope
-from airflow_agent_memory.core.query import parse_query
 from airflow_agent_memory.core.ranking import notes_at, relevance, top
+from airflow_agent_memory.core.vectors import Meaning
 
 # How many notes past those that could fit are tried, in case some are too long for what is left.
 _SPARE_CANDIDATES = 50
 
 
-def select(indexes: Sequence[NoteIndex], query: str | None, budget: int, now: datetime) -> Selection:
+def select(
+    indexes: Sequence[NoteIndex],
+    query: str | None,
+    budget: int,
+    now: datetime,
+    meaning: Meaning | None = None,
+) -> Selection:
     """
     All notes if they fit; otherwise the pinned, then the most relevant, then the newest.
 
@@ -32,7 +38,7 @@ def select(indexes: Sequence[NoteIndex], query: str | None, budget: int, now: da
     basket = _Basket(indexes, budget)
     eligible = visible & (basket.costs <= budget)
     most = budget // int(basket.costs.min()) + _SPARE_CANDIDATES
-    scores = relevance(indexes, parse_query(query), now) if query else np.zeros(len(visible))
+    scores = relevance(indexes, query, now, meaning) if query else np.zeros(len(visible))
     pinned = eligible & _in_order(indexes, "pinned")
     if pinned.any():
         basket.fill(top((scores + 1) * pinned, most))
