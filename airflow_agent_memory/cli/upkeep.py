@@ -45,7 +45,7 @@ def import_file(caller: Trusted, args: Namespace) -> Rows:
     if archive.is_export(text):
         if args.dag_id or args.key or args.replace:
             raise InvalidInput(
-                f"{name} is an export, which names its own scopes. Leave out --dag-id, --key and --replace."
+                f"{name} is an export, which names its scopes. Leave out --dag-id, --key and --replace."
             )
         return [{"notes": 0, **archive.restore(caller, text)}]
     if not args.replace:

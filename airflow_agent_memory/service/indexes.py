@@ -32,7 +32,7 @@ _slots_lock = threading.Lock()
 
 @contextmanager
 def borrowed(wanted: Sequence[tuple[ScopeState, int | None]]) -> Iterator[list[NoteIndex]]:
-    """The indexes of scopes at those revisions, or with None at the latest. Ask widest first, and hold no connection."""
+    """Scopes' indexes at those revisions (None: the latest). Ask widest first, and hold no connection."""
     grew = False
     with ExitStack() as stack:
         indexes = []

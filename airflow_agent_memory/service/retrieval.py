@@ -99,7 +99,9 @@ def similar(state: ScopeState, text: str) -> NoteSummary | None:
 def _revisions(chain: Sequence[Scope], as_of: datetime | None) -> list[tuple[ScopeState, int | None]]:
     with database.reading() as connection:
         states = scopes.get_chain(connection, chain)
-        return [(state, as_of and timeline.revision_at(connection, state, as_of)) for state in states]
+        return [
+            (state, timeline.revision_at(connection, state, as_of) if as_of else None) for state in states
+        ]
 
 
 def _replayed(caller: Caller, read_id: int | None) -> Selection | None:

@@ -71,7 +71,8 @@ def record(
         attempts = tries.of_run(connection, dag_id, run_id)
         written = revisions.by_run(connection, dag_id, run_id)
         proposed = proposals.by_author(connection, dag_id, run_id)
-        authors = [item.author for item in (*attempts, *(revision for _, revision in written), *proposed)]
+        authors = [attempt.author for attempt in attempts] + [revision.author for _, revision in written]
+        authors += [proposal.author for proposal in proposed]
         keys = [
             key
             for key in dict.fromkeys(map(_key, authors))

@@ -35,7 +35,7 @@ NOTE_COLUMNS = tuple(
 )
 
 
-def _fetch(connection: Connection, query: sa.Select[Any]) -> list[Entry]:
+def _fetch(connection: Connection, query: sa.Executable) -> list[Entry]:
     return [Entry(*row) for row in connection.execute(query)]
 
 

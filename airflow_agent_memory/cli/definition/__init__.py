@@ -1,4 +1,4 @@
-"""The commands and their arguments. Every ``airflow`` command imports this, so it imports none of their code."""
+"""The commands' arguments. Every ``airflow`` command imports this, so their code is imported lazily."""
 
 from __future__ import annotations
 

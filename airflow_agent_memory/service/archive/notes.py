@@ -42,11 +42,12 @@ class Block:
     @classmethod
     def of(cls, entry: Entry, latest_revision: int) -> Block:
         values = {name: getattr(entry, name) for name in cls.__dataclass_fields__}
-        is_live = entry.removed_revision > latest_revision
-        return cls(**values | {"removed_revision": None if is_live else entry.removed_revision})
+        if entry.removed_revision > latest_revision:
+            values["removed_revision"] = None
+        return cls(**values)
 
     def entry(self) -> Entry:
-        values = vars(self) | {"removed_revision": self.removed_revision or NEVER}
+        values = dict(vars(self), removed_revision=self.removed_revision or NEVER)
         return Entry(**values, fingerprint=fingerprint(self.text))
 
 
