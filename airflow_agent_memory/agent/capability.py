@@ -41,11 +41,11 @@ class AgentMemory(AbstractCapability[Any]):
     :param options: Those of this package's ``AgentOperator(memory=...)``. In a task they are templated.
     """
 
+    id = ID
     #: Set on the copy that serves one run.
     run: MemoryRun
 
     def __init__(self, *, hook: AgentMemoryHook | None = None, **options: Any) -> None:
-        self.id = ID
         self._hook = hook
         self._declared = without_unset(options) if current_task() is None else options
         check_declared(self._declared)

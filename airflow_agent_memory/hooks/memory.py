@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 # Every task imports this module, so the client and the secret check are imported on first use.
 
 _MAX_QUERY_LENGTH = 16_000
-_LABEL = re.compile(rf"(?:[-*+] +)?\[({NOTE_ID_PATTERN})\]")
+_SHOWN_LINE = re.compile(rf"\n- \[{NOTE_ID_PATTERN}\] ")
 _NO_TASK = (
     "No task is running here (this is a script, DAG parsing, or a callback that Airflow runs outside the "
     "task's process), so AgentMemoryHook needs a connection of type agent_memory and a DAG: "
@@ -227,22 +227,14 @@ def _checked(text: object, what: str) -> str:
 
 
 def _new_text(text: str) -> str:
-    """Agents save again the lines that they were shown. That must not make memory grow on every run."""
-    from airflow_agent_memory.core.prompt import unquote
-
-    _, *later_lines = _checked(text, "The note").strip().split("\n")
-    if any(_LABEL.match(line) for line in later_lines):
+    # An agent that saved its whole block with one line added would double its memory on every run.
+    if _SHOWN_LINE.search(_checked(text, "The note").strip()):
         raise InvalidInput("The text repeats lines that are in memory already. Save one new fact at a time.")
-    return unquote(text)
+    return text
 
 
 def _reference(note: str | Note | Change) -> str:
-    if isinstance(note, Note | Change):
-        return note.id
-    # Agents name a note by the whole line that they were shown, or by its id with the brackets.
-    if isinstance(note, str) and (label := _LABEL.match(note.lstrip())):
-        return label[1]
-    return _checked(note, "The id or text of the old note")
+    return note.id if isinstance(note, Note | Change) else _checked(note, "The id or text of the old note")
 
 
 def _query(query: object) -> str:
