@@ -87,7 +87,7 @@ def triage(airflow: LocalAirflow, log: str) -> DagRun:
 def notes_given(run: DagRun) -> list[str]:
     record = run.airflow.client().get(f"{MEMORY_API}/dags/{run.dag_id}/runs/{run.run_id}")
     tries = record.raise_for_status().json()["tries"]
-    return [note["text"] for attempt in tries for load in attempt["loads"] for note in load["notes"]]
+    return [note["text"] for attempt in tries for load in attempt["loaded"] for note in load["notes"]]
 
 
 def step(text: str) -> None:

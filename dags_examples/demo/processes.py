@@ -35,6 +35,13 @@ def wait_for(check: Callable[[], T | None], what: str, timeout: float = 180, int
     return result
 
 
+def is_alive(process: psutil.Process) -> bool:
+    try:
+        return bool(process.is_running() and process.status() != psutil.STATUS_ZOMBIE)
+    except psutil.NoSuchProcess:
+        return False
+
+
 class Process:
     """
     A program in a process group of its own, so that Ctrl-C reaches only its owner, which then stops it.
@@ -61,6 +68,7 @@ class Process:
                 **options,
             )
         self.pid = self._child.pid
+        self._killed = False
 
     def check_running(self) -> None:
         if self._child.poll() is not None:
@@ -89,6 +97,9 @@ class Process:
         self._kill(self._descendants())
 
     def _kill(self, family: list[psutil.Process]) -> None:
+        if self._killed:  # By now its id may be another process's.
+            return
+        self._killed = True
         with suppress(ProcessLookupError, PermissionError):  # macOS refuses a group of zombies
             os.killpg(self.pid, signal.SIGKILL)
         # Airflow's tasks and Postgres's backends leave the group.
@@ -96,6 +107,8 @@ class Process:
             with suppress(psutil.NoSuchProcess):
                 member.kill()
         self._child.wait()
+        # Until then they may still write to a folder that the owner is about to remove.
+        wait_for(lambda: not any(map(is_alive, family)), f"{self.log.stem} to end", interval=0.02)
 
     def _descendants(self) -> list[psutil.Process]:
         if self._child.poll() is not None:

@@ -1,0 +1,100 @@
+"""Each DAG in dags_examples/, run by the real scheduler."""
+
+from datetime import UTC, datetime, timedelta
+
+import sqlalchemy as sa
+
+from airflow_agent_memory.store.tables.notes import revision, scope
+from dags_examples.demo import offline_model
+from dags_examples.demo.dag_run import DagRun
+from dags_examples.demo.local_airflow import MEMORY_API
+from tests.harness.model import Call
+
+
+def notes(airflow, dag_id, **params):
+    response = airflow.client().get(f"{MEMORY_API}/dags/{dag_id}/notes", params=params)
+    return [note["text"] for note in response.raise_for_status().json()["notes"]]
+
+
+def test_triage_recognises_an_error_only_for_the_dag_that_had_it(airflow, model):
+    model.script(offline_model.respond, offline_model.respond, when="ORA-00054")
+    error = "ORA-00054: resource busy"
+    airflow.run("failure_triage", {"failed_dag_id": "orders", "log": f"{error}\nCaused by: the reindex job"})
+
+    same_dag = airflow.trigger("failure_triage", {"failed_dag_id": "orders", "log": error})
+    other_dag = airflow.trigger("failure_triage", {"failed_dag_id": "billing", "log": error})
+
+    assert "seen ORA-00054 before. ORA-00054 is caused by the reindex job" in same_dag.wait().xcom("triage")
+    assert "ORA-00054 is new to me" in other_dag.wait().xcom("triage")
+    assert notes(airflow, "failure_triage", key="orders") == ["ORA-00054 is caused by the reindex job"]
+    assert notes(airflow, "failure_triage", key="billing") == []
+
+
+def test_a_plain_task_recalls_what_its_failure_callback_saved(airflow):
+    failure = "The feed has failed before: it had no column price"
+    airflow.trigger("supplier_feed", {"columns": ["sku"]}).wait("failed")
+    airflow.wait_for(lambda: notes(airflow, "supplier_feed"), "the callback's note")
+
+    run = airflow.run("supplier_feed", {"columns": ["sku", "price", "colour"]})
+
+    assert failure in run.xcom("check_columns")
+    assert notes(airflow, "supplier_feed") == [failure, "The feed may have the extra column colour."]
+
+
+def test_each_mapped_customer_is_given_only_their_own_notes(airflow, model):
+    facts = {"acme": "They pay in euros.", "globex": "They only read PDFs."}
+
+    def tickets(scripts):
+        return {"tickets": [{"customer": name, "text": script.prompt} for name, script in scripts.items()]}
+
+    first = {name: model.script(Call("remember", text=fact)) for name, fact in facts.items()}
+    airflow.run("customer_replies", tickets(first))
+    second = {
+        name: model.script("Dear customer", when=f"{name} asks what {{{{ 6*7 }}}} is") for name in facts
+    }
+    airflow.run("customer_replies", tickets(second))
+
+    for name, fact in facts.items():
+        (request,) = second[name].requests
+        assert [given for given in facts.values() if given in request.prompt] == [fact]
+        assert notes(airflow, "customer_replies", key=name) == [fact]
+    assert notes(airflow, "customer_replies") == []
+
+
+def test_nightly_runs_write_and_backfills_read_memory_as_it_stood(airflow, model):
+    admin, dag_id = airflow.client(), "nightly_review"
+    midnight = datetime.now(UTC).replace(hour=0, minute=0, second=0, microsecond=0)
+    before, after = midnight - timedelta(days=5), midnight - timedelta(days=4)
+    old, new = "Refunds arrive a day late.", "The EU feed now includes VAT."
+    admin.post(f"{MEMORY_API}/dags/{dag_id}/notes", json={"text": old}).raise_for_status()
+    backdate_history(airflow, dag_id, before + timedelta(hours=12))
+
+    def runs(run_type):
+        found = admin.get(f"/api/v2/dags/{dag_id}/dagRuns", params={"run_type": run_type}).json()["dag_runs"]
+        return [DagRun(airflow, dag_id, run["dag_run_id"]) for run in found]
+
+    nightly = model.script(Call("remember", text=new), when="Review the sales load")
+    airflow.unpause(dag_id)
+    airflow.wait_for(lambda: runs("scheduled"), "the nightly run")[0].wait()
+    scripts = {
+        day: model.script("Reviewed.", when=f"sales load of {day:%Y-%m-%d}") for day in (before, after)
+    }
+    period = {"from_date": before.isoformat(), "to_date": after.isoformat()}
+    admin.post("/api/v2/backfills", json={"dag_id": dag_id, **period}).raise_for_status()
+    for run in runs("backfill"):
+        run.wait()
+    admin.patch(f"/api/v2/dags/{dag_id}", json={"is_paused": True}).raise_for_status()
+
+    assert old in nightly.requests[0].prompt
+    assert notes(airflow, dag_id) == [old, new]
+    for day, expected in [(before, []), (after, [old])]:
+        (request,) = scripts[day].requests
+        assert [note for note in (old, new) if note in request.prompt] == expected
+        assert request.tools == ["recall"]
+
+
+def backdate_history(airflow, dag_id, moment):
+    """A backfill can only cover the past, and no route writes there."""
+    scopes = sa.select(scope.c.id).where(scope.c.dag_id == dag_id)
+    with sa.create_engine(airflow.database_url, poolclass=sa.NullPool).begin() as connection:
+        connection.execute(revision.update().where(revision.c.scope_id.in_(scopes)).values(created_at=moment))
