@@ -108,9 +108,6 @@ class _Side:
                 heading = block
             self.pieces[block], self.section[block] = piece, heading
 
-    def moved_with_section(self, block: int) -> bool:
-        return block in self.moved and self.section[block] in self.moved
-
 
 def _pieces(document: str) -> list[Piece]:
     pieces: list[Piece] = []
@@ -172,16 +169,23 @@ def _headings_still_needed(side: _Side, original: _Side, kept: dict[int, Piece])
 def _order(ours: _Side, theirs: _Side, original: _Side, kept: dict[int, Piece]) -> list[int]:
     """Our order, with what they added or moved put after the block that it follows in theirs."""
     relocated = theirs.moved - ours.moved
+    added_by_both = (ours.pieces.keys() & theirs.pieces.keys()) - original.pieces.keys()
+    relocated |= {block for block in added_by_both if theirs.section[block] in relocated}
     followers = _their_followers(ours, theirs, original, relocated)
+
+    def is_our_addition(block: int) -> bool:
+        return not (
+            block in original.pieces or block in theirs.pieces or ours.pieces[block].kind == "heading"
+        )
 
     # What we added to a section that they moved goes along with it.
     carried = defaultdict(list)
     skeleton = []
     carrier = None
-    for block, piece in ours.pieces.items():
+    for block in ours.pieces:
         if block in relocated:
-            carrier = block if theirs.moved_with_section(block) else None
-        elif block in original.pieces or piece.kind == "heading" or carrier is None:
+            carrier = block if theirs.section[block] in relocated else None
+        elif carrier is None or not is_our_addition(block):
             skeleton.append(block)
             carrier = None
         else:
@@ -190,7 +194,7 @@ def _order(ours: _Side, theirs: _Side, original: _Side, kept: dict[int, Piece]) 
     order = []
     waiting = followers.pop(_TOP, [])
     for block in skeleton:
-        if block in original.pieces or block in theirs.pieces or ours.pieces[block].kind == "heading":
+        if not is_our_addition(block):
             order += waiting
             waiting = followers.get(block, [])
         order.append(block)
@@ -207,7 +211,7 @@ def _their_followers(
         if block in relocated or block not in ours.pieces:
             followers[anchor].append(block)
         elif block in original.pieces and block not in theirs.moved:
-            if block not in ours.moved or ours.moved_with_section(block):
+            if block not in ours.moved or ours.section[block] in ours.moved:
                 anchor = block
         elif ours.section[block] == theirs.section[block]:  # both added it, or both moved it
             anchor = block

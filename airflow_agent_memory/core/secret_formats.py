@@ -29,14 +29,14 @@ _RANDOM = rf"(?={_URLSAFE}{{0,60}}{_ALNUM}{{16}})(?={_URLSAFE}{{0,60}}[A-Z0-9]){
 _BREAK = r"(?:[\r\n]|\\[rn])[\s>]{0,40}"
 _PEM_BODY = (
     rf"(?=[ \t]{{0,9}}{_BREAK}{_BASE64}{{3}}|.{{0,9}}?{_BASE64}{{20}})"
-    r"(?:(?:(?!-----BEGIN ).)*?-----END [A-Z0-9 ]{1,40}-----"
+    r"(?:(?:(?!-----BEGIN ).){0,20000}?-----END [A-Z0-9 ]{1,40}-----"
     rf"|(?:(?:{_BREAK}|[ \t]){{0,4}}[A-Za-z0-9+/=]{{16,}})+|{_BREAK}\S*+)?"
 )
 
 # What it is, the literals that it starts with, and the rest. If only a part is secret, that is group 1.
 _FORMATS = (
     ("a private key", "-----BEGIN", rf" [A-Z0-9 ]{{0,20}}PRIVATE KEY(?: BLOCK)?-----{_PEM_BODY}"),
-    ("a private key", "Private-Lines:", rf" [0-9]{{1,3}}((?:\s{{1,40}}[A-Za-z0-9+/=]{{16,}})+)"),
+    ("a private key", "Private-Lines:", r" [0-9]{1,3}((?:\s{1,40}[A-Za-z0-9+/=]{16,})+)"),
     ("a private key", "AGE-SECRET-KEY-1", "[A-Z0-9]{50,}"),
     ("a private key", "LS0tLS1CRUdJTiB", rf"(?:QUklWQVRF|SU0EgUFJJVkFU|PUEVOU1NIIFBSSVZB){_BASE64}{{20,}}=*"),
     (
@@ -55,13 +55,14 @@ _FORMATS = (
     ("an Azure client secret", "Q~", r"(?<=[\w~.]{3}[0-9]Q~)[\w~.-]{31,}"),
     ("a GitHub token", "gh", rf"[pousr]_{_ALNUM}{{20,}}"),
     ("a GitHub token", "github_pat_", r"[A-Za-z0-9_]{22,}"),
-    ("a GitLab token", "gl", rf"(?:pat|ptt|dt|rt|cbt|soat|agent|oas)-(?=[\w-]{{0,20}}[A-Z0-9])[\w-]{{20,}}"),
+    ("a GitLab token", "gl", r"(?:pat|ptt|dt|rt|cbt|soat|agent|oas)-(?=[\w-]{0,20}[A-Z0-9])[\w-]{20,}"),
     ("a Slack token", "xox", r"[abeoprs]-[0-9][A-Za-z0-9-]{9,}"),
     ("a Slack token", "xapp-", r"[0-9][A-Za-z0-9-]{16,}"),
     ("a Stripe key", "sk_ rk_", rf"(?:live|test)_{_ALNUM}{{10,}}"),
     ("a webhook signing secret", "whsec_", rf"{_BASE64}{{20,}}=*"),
     ("a model provider's API key", "sk- gsk_ xai- pplx- r8_ nvapi- pcsk_ lsv2_ tvly-", _RANDOM),
     ("a model provider's API key", "sk-", rf"(?:ant-[a-z]{{3,5}}[0-9]{{2}}|proj|svcacct)-{_URLSAFE}{{32,}}"),
+    ("a model provider's API key", "sk-", rf"{_ALNUM}{{32,}}"),
     ("a Hugging Face token", "hf_", rf"{_ALNUM}{{30,}}"),
     ("a Databricks token", "dapi", rf"{_HEX}{{32,}}(?:-[0-9])?"),
     ("a Vault token", "hvs. hvb.", rf"{_URLSAFE}{{24,}}"),
@@ -71,6 +72,7 @@ _FORMATS = (
     ("a Telegram bot token", ":AA", rf"(?<=[0-9]{{8}}:AA){_URLSAFE}{{32,}}"),
     ("an API token", "shpat_ shpss_ dop_v1_ sbp_", rf"{_HEX}{{32,}}"),
     ("an API token", "ATATT3 glsa_ lin_api_ ntn_ dbtc_ dbtu_ sntrys_ NRAK- PMAK- dp.pt. dp.st.", _RANDOM),
+    ("a session cookie", "Cookie: cookie:", rf" [^\r\n]{{0,200}}?=({_RANDOM}[\w.%=-]*)"),
     ("a webhook URL", "hooks.slack.com/", r"(?:services|workflows|triggers)/(\w{1,20}/\w{1,20}/[\w/]{8,})"),
     ("a webhook URL", "/api/webhooks/", rf"[0-9]{{10,24}}/({_URLSAFE}{{20,}})"),
     ("a webhook URL", "webhook.office.com/ outlook.office.com/", r"webhook(?:b2)?/([\w@/-]{40,})"),

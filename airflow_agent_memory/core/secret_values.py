@@ -9,20 +9,27 @@ from airflow_agent_memory.core.secret_formats import looks_random
 # Callers pass values of bounded length, so nothing here needs to be linear.
 _STAND_IN = re.compile(
     r"""
-      [\W_]* | [xX*•.\#_-]+ | .{0,8}(?:\*{3}|•{3}|…|\.{3}|[xX]{4}).{0,4}   # blanked out
-    | .*(?:\{\{|\{%|\$\{|\$\().* | \{[\w.\[\]'"]*\}?                       # templates
-    | <[^<>]*>? | \[[A-Za-z _-]*\]? | &lt;.* | %s | %\(.* | %\w+% | :[a-z_]+ | \$[0-9]
-    | \$(?:env:)?(?:[A-Z_][A-Z0-9_]*|[A-Za-z_]+)                           # variables
-    | [A-Z][A-Z0-9]*(?:_[A-Z][A-Z0-9]*|__[A-Z0-9]+)+ | ![A-Za-z]+
-    | [A-Za-z_][\w.]*(?:\(\)|[(\[]["'].*|\([a-z_., =]*\)?|\[[a-z_]*\]?)    # code
-    | (?i:(?:self|conn\w*|os|var|config|cfg|settings|args|params|secrets?|creds|env)\.[\w.]+)
-    | (?i:(?:[a-z][a-z0-9]*[_.])+(?:password|passwd|pwd|token|key|default|conn|id))
-    | (?i:(?:your|the|insert|enter|example|placeholder)[_ -]?(?:[a-z]+[_ -])*(?:password|token|key|secret|here))
+    # Blanked out
+      [\W_]* | [xX*•.\#_-]+ | .{0,8}(?:\*{3}|•{3}|…|\.{3}|[xX]{4}).{0,4}
+    # Placeholders
+    | <[^<>]*>? | \[[A-Za-z _-]*\]? | &lt;.*
     | (?i:pass|password|passwd|pwd|pw|token|str|string|secretstr|placeholder|example|value)
-    | (?:~|\.{1,2})?(?:/[a-z_.][a-z0-9_.-]*)+(?:/[\w.-]*)? | [A-Z]:\\.*    # places
-    | (?:[a-z][a-z0-9+]*:)?//.* | (?:arn|vault|ssm|env|file|secret|ref\+\w+):.* | ENC[(\[].*
+    | (?i:(?:your|the|insert|enter|example)[_ -]?(?:[a-z]+[_ -])*(?:password|token|key|secret|here))
+    | (?i:(?:[a-z]+\ )+(?:password|token|key|secret))
+    # Templates and variables
+    | .*(?:\{\{|\{%|\$\{|\$\().* | \{[A-Za-z_][\w.()\[\]'"]*(?:\}.*)? | %s | %\(.* | %\w+% | :[a-z_]+
+    | \$(?:env:)?(?:[A-Z_][A-Z0-9_]*|[A-Za-z_]+|[0-9]) | [A-Z][A-Z0-9]*(?:_[A-Z][A-Z0-9]*|__[A-Z0-9]+)+
+    | ![A-Za-z]+
+    # Code, as in a traceback
+    | \(?(?=[\w.]{3})[A-Za-z_.]+(?:[0-9]{1,2}[a-z_.]{3,})?[(\[][\w.,=:*/{}()\[\]"'-]* | [fbr{]["'].*
+    | \(?(?i:(?:self|conn\w*|os|var|config|cfg|settings|args|params|secrets?|creds|env)\.[\w.]+)
+    | (?i:_?(?:[a-z][a-z0-9]*[_.])+(?:password|passwd|pwd|token|key|default|conn|id)(?:\.[a-z_]+)*)
+    # Where it is kept
+    | (?:~|\.{1,2})?(?:/[a-z_.][a-z0-9_.-]*)+(?:/[\w.-]*)? | /Users/.* | [A-Z]:\\.*
+    | (?:[a-z][a-z0-9+]*:)?//.* | (?:arn|vault|ssm|env|file|secret|ref\+\w+):.*
     | [a-z][a-z0-9_-]*(?:/[a-z][a-z0-9_.-]*){2,}(?:\#\w+)?
-    | \$(?:2[aby]|argon2\w*|[56]|pbkdf2[\w-]*)\$.*                         # hashes of passwords
+    # Encrypted or hashed
+    | ENC[(\[].* | \$(?:2[aby]|argon2\w*|[56]|pbkdf2[\w-]*)\$.*
     """,
     re.VERBOSE | re.DOTALL,
 )
@@ -57,6 +64,10 @@ _DESCRIPTION = re.compile(
 _WORDS = re.compile(r"[^\W\d_]+(?:(?:[_./'\u2019\u2013\u2014-]|__)[^\W\d_]+)*")
 _PASSPHRASE = re.compile(r"[a-z]{3,}(?:[.-][a-z]{3,}){3,}|[a-z]{20,}")
 _NAME = re.compile(r"(?:[a-z]+[0-9]{0,2}|k8s|[0-9]{1,4})(?:[_./:-]+(?:[a-z]+[0-9]{0,2}|k8s|[0-9]{1,8}))+")
+_TITLE = re.compile(
+    r"(?=.*(?:[_./-]|[a-z][A-Z]))"
+    r"(?:(?:(?:[A-Z][a-z]++|[a-z]{2,}+)++|[A-Z]{1,4}+|v|[0-9]{1,4}+[a-z]*+)[0-9]{0,2}+(?:[_./-]|$))+"
+)
 _PLAIN_WORD = re.compile(r"[A-Z]?[a-z]{1,14}|[A-Z]{1,12}")
 _UNPRONOUNCEABLE = re.compile(r"(?i)[b-df-hj-np-tv-xz]{6}")
 
@@ -82,6 +93,15 @@ def is_name(value: str) -> bool:
     return bool(_NAME.fullmatch(value))
 
 
+def is_title(value: str) -> bool:
+    """A name with capitals, such as ``MyApp/Prod/DB1``. People make passwords like that, but not tokens."""
+    return bool(_TITLE.fullmatch(value)) and not looks_random(value) and not is_passphrase(value)
+
+
+def is_passphrase(value: str) -> bool:
+    return bool(_PASSPHRASE.fullmatch(value))
+
+
 def is_remark(value: str) -> bool:
     """Said about a password, as in "the password is wrong" or "is base64-encoded"."""
     return bool(_PREDICATE.fullmatch(value) or _DESCRIPTION.fullmatch(value))
@@ -89,10 +109,11 @@ def is_remark(value: str) -> bool:
 
 def looks_like_password(value: str) -> bool:
     """Unlike any word, so that it is a password even in the middle of a sentence."""
+    value = value.strip("(*")  # an aside, or emphasis
     if len(value) < 5 or _DESCRIPTION.fullmatch(value):
         return False
     if _WORDS.fullmatch(value):
-        return bool(_PASSPHRASE.fullmatch(value) or _UNPRONOUNCEABLE.search(value)) or looks_random(value)
+        return is_passphrase(value) or bool(_UNPRONOUNCEABLE.search(value)) or looks_random(value)
     return any(character.isascii() and character.isalnum() for character in value)
 
 

@@ -40,6 +40,10 @@ def notes(document):
         pytest.param(
             "#A a #B b c", "#A a x #B b c", "#B b c #A a", "#B b c #A a x", id="move an appended section"
         ),
+        pytest.param(
+            "#A a #B b c", "#A a s #B b c", "#B b c #A a s y", "#B b c #A a s y", id="both add to a moved one"
+        ),
+        pytest.param("a", "a x", "x", "x", id="a note added by both does not revive the one it replaced"),
         pytest.param("", "#A a s #B b", "#A s x #B y", "#A a s x #B b y", id="no base"),
         pytest.param(
             "limit_is_10 owner_is_A",

@@ -74,6 +74,16 @@ IN_CONTEXT = [
     ("数据库密码是{}。", PASSWORD),
     ("İİİ password={}", PASSWORD),
     ("password={}", RANDOM * 10),
+    ("Set the password to {} first", PASSWORD),
+    ("The password we use is {}.", "SuperSecret"),
+    ("sqlplus etl/{}@orcl", "hunter2"),
+    ("SECRET_KEY={}", "mysuper" + "secretkey"),
+    ("The key is {}", RANDOM),
+    ("Cookie: theme=dark; session={}", RANDOM),
+    ("The password is {}", "Summer" + "2024!"),
+    ("The password is:\n\n```\n{}\n```", PASSWORD),
+    ("- name: DB_PASSWORD\n  value: {}", "swordfish"),
+    ("Password: **`{}`**", PASSWORD),
     ("api_key={}", HEX),
     ("The API key for the vendor is {}", "123e4567-e89b-" + "12d3-a456-426614174000"),
     ("X-Api-Key: {}", RANDOM),
@@ -83,6 +93,8 @@ IN_CONTEXT = [
     ("AccountName=a;AccountKey={};EndpointSuffix=core.windows.net", RANDOM + "+/a=="),
     ("AIRFLOW__CORE__FERNET_KEY={}", RANDOM[:43] + "="),
     ("VENDOR_KEY={}", RANDOM),
+    ("S3_SECRET={}", RANDOM),
+    ("My password's {}", PASSWORD),
     ("Authorization: Bearer {}", RANDOM),
     ("Authorization: Basic {}", base64.b64encode(b"etl:pw").decode()),
     ("https://hooks.slack.com/" + "services/{}", "T0000/B0000/" + RANDOM[:24]),
@@ -142,6 +154,14 @@ auth: OAuth2/OIDC; login: https://sso.example.com/a1
 Use sk-learn-pipeline-for-2024-models and task-{RANDOM}
 The key file must start with {KEY_HEADER} and have no passphrase
 sha256={RANDOM[:43]}= and image@sha256:{HEX * 2}
+token = get_auth_manager().generate_jwt(user); password=form.password.data; password = "".join(chars)
+`password` varchar(255) NOT NULL; f"password = {{quote(url.password)}}"; "password": "API Key"
+Rows are identified by "order_id"; the password (rotated monthly) is with the DBA
+The owner of the password is Dana.
+Password: `snowflake_prod` connection
+The secret is `prod/Snowflake-v2`; secret: MyApp/Prod/DB1
+Move the password to s3_default
+"password": {{"type": "string"}}; import HTTPBearer, OAuth2PasswordBearer
 first pass: 120ms; bypass=cache_v2; the secret is patience!
 """
 
@@ -167,7 +187,9 @@ def test_a_value_presented_as_a_secret_is_found(form, secret):
     assert mask_secrets(form.format(secret)) == form.format("***")
 
 
-@pytest.mark.parametrize("text", HARMLESS.splitlines())
+@pytest.mark.parametrize(
+    "text", [*HARMLESS.splitlines(), "DB_PASSWORD=\nDB_HOST=db1.internal", "password:\n  port: 5432"]
+)
 def test_talk_about_secrets_is_accepted(text):
     assert mask_secrets(text) == text
     assert not is_refused(text)
