@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import html
 import re
+import string
 import unicodedata
 from dataclasses import dataclass
 from itertools import groupby
@@ -21,7 +22,7 @@ _FRAME_LETTERS = "agentmemory"
 _ANGLES = "<\uff1c\ufe64\u2039\u2329\u3008\u27e8\u276e\u02c2\u1438"
 _ESCAPED_ANGLE = "&(?:amp;)*(?:lt|{});".format("|".join(f"#{ord(angle)}" for angle in _ANGLES[1:]))
 _ANGLE = re.compile(f"[{_ANGLES}]|{_ESCAPED_ANGLE}")
-_LETTER_OR_ANGLE = re.compile(rf"({_ANGLE.pattern})|[^\W\d_]|[^\x00-\x7f]")
+_LETTER_OR_ANGLE = re.compile(rf"({_ANGLE.pattern})|[A-Za-z0-9]|[^\x00-\x7f]")
 _LINE_BREAK = "[\n\r\v\f\x1c-\x1e\x85\u2028\u2029]"
 _BEFORE_CONTINUATION = re.compile(f"({_LINE_BREAK})(?!{_LINE_BREAK})")
 _CONTINUATION = re.compile(f"({_LINE_BREAK})  ")
@@ -112,17 +113,15 @@ def _escape(text: str) -> str:
 
 
 def _opens_frame(angle: re.Match[str]) -> bool:
-    """Whether the letters after a bracket spell the frame's name. Any foreign letter may be a look-alike."""
-    letters = ""
+    """Whether the frame's name follows a bracket. Digits and foreign letters may be look-alikes."""
+    wanted = _FRAME_LETTERS
     for match in _LETTER_OR_ANGLE.finditer(angle.string, angle.end()):
-        if match[1] or len(letters) >= len(_FRAME_LETTERS):
+        if match[1] or (match[0].isdigit() and wanted == _FRAME_LETTERS):
             break
-        letters += "".join(filter(_is_visible_letter, unicodedata.normalize("NFKD", match[0]).lower()))
-    return len(letters) >= len(_FRAME_LETTERS) and all(
-        letter == expected or not letter.isascii()
-        for letter, expected in zip(letters, _FRAME_LETTERS, strict=False)
-    )
-
-
-def _is_visible_letter(character: str) -> bool:
-    return unicodedata.category(character) in ("Ll", "Lu", "Lt")
+        for letter in unicodedata.normalize("NFKD", match[0]).lower():
+            if unicodedata.category(letter) in ("Ll", "Lu", "Nd"):
+                if letter in string.ascii_lowercase and letter != wanted[0]:
+                    return False
+                if not (wanted := wanted[1:]):
+                    return True
+    return False

@@ -10,7 +10,7 @@ from itertools import chain
 
 import Stemmer
 
-_STOP_WORDS = frozenset(
+STOP_WORDS = frozenset(
     """
     a about all also am an and any are aren as at be because been being both but by can could couldn did didn
     do does doesn doing don each for from had hadn has hasn have haven having he her here hers herself him
@@ -97,7 +97,7 @@ def word_terms(word: str) -> tuple[str, ...]:
     if len(parts) == 1 and len(word) > 1 and word.isupper():
         return (_stem(parts[0]),)  # US and IT are not stop words.
     whole = ["".join(parts)] if len(parts) > 1 else []
-    return tuple(map(_stem, whole + [part for part in parts if part not in _STOP_WORDS]))
+    return tuple(map(_stem, whole + [part for part in parts if part not in STOP_WORDS]))
 
 
 def _stem(word: str) -> str:

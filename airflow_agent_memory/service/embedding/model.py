@@ -79,8 +79,9 @@ class Model:
             self._loading.release()
         try:
             threshold = _threshold()
+            gist = parse_query(query).gist[:_MOST_CHARACTERS].encode(errors="replace").decode()
             with self._use() as backend:
-                vector = backend.embed_query(parse_query(query).gist[:_MOST_CHARACTERS])
+                vector = backend.embed_query(gist)
                 return EmbeddedQuery(_key(backend), Meaning(vector, threshold))
         except Unavailable as error:
             self._rest_until = time.monotonic() + REST_SECONDS
