@@ -55,6 +55,19 @@ class NoteIndex:
         self.vectors = Vectors()
         self._build(list(notes))
 
+    def _build(self, notes: Sequence[Note]) -> None:
+        self._notes: list[Note | None] = []
+        self._slots: dict[int, int] = {}
+        self._columns: dict[str, NDArray[Any]] = {name: np.empty(0, kind) for name, kind in _COLUMNS.items()}
+        self._postings = Postings()
+        self._retired = Postings()
+        self._order: Ints = np.empty(0, np.int64)
+        self._ordered_slots = 0
+        self._dialogue: Dialogue | None = None
+        self._note_bytes = 0
+        self.total_length = 0
+        self._add(notes)
+
     def __len__(self) -> int:
         return len(self._slots)
 
@@ -100,7 +113,8 @@ class NoteIndex:
 
     def visible(self, now: datetime) -> Mask:
         """Which slots hold a note that has not expired."""
-        return self.column("live") & (self.column("expires") > now.timestamp())
+        visible: Mask = self.column("live") & (self.column("expires") > now.timestamp())
+        return visible
 
     def document_order(self) -> Ints:
         """The slots of the live notes, from the top of the document."""
@@ -130,19 +144,6 @@ class NoteIndex:
     def find(self, hashes: Ints) -> Iterator[tuple[Ints, Ints, NDArray[np.uint8]]]:
         """As :meth:`Postings.find`. Matches include empty slots."""
         return self._postings.find(hashes)
-
-    def _build(self, notes: Sequence[Note]) -> None:
-        self._notes: list[Note | None] = []
-        self._slots: dict[int, int] = {}
-        self._columns: dict[str, NDArray[Any]] = {name: np.empty(0, kind) for name, kind in _COLUMNS.items()}
-        self._postings = Postings()
-        self._retired = Postings()
-        self._order: Ints = np.empty(0, np.int64)
-        self._ordered_slots = 0
-        self._dialogue: Dialogue | None = None
-        self._note_bytes = 0
-        self.total_length = 0
-        self._add(notes)
 
     def _add(self, notes: Sequence[Note]) -> None:
         self._reserve(len(self._notes) + len(notes))

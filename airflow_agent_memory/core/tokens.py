@@ -89,6 +89,8 @@ def pairs(run: str) -> list[str]:
 @lru_cache(maxsize=32_768)
 def word_terms(word: str) -> tuple[str, ...]:
     """The whole word, then its parts: ``dw.stg_orders`` is also ``stg_orders``, ``stg`` and ``order``."""
+    if word.isdigit():
+        return (word,)
     if "." in word:
         return (word.casefold(), *chain.from_iterable(map(word_terms, word.split("."))))
     parts = [part.casefold() for part in _PART_BOUNDARY.split(word) if part]

@@ -83,7 +83,8 @@ def test_no_note_heading_or_key_can_spell_the_frame(tag):
 
 
 def test_other_markup_is_left_as_written():
-    text = "s3://lake/<date>/ if a < b && {{ var.value.x }} &lt; <script>alert(1)</script> <日付> < 10 значит задержка"
+    text = "s3://lake/<date>/ if a < b && {{ var.value.x }} &lt; <script>alert(1)</script>"
+    text += " <日付> < 10 значит задержка"
     assert text in render(Selection((note(1, text),), 0))
 
 
