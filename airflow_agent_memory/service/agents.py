@@ -1,0 +1,155 @@
+"""Named agents: who may use one, and how they are made, narrowed and deleted."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from dataclasses import replace
+
+from airflow_agent_memory.core.errors import Forbidden, NotFound
+from airflow_agent_memory.core.paths import check_agent_name
+from airflow_agent_memory.core.scope import GLOBAL, check_dag_id
+from airflow_agent_memory.service import clock, commits, screening
+from airflow_agent_memory.service.callers import Caller, Method, Task
+from airflow_agent_memory.store import agents, database
+from airflow_agent_memory.store.agents import Agent as Agent
+from airflow_agent_memory.store.database import Connection
+
+
+def use(caller: Caller, name: str, method: Method = "GET") -> Agent:
+    """
+    The agent, if the caller may use it in that way. Call it before opening a connection.
+
+    A task may if the agent admits its DAG, and its first use makes an agent that admits only that DAG.
+    """
+    if agent := find(caller, name, method):
+        return agent
+    if not isinstance(caller, Task):
+        raise _missing(name)
+    with database.writing() as connection:
+        return _admitting(caller, ensure(connection, caller, name))
+
+
+def find(caller: Caller, name: str, method: Method = "GET") -> Agent | None:
+    """Like :func:`use`, but None if there is no such agent."""
+    if not isinstance(caller, Task):
+        require(caller, method)
+    check_agent_name(name)
+    with database.reading() as connection:
+        agent = agents.get(connection, name)
+    return agent and _admitting(caller, agent)
+
+
+def may(caller: Caller, method: Method = "GET") -> bool:
+    """Whether this is a person who may use every agent in that way."""
+    return not isinstance(caller, Task) and caller.may(method, GLOBAL)
+
+
+def require(caller: Caller, method: Method, action: str = "manage agents") -> None:
+    caller.require_person(action)
+    if not caller.may(method, GLOBAL):
+        raise Forbidden(
+            f"You may not {'use' if method == 'GET' else 'change'} agents. Ask an admin for the same access "
+            "to Variables (the Op and Admin roles have it)."
+        )
+
+
+def list_all(caller: Caller) -> list[Agent]:
+    require(caller, "GET", "list agents")
+    with database.reading() as connection:
+        return agents.all_agents(connection)
+
+
+def create(caller: Caller, name: str, admitted_dags: Collection[str] | None = None) -> Agent:
+    """Make an agent that admits those DAGs, or all. One that exists is returned as it is."""
+    require(caller, "POST")
+    _check_dags(admitted_dags)
+    with database.writing() as connection:
+        return ensure(connection, caller, name, admitted_dags)
+
+
+def set_admitted(caller: Caller, name: str, admitted_dags: Collection[str] | None) -> Agent:
+    """None admits every DAG, and an empty list none."""
+    require(caller, "PUT", "change which DAGs an agent admits")
+    _check_dags(admitted_dags)
+    agent = use(caller, name, "PUT")
+    with database.writing() as connection:
+        return _admit(connection, caller, lock(connection, agent), admitted_dags)
+
+
+def delete(caller: Caller, name: str) -> None:
+    """Erase the agent with its files, their history, its proposals and its conversations."""
+    require(caller, "DELETE", "delete an agent")
+    agent = use(caller, name, "DELETE")
+    with database.writing() as connection:
+        agents.delete(connection, lock(connection, agent))
+        audit(connection, caller, "delete_agent", agent)
+
+
+def ensure(
+    connection: Connection, caller: Caller, name: str, admitted_dags: Collection[str] | None = None
+) -> Agent:
+    """The agent, locked, and made now if there is none. The caller's permission is not checked here."""
+    check_agent_name(name)
+    if (agent := agents.get(connection, name)) is not None:
+        return lock(connection, agent)
+    screening.screen(name, "The agent's name")
+    agent, is_new = agents.add_if_absent(connection, name, caller.author, clock.now())
+    if not is_new:
+        return agent
+    audit(connection, caller, "create_agent", agent)
+    if isinstance(caller, Task):
+        commits.count_write(connection, caller)
+        admitted_dags = [str(caller.author.dag_id)]
+    return agent if admitted_dags is None else _admit(connection, caller, agent, admitted_dags)
+
+
+def lock(connection: Connection, agent: Agent) -> Agent:
+    """Hold the agent until the transaction ends, and return it as it is now. Lock any scopes first."""
+    if (locked := agents.lock(connection, agent.id)) is None:
+        raise _missing(agent.name)
+    return locked
+
+
+def admitting(connection: Connection, dag_id: str) -> list[Agent]:
+    """The agents that admit this DAG by name."""
+    return [agent for agent in agents.all_agents(connection) if dag_id in (agent.admitted_dags or ())]
+
+
+def rename_dag(connection: Connection, caller: Caller, old_dag_id: str, new_dag_id: str) -> None:
+    for found in admitting(connection, old_dag_id):
+        agent = lock(connection, found)
+        if agent.admitted_dags is not None:
+            renamed = [new_dag_id if dag_id == old_dag_id else dag_id for dag_id in agent.admitted_dags]
+            _admit(connection, caller, agent, renamed)
+
+
+def audit(connection: Connection, caller: Caller, action: str, agent: Agent, **details: object) -> None:
+    commits.audit(connection, caller, action, GLOBAL, agent=agent.name, **details)
+
+
+def _admit(connection: Connection, caller: Caller, agent: Agent, dag_ids: Collection[str] | None) -> Agent:
+    admitted = None if dag_ids is None else sorted(set(dag_ids))
+    agents.admit(connection, agent, admitted)
+    audit(connection, caller, "admit", agent, dags=admitted and admitted[:100])
+    return replace(agent, admitted_dags=admitted)
+
+
+def _admitting(caller: Caller, agent: Agent) -> Agent:
+    dag_id = caller.author.dag_id
+    if isinstance(caller, Task) and agent.admitted_dags is not None and dag_id not in agent.admitted_dags:
+        raise Forbidden(
+            f"The agent {agent.name!r} does not admit DAG {dag_id!r}. Use another name, or ask an admin to "
+            "admit the DAG with `airflow agent-memory admit`."
+        )
+    return agent
+
+
+def _check_dags(dag_ids: Collection[str] | None) -> None:
+    for dag_id in dag_ids or ():
+        check_dag_id(dag_id)
+
+
+def _missing(name: str) -> NotFound:
+    return NotFound(
+        f"There is no agent {name!r}. Names are case-sensitive; `airflow agent-memory agents` lists them."
+    )
