@@ -13,7 +13,7 @@ from dags_examples.demo.model_server import ModelServer
 
 MODEL_BY_KEY = {
     "ANTHROPIC_API_KEY": "anthropic:claude-haiku-5-5",
-    "OPENAI_API_KEY": "openai-chat:gpt-6-luna",
+    "OPENAI_API_KEY": "openai:gpt-6-luna",
 }
 
 

@@ -10,8 +10,11 @@ import httpx
 import psutil
 import pytest
 from airflow.providers.common.ai.hooks.pydantic_ai import PydanticAIHook
+from pydantic_ai import Agent, Tool
+from pydantic_ai.exceptions import ModelHTTPError
 
 from dags_examples.demo.model_choice import MODEL_BY_KEY, choose_model
+from dags_examples.demo.model_server import Failure, ModelServer
 from dags_examples.demo.processes import Process, is_alive, wait_for
 
 ROOT = Path(__file__).parents[2]
@@ -80,16 +83,19 @@ def test_ctrl_c_during_the_start_leaves_nothing(demo):
     demo.assert_ctrl_c_leaves_nothing()
 
 
-@pytest.mark.parametrize(
-    ("key", "provider"), [("ANTHROPIC_API_KEY", "anthropic"), ("OPENAI_API_KEY", "openai")]
-)
-def test_a_provider_key_selects_that_providers_model(monkeypatch, key, provider):
-    monkeypatch.setenv(key, "not-a-real-key")
-
-    with choose_model() as chosen:
-        monkeypatch.setenv("AIRFLOW_CONN_PYDANTICAI_DEFAULT", chosen.connection)
+@pytest.mark.parametrize("key", MODEL_BY_KEY)
+def test_a_provider_key_selects_a_model_that_can_be_offered_tools(monkeypatch, key):
+    requests = []
+    with ModelServer(lambda request: requests.append(request.body) or Failure()) as provider:
+        monkeypatch.setenv(key, "not-a-real-key")
+        monkeypatch.setenv(key.replace("API_KEY", "BASE_URL"), provider.url)
+        with choose_model() as chosen:
+            monkeypatch.setenv("AIRFLOW_CONN_PYDANTICAI_DEFAULT", chosen.connection)
         model = PydanticAIHook(llm_conn_id="pydanticai_default").get_conn()
+        with pytest.raises(ModelHTTPError):
+            Agent(model, tools=[Tool(lambda: "", name="remember")]).run_sync("Hello")
 
-    assert (model.system, model.client.api_key) == (provider, "not-a-real-key")
     assert chosen.label == f"{MODEL_BY_KEY[key]}, as {key} is set"
     assert "not-a-real-key" not in chosen.connection
+    assert MODEL_BY_KEY[key].endswith(f":{requests[0]['model']}")
+    assert [tool["name"] for tool in requests[0]["tools"]] == ["remember"]
