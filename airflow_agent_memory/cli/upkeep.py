@@ -67,7 +67,7 @@ def clean(caller: Trusted, args: Namespace) -> Rows:
 
 
 def _write_whole(path: Path, lines: Iterable[str]) -> None:
-    """A failure leaves an earlier export as it was. Only the owner can read the file: it holds private chats."""
+    """A failure leaves an earlier export as it was. Only its owner can read the file, as it holds chats."""
     try:
         with tempfile.TemporaryDirectory(dir=path.parent) as folder:
             partial = Path(folder, "export")

@@ -64,9 +64,7 @@ class NotConfigured(Unavailable):
     code = "not_configured"
 
 
-_BY_CODE = {
-    error.code: error for error in (*AgentMemoryError.__subclasses__(), SecretRefused, NotConfigured)
-}
+_BY_CODE = {error.code: error for error in (*AgentMemoryError.__subclasses__(), SecretRefused, NotConfigured)}
 
 
 def error_from_code(code: str, message: str) -> AgentMemoryError:

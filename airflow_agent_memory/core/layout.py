@@ -12,7 +12,7 @@ from airflow_agent_memory.core.entry import POSITION_STEP, Entry
 from airflow_agent_memory.core.note import new_note_id
 from airflow_agent_memory.core.text import fingerprint
 
-_LEAST_GAP = 64
+_ROOMY_GAP = POSITION_STEP // 16
 
 
 def parse(document: str, most_blocks: int) -> list[Entry] | None:
@@ -127,13 +127,16 @@ def _is_rewording(old: Entry, new: Entry) -> bool:
 def _place(old_positions: Sequence[int | None]) -> list[int]:
     """Rising positions that keep as many of the old ones as possible."""
     positions: list[int] = []
+    least_gap = 1
     for number, high in _longest_rising(old_positions):
         slots = number - len(positions) + 1
         low = positions[-1] if positions else high - slots * POSITION_STEP
         gap = (high - low) // slots
-        if slots == 1 or gap >= _LEAST_GAP:  # Otherwise this entry moves too, to make room.
-            positions.extend(low + gap * slot for slot in range(1, slots))
-            positions.append(high)
+        if gap < least_gap:
+            least_gap = _ROOMY_GAP  # This entry moves too, and enough others to make room that lasts.
+            continue
+        positions += [*(low + gap * slot for slot in range(1, slots)), high]
+        least_gap = 1
     last = positions[-1] if positions else 0
     rest = len(old_positions) - len(positions)
     return positions + [last + POSITION_STEP * slot for slot in range(1, rest + 1)]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from airflow_agent_memory.core.entry import NEVER, Entry
@@ -57,6 +57,26 @@ def reversals(versions: Iterable[Entry], undone: Collection[int]) -> Iterator[Re
         work = Step(steps[last].revision, steps[first].before, steps[last].after)
         if not _same(work.before, work.after):
             yield Reversal(work, steps[-1])
+
+
+def safe_to_revert(found: Iterable[Reversal], current: Sequence[Entry]) -> set[str]:
+    """The ids of the notes that were not overtaken, and whose old text would not then be there twice."""
+    candidates = {one.note.note_id: one for one in found if not one.is_overtaken}
+    restoring = sorted(
+        ((one.work.revision, one.work.before) for one in candidates.values() if one.work.before),
+        key=lambda pair: pair[0],
+    )
+    # Of notes with one text, those that went first come back: a saved document may have repeated it.
+    went_at = {note.fingerprint: revision for revision, note in reversed(restoring)}
+    safe = candidates.keys() - {
+        note.note_id for revision, note in restoring if note.is_note and revision > went_at[note.fingerprint]
+    }
+    while True:
+        staying = {entry.fingerprint for entry in current if entry.is_note and entry.note_id not in safe}
+        doubled = {note.note_id for _, note in restoring if note.is_note and note.fingerprint in staying}
+        if not doubled & safe:
+            return safe
+        safe -= doubled
 
 
 def _steps(history: list[Entry]) -> list[Step]:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from airflow_agent_memory.core import layout
 from airflow_agent_memory.core.entry import Change
 from airflow_agent_memory.core.scope import GLOBAL, Scope
-from airflow_agent_memory.core.undo import Reversal, reversals
+from airflow_agent_memory.core.undo import Reversal, reversals, safe_to_revert
 from airflow_agent_memory.service import commits, runs
 from airflow_agent_memory.service.callers import Caller
 from airflow_agent_memory.store import database, entries, proposals, revisions, scopes
@@ -86,20 +86,12 @@ def _reverse(connection: Connection, state: ScopeState, undone: Collection[int],
     current = entries.at(connection, state, state.revision)
     wanted = {entry.note_id: entry for entry in current}
     later = revisions.get_many(connection, (reversal.latest.revision for reversal in found))
-    to_revert = {reversal.note.note_id for reversal in found if not reversal.is_overtaken}
-    # Putting a note back must not double one that someone has written again since.
-    rewritten_at = {
-        entry.fingerprint: entry.origin_revision for entry in current if entry.note_id not in to_revert
-    }
-
+    safe = safe_to_revert(found, current)
     for reversal in found:
         note_id, before = reversal.note.note_id, reversal.work.before
         if reversal.is_done and later[reversal.latest.revision].action == "undo":
             continue
-        is_rewritten = (
-            before and before.is_note and rewritten_at.get(before.fingerprint, 0) > reversal.work.revision
-        )
-        if reversal.is_overtaken or is_rewritten:
+        if note_id not in safe:
             _report(result.overtaken, state.scope, reversal)
             continue
         now = wanted.pop(note_id, None)

@@ -66,7 +66,8 @@ def _lock_sqlite(connection: Connection) -> None:
     try:
         connection.exec_driver_sql("BEGIN IMMEDIATE")
     finally:
-        connection.exec_driver_sql(f"PRAGMA busy_timeout = {usual_wait}")
+        if not connection.invalidated:
+            connection.exec_driver_sql(f"PRAGMA busy_timeout = {usual_wait}")
 
 
 def insert_if_absent(connection: Connection, table: sa.Table, values: Mapping[str, Any]) -> None:
