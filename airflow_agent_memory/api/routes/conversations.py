@@ -1,5 +1,170 @@
 """Conversations and chat."""
 
-from airflow_agent_memory.api.routing import new_router
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Annotated
+
+from fastapi import Header, Path, Query, Response
+from fastapi.concurrency import run_in_threadpool
+from fastapi.responses import StreamingResponse
+from pydantic import AfterValidator, Field
+
+from airflow_agent_memory.api.parameters import Body, PageDep
+from airflow_agent_memory.api.routing import CallerDep, new_router
+from airflow_agent_memory.chat.events import Event
+from airflow_agent_memory.chat.replies import Reply
+from airflow_agent_memory.core.errors import AgentMemoryError
+from airflow_agent_memory.core.transcript import Message, Status
+from airflow_agent_memory.service.conversations import recording, search, sessions
 
 router = new_router("Conversations")
+
+_AGENT = "/memory/agents/{name}"
+_SESSION = _AGENT + "/sessions/{session}"
+_EVENT_STREAM = "text/event-stream"
+# Proxies close a connection that stays silent.
+_KEEP_ALIVE_SECONDS = 15
+_MOST_MESSAGES = 1000
+
+AgentName = Annotated[str, Path(alias="name")]
+OfDag = Annotated[str | None, Query(description="The DAG whose conversations are meant.")]
+
+
+def _timely(message: Message) -> Message:
+    if message.created_at.tzinfo is None or not 1970 < message.created_at.year < 9999:
+        raise ValueError("created_at must be a present-day time with a zone")
+    return message
+
+
+Messages = Annotated[list[Annotated[Message, AfterValidator(_timely)]], Field(min_length=1)]
+
+
+class ChatMessage(Body):
+    content: str
+    dag_id: str | None = Field(None, description="Whose memory to use. With none, global memory.")
+
+
+class SessionSearch(Body):
+    q: str = Field(max_length=20_000)
+    limit: int = Field(10, ge=1, le=50)
+    dag_id: str | None = None
+
+
+class NewTurn(Body):
+    session: str | None = Field(None, description="With none, the run gets a conversation of its own.")
+    key: str = Field(description="A turn that the caller began with this key is replaced.")
+    messages: Messages
+    dag_id: str | None = None
+    replay: bool = Field(False, description="Answer with the history that this turn had the last time.")
+
+
+class WholeTurn(Body):
+    session: str
+    status: Status
+    messages: Messages
+    error: str | None = None
+
+
+@dataclass
+class Answer:
+    content: str
+
+
+@dataclass
+class Matches:
+    matches: list[search.Match]
+
+
+@router.get(_AGENT + "/sessions")
+def list_sessions(
+    caller: CallerDep, agent: AgentName, page: PageDep, dag_id: OfDag = None
+) -> sessions.SessionPage:
+    """The caller's own chats and the conversations of DAGs that they may read, the latest first."""
+    return sessions.page(caller, agent, page.limit, page.offset, dag_id)
+
+
+@router.post(_AGENT + "/sessions/search")
+def search_sessions(caller: CallerDep, agent: AgentName, body: SessionSearch) -> Matches:
+    """The turns that match, best first. The query is in the body, to stay out of access logs."""
+    return Matches(search.search(caller, agent, body.q, body.limit, body.dag_id))
+
+
+@router.get(_SESSION)
+def read_session(
+    caller: CallerDep,
+    agent: AgentName,
+    session: str,
+    page: PageDep,
+    dag_id: OfDag = None,
+    latest: Annotated[bool, Query(description="Count the offset back from the last message.")] = False,
+) -> sessions.Transcript:
+    """Its messages, oldest first, at most 1,000 at a time."""
+    limit = min(page.limit, _MOST_MESSAGES)
+    return sessions.read(caller, agent, session, limit, page.offset, dag_id, latest=latest)
+
+
+@router.delete(_SESSION)
+def delete_session(caller: CallerDep, agent: AgentName, session: str, dag_id: OfDag = None) -> dict[str, str]:
+    """Erase the caller's own conversation, or with `dag_id` a DAG's."""
+    sessions.delete(caller, agent, session, dag_id)
+    return {}
+
+
+@router.post(_SESSION + "/messages", response_model=Answer, responses={200: {"content": {_EVENT_STREAM: {}}}})
+async def chat(
+    caller: CallerDep,
+    agent: AgentName,
+    session: str,
+    body: ChatMessage,
+    accept: Annotated[str, Header()] = "",
+) -> Answer | Response:
+    """Say something to the agent. The reply is finished and stored even if the client leaves."""
+    loop, events = asyncio.get_running_loop(), asyncio.Queue[Event | None]()
+
+    def tell(event: Event | None) -> None:
+        with suppress(RuntimeError):  # The loop has closed.
+            loop.call_soon_threadsafe(events.put_nowait, event)
+
+    listener = tell if _EVENT_STREAM in accept.lower() else None
+    reply = await run_in_threadpool(Reply, caller, agent, session, body.content, body.dag_id, listener)
+    if listener is None:
+        return Answer(await asyncio.wrap_future(reply.answer))
+    reply.answer.add_done_callback(lambda _: tell(None))
+    # The header stops nginx from holding the stream back.
+    return StreamingResponse(_stream(reply, events), 200, {"X-Accel-Buffering": "no"}, _EVENT_STREAM)
+
+
+@router.post(_AGENT + "/turns")
+def begin_turn(caller: CallerDep, agent: AgentName, body: NewTurn) -> recording.Begun:
+    """For the capability: store a run's request, and get the earlier messages that fit the budget."""
+    return recording.begin(
+        caller, agent, body.session, body.key, body.messages, dag_id=body.dag_id, replay=body.replay
+    )
+
+
+@router.put(_AGENT + "/turns/{turn}")
+def save_turn(
+    caller: CallerDep, agent: AgentName, turn: Annotated[str, Path(pattern="^[0-9a-f]{32}$")], body: WholeTurn
+) -> dict[str, str]:
+    """For the capability: replace a turn that the caller began."""
+    recording.save(caller, agent, body.session, turn, body.status, body.messages, body.error)
+    return {}
+
+
+async def _stream(reply: Reply, events: asyncio.Queue[Event | None]) -> AsyncIterator[bytes]:
+    yield Event("start", {"turn": reply.turn}).encode()
+    while True:
+        try:
+            event = await asyncio.wait_for(events.get(), _KEEP_ALIVE_SECONDS)
+        except TimeoutError:
+            yield b": waiting\n\n"
+            continue
+        if event is None:
+            break
+        yield event.encode()
+    try:
+        yield Event("done", {"content": reply.answer.result()}).encode()
+    except AgentMemoryError as error:
+        yield Event("error", {"code": error.code, "message": str(error)}).encode()

@@ -1,0 +1,139 @@
+"""Records a run of a named agent as one turn, however often it is retried or resumed."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import anyio
+from pydantic_ai import AgentRunResult, DeferredToolRequests, RunContext
+from pydantic_ai.capabilities import WrapRunHandler
+from pydantic_ai.exceptions import ModelHTTPError
+from pydantic_ai.messages import ModelMessage
+
+from airflow_agent_memory.agent.run import MemoryRun, is_outage
+from airflow_agent_memory.agent.transcripts import to_stored, user_text, with_history
+from airflow_agent_memory.core.errors import AgentMemoryError
+from airflow_agent_memory.core.transcript import Message, Status
+from airflow_agent_memory.hooks.task import RunningTask
+from airflow_agent_memory.hooks.turns import OpenTurn
+
+log = logging.getLogger(__name__)
+
+_STATE_KEY = "agent_memory.turn"
+# A task may run an agent several times. Its n-th run has the same turn in every try.
+_runs_so_far: WeakKeyDictionary[RunningTask, Counter[str]] = WeakKeyDictionary()
+
+
+@dataclass(frozen=True)
+class _Start:
+    key: str
+    #: The run that began the turn. A resumed run has another id, and that run's messages.
+    run_id: str | None
+    replay: bool = False
+
+
+class Recording:
+    """Begins the run's turn when it is made, so that even a run which is killed leaves its request."""
+
+    def __init__(self, run: MemoryRun, ctx: RunContext[Any], task: RunningTask | None) -> None:
+        agent, session = str(run.options.agent), run.options.session
+        start = (
+            _Start(str(ctx.run_id), ctx.run_id) if task is None else _start(ctx, task, f"{agent}/{session}")
+        )
+        self._run, self._first_run_id, self._is_task = run, start.run_id, task is not None
+        opening = self._own(ctx.messages)
+        if ctx.prompt is not None or not opening:
+            opening.append(Message("user", user_text(ctx.prompt or _last_request(ctx)), datetime.now(UTC)))
+        self._turn = OpenTurn(
+            run.hook.get_conn(),
+            agent,
+            session,
+            start.key,
+            opening,
+            dag_id=run.hook.scope.dag_id,
+            replay=start.replay,
+        )
+        self._opening = opening
+        if self._is_task:
+            shown = len(self._turn.history)
+            log.info("Memory: conversation %r, with %d earlier message(s).", self._turn.session, shown)
+
+    async def before_request(
+        self, ctx: RunContext[Any], request: Sequence[ModelMessage]
+    ) -> list[ModelMessage]:
+        """The request with the earlier turns. The run's own messages, which may go to XCom, never hold them."""
+        if not self._is_task and ctx.run_step > 1:  # Nothing retries a chat whose server stops.
+            await self._save("running", ctx.messages)
+        return with_history(request, self._turn.history) if self._turn.history else list(request)
+
+    async def around(self, ctx: RunContext[Any], handler: WrapRunHandler) -> AgentRunResult[Any]:
+        try:
+            result = await handler()
+        except BaseException as error:
+            with anyio.CancelScope(shield=True):
+                await self._save("failed", ctx.messages, describe_failure(error))
+            raise
+        is_paused = isinstance(result.output, DeferredToolRequests)
+        await self._save("running" if is_paused else "done", result.all_messages())
+        return result
+
+    def _own(self, messages: Sequence[ModelMessage]) -> list[Message]:
+        """Without what the run was handed, such as the examples in ``messages``: each turn would repeat it."""
+        run_ids = [message.run_id for message in messages]
+        if self._first_run_id not in run_ids:
+            return []
+        return to_stored(messages[run_ids.index(self._first_run_id) :])
+
+    async def _save(self, status: Status, messages: Sequence[ModelMessage], error: str | None = None) -> None:
+        own = self._own(messages)
+        if not own or own[0].role != "user":  # It never reached the model, or was handed its request.
+            own = [self._opening[0], *own] if own else self._opening
+        try:
+            await asyncio.to_thread(self._turn.save, status, own, error)
+        except AgentMemoryError as refusal:
+            if is_outage(refusal) and self._run.options.on_error == "fail" and status != "failed":
+                raise
+            log.warning("Memory: this run was not recorded in full. %s", refusal)
+
+
+def describe_failure(error: BaseException) -> str:
+    """In words of our own, because a provider's may quote a part of the key."""
+    if isinstance(error, AgentMemoryError):
+        return str(error)
+    if isinstance(error, ModelHTTPError):
+        return f"The model's provider answered HTTP {error.status_code}."
+    if isinstance(error, asyncio.CancelledError):
+        return "The run was stopped."
+    return f"The run failed with {type(error).__name__}."
+
+
+def _start(ctx: RunContext[Any], task: RunningTask, conversation: str) -> _Start:
+    instance, store = task.instance, task.context["task_state_store"]
+    earlier = store.get(_STATE_KEY) if instance.try_number > 1 or ctx.messages else None
+    if earlier and earlier["conversation"] != conversation:
+        earlier = None
+    # After a tool approval or a reviewer's feedback, a new run goes on from the messages of the first.
+    if earlier and earlier["try"] == str(instance.id):
+        if any(message.run_id == earlier["run"] for message in ctx.messages):
+            return _Start(earlier["key"], earlier["run"], replay=True)
+    counts = _runs_so_far.setdefault(task, Counter())
+    counts[conversation] += 1
+    key = (
+        f"{instance.dag_id}/{instance.run_id}/{instance.task_id}/{instance.map_index}/{counts[conversation]}"
+    )
+    store.set(
+        _STATE_KEY, {"conversation": conversation, "key": key, "run": ctx.run_id, "try": str(instance.id)}
+    )
+    # A durable run keeps its id for as long as there are steps to replay.
+    return _Start(key, ctx.run_id, replay=bool(earlier) and earlier["run"] == ctx.run_id)
+
+
+def _last_request(ctx: RunContext[Any]) -> str:
+    return next((one.content for one in reversed(to_stored(ctx.messages)) if one.role == "user"), "")

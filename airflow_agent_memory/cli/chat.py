@@ -1,0 +1,70 @@
+"""Chat in a terminal. The reply goes to standard output, and all else to standard error."""
+
+from __future__ import annotations
+
+import os
+import sys
+from argparse import Namespace
+from collections.abc import Iterator
+
+from airflow_agent_memory.chat.events import Event, Listener
+from airflow_agent_memory.chat.replies import Reply
+from airflow_agent_memory.cli.console import Rows, command, printable, read_file
+from airflow_agent_memory.core.errors import AgentMemoryError, NotConfigured
+from airflow_agent_memory.core.text import decode
+from airflow_agent_memory.service import agents
+from airflow_agent_memory.service.callers import Trusted
+
+
+@command
+def chat(caller: Trusted, args: Namespace) -> Rows | None:
+    # As `airflow connections` does. Without it, a hook does not look for its connection in the database.
+    os.environ["_AIRFLOW_PROCESS_CONTEXT"] = "server"
+    agents.use(caller, args.agent)
+    if args.message is None and sys.stdin.isatty():
+        _converse(caller, args)
+        return None
+    message = decode(read_file("-"), "Standard input") if args.message is None else args.message
+    if args.output in ("json", "yaml"):
+        return [{"content": _ask(caller, args, message, None)}]
+    _ask(caller, args, message, _show)
+    return None
+
+
+def _converse(caller: Trusted, args: Namespace) -> None:
+    print(f"Session {args.session!r}. Ctrl-C stops a reply, and Ctrl-D leaves.", file=sys.stderr)
+    for message in filter(str.strip, _typed_lines()):
+        try:
+            _ask(caller, args, message, _show)
+        except NotConfigured:
+            raise
+        except AgentMemoryError as error:
+            print(printable(str(error)), file=sys.stderr)
+
+
+def _typed_lines() -> Iterator[str]:
+    try:
+        while True:
+            yield input("> ")
+    except (EOFError, KeyboardInterrupt):
+        print()
+
+
+def _ask(caller: Trusted, args: Namespace, message: str, listener: Listener | None) -> str:
+    reply = Reply(caller, args.agent, args.session, message, args.dag_id, listener)
+    try:
+        return reply.answer.result()
+    except KeyboardInterrupt:
+        reply.stop()
+        return reply.answer.result()
+    finally:
+        if listener:
+            print()
+
+
+def _show(event: Event) -> None:
+    if event.type == "text":
+        print(printable(event.data["content"]), end="", flush=True)
+    elif event.type == "tool_result":
+        result = " ".join(event.data["content"].split())
+        print(printable(f"[{event.data['name']}] {result:.100}"), file=sys.stderr)

@@ -1,0 +1,1 @@
+"""Conversations: whose they are, and recording, reading, searching and tidying them."""

@@ -1,0 +1,124 @@
+"""A run begins its turn, which fixes its place in the conversation, and later stores it whole."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from airflow_agent_memory import settings
+from airflow_agent_memory.core.errors import Conflict, NotFound
+from airflow_agent_memory.core.scope import MAX_NAME_LENGTH
+from airflow_agent_memory.core.secrets import mask_secrets
+from airflow_agent_memory.core.transcript import Message, Status, check_session
+from airflow_agent_memory.core.transcript_cleaning import clean_text, clean_turn
+from airflow_agent_memory.core.transcript_trimming import trim
+from airflow_agent_memory.service import agents, clock, screening
+from airflow_agent_memory.service.callers import Caller, Task
+from airflow_agent_memory.service.conversations import ownership
+from airflow_agent_memory.store import airflow_tables, conversations, database, turns
+from airflow_agent_memory.store.conversations import Owner, digest
+from airflow_agent_memory.store.database import Connection
+from airflow_agent_memory.store.turns import Turn
+
+_MOST_TURNS_SHOWN = 1000
+_MAX_ERROR_LENGTH = 1000
+
+
+@dataclass(frozen=True)
+class Begun:
+    session: str
+    turn: str
+    #: The earlier messages to show the model, oldest first.
+    history: list[Message]
+
+
+def begin(
+    caller: Caller,
+    agent_name: str,
+    session: str | None,
+    key: str,
+    messages: Sequence[Message],
+    *,
+    dag_id: str | None = None,
+    replay: bool = False,
+) -> Begun:
+    """
+    Store what starts a turn. A turn that was begun with the same ``key`` is replaced where it stands.
+
+    :param session: With none, the run gets a conversation of its own, and no history.
+    :param dag_id: The DAG that a person is talking about. They are also shown its session of that name.
+    :param replay: Show the same earlier turns as the last time that this turn began.
+    """
+    ownership.require_dag(caller, dag_id)
+    agent = agents.use(caller, agent_name, "POST")
+    owner, author = ownership.own(caller), caller.author
+    key = digest(author.dag_id, author.run_id, author.task_id, author.map_index, key)
+    if session is not None:
+        check_session(session)
+        screening.screen(session, "The session's name")
+    name = session or _name_of_run(caller, key)
+    messages = clean_turn(messages, mask)
+    turn = Turn(key, owner.dag_id or dag_id, "running", None, author, clock.now())
+    with database.writing() as connection:
+        agents.lock(connection, agent)
+        team = owner.dag_id and airflow_tables.dag_teams(connection, [owner.dag_id]).get(owner.dag_id)
+        conversation_id = conversations.touch(connection, agent.id, owner, name, turn.updated_at, team)
+        earlier = turns.find(connection, conversation_id, key)
+        turn_id = turns.save(connection, conversation_id, earlier and earlier[0], turn, messages)
+        if session is None:
+            return Begun(name, key, [])
+        of_dag = dag_id and conversations.get(connection, agent.id, Owner(dag_id), name)
+        sources = {conversation_id, of_dag.id} if of_dag else {conversation_id}
+        return Begun(name, key, _history(connection, sources, turn_id, replay))
+
+
+def save(
+    caller: Caller,
+    agent_name: str,
+    session: str,
+    key: str,
+    status: Status,
+    messages: Sequence[Message] | None,
+    error: str | None = None,
+) -> None:
+    """Replace a turn that this caller began. ``key`` is from ``Begun``. With no messages, its own stay."""
+    agent = agents.use(caller, agent_name, "POST")
+    owner = ownership.own(caller)
+    check_session(session)
+    messages = messages and clean_turn(messages, mask)
+    error = error and clean_text(error, _MAX_ERROR_LENGTH, mask)
+    with database.writing() as connection:
+        agents.lock(connection, agent)
+        conversation = conversations.get(connection, agent.id, owner, session)
+        found = conversation and turns.find(connection, conversation.id, key)
+        if not conversation or not found:
+            raise NotFound("The turn was not stored: its conversation was deleted or moved while it ran.")
+        turn_id, turn = found
+        if isinstance(caller, Task) and turn.author != caller.author:
+            raise Conflict(f"The turn was not stored: it is now that of {turn.author}.")
+        turn = replace(turn, status=status, error=error, updated_at=clock.now())
+        conversations.touch(connection, agent.id, owner, session, turn.updated_at, None)
+        turns.save(connection, conversation.id, turn_id, turn, messages)
+
+
+def mask(text: str) -> str:
+    return mask_secrets(text, allowed=settings.secret_allow_patterns())
+
+
+def _history(connection: Connection, sources: set[int], turn_id: int, replay: bool) -> list[Message]:
+    candidates = turns.shown_to(connection, turn_id) if replay else None
+    if candidates is None:
+        candidates = turns.before(connection, sources, turn_id, _MOST_TURNS_SHOWN)
+    shown = trim(turns.messages_of(connection, candidates), settings.session_budget())
+    turns.set_shown(connection, turn_id, candidates[: len(shown)])
+    return [message for turn in reversed(shown) for message in turn]
+
+
+def _name_of_run(caller: Caller, key: str) -> str:
+    author = caller.author
+    if author.task_id is None:
+        return f"run-{key[:12]}"
+    mapped = "" if author.map_index == -1 else f".{author.map_index}"
+    name = f"{author.task_id}{mapped}@{author.run_id}"
+    usable = "".join(letter if letter.isprintable() and letter != "/" else "_" for letter in name)
+    return name if usable[:MAX_NAME_LENGTH] == name else f"{usable[: MAX_NAME_LENGTH - 13]}-{key[:12]}"

@@ -1,0 +1,192 @@
+"""Turns and their messages. A conversation's order is that in which its turns began."""
+
+from __future__ import annotations
+
+import json
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+import sqlalchemy as sa
+
+from airflow_agent_memory.core.author import Author
+from airflow_agent_memory.core.transcript import Message, Status, ToolCall
+from airflow_agent_memory.store.conversations import Owner, owned_by
+from airflow_agent_memory.store.database import Connection, batches, insert_one
+from airflow_agent_memory.store.tables.base import author_values, read_author
+from airflow_agent_memory.store.tables.conversations import conversation, message
+from airflow_agent_memory.store.tables.conversations import turn as table
+
+_TURNS_AT_ONCE = 25
+
+
+@dataclass(frozen=True)
+class Turn:
+    key: str
+    dag_id: str | None
+    status: Status
+    error: str | None
+    author: Author
+    updated_at: datetime
+
+
+@dataclass(frozen=True)
+class Said:
+    """The start of a message, for search."""
+
+    role: str
+    text: str
+    created_at: datetime
+
+
+def _turn(row: Any) -> Turn:
+    return Turn(row.turn_key, row.dag_id, row.status, row.error, read_author(row), row.updated_at)
+
+
+def _message(row: Any) -> Message:
+    calls = tuple(ToolCall(**call) for call in json.loads(row.tool_calls or "[]"))
+    return Message(row.role, row.content, row.created_at, calls, row.tool_call_id, row.tool_name)
+
+
+def _message_values(said: Message) -> dict[str, Any]:
+    calls = json.dumps([vars(call) for call in said.tool_calls], ensure_ascii=False)
+    return {**vars(said), "tool_calls": calls if said.tool_calls else ""}
+
+
+def find(connection: Connection, conversation_id: int, key: str) -> tuple[int, Turn] | None:
+    query = table.select().where(table.c.conversation_id == conversation_id, table.c.turn_key == key)
+    row = connection.execute(query.order_by(table.c.id.desc())).first()
+    return None if row is None else (row.id, _turn(row))
+
+
+def of_conversation(connection: Connection, conversation_id: int) -> dict[int, Turn]:
+    query = table.select().where(table.c.conversation_id == conversation_id).order_by(table.c.id)
+    return {row.id: _turn(row) for row in connection.execute(query)}
+
+
+def save(
+    connection: Connection,
+    conversation_id: int,
+    turn_id: int | None,
+    turn: Turn,
+    messages: Sequence[Message] | None,
+) -> int:
+    """Add a turn, or replace the one with that id. With no ``messages``, those it has stay."""
+    values = {name: getattr(turn, name) for name in ("dag_id", "status", "error", "updated_at")}
+    values |= {"conversation_id": conversation_id, "turn_key": turn.key, **author_values(turn.author)}
+    if turn_id is None:
+        turn_id = insert_one(connection, table, values)
+    else:
+        connection.execute(table.update().where(table.c.id == turn_id), values)
+    if messages:
+        connection.execute(message.delete().where(message.c.turn_id == turn_id))
+        rows = [{"turn_id": turn_id, "place": n, **_message_values(one)} for n, one in enumerate(messages)]
+        connection.execute(message.insert(), rows)
+    return turn_id
+
+
+def before(connection: Connection, conversation_ids: Collection[int], turn_id: int, limit: int) -> list[int]:
+    """The turns to go on from, newest first. A task's unfinished ones are left out: a retry replaces them."""
+    is_lasting = (table.c.status == "done") | table.c.author_task_id.is_(None)
+    where = table.c.conversation_id.in_(conversation_ids) & (table.c.id < turn_id) & is_lasting
+    return list(
+        connection.scalars(sa.select(table.c.id).where(where).order_by(table.c.id.desc()).limit(limit))
+    )
+
+
+def shown_to(connection: Connection, turn_id: int) -> list[int] | None:
+    shown = connection.scalar(sa.select(table.c.shown).where(table.c.id == turn_id))
+    return None if shown is None else list(json.loads(shown))
+
+
+def set_shown(connection: Connection, turn_id: int, shown: Sequence[int]) -> None:
+    connection.execute(table.update().where(table.c.id == turn_id), {"shown": json.dumps(shown)})
+
+
+def messages_of(connection: Connection, turn_ids: Sequence[int]) -> Iterator[list[Message]]:
+    """Each turn's messages, read only as they are asked for."""
+    for rows in _rows_by_turn(connection, message.select(), turn_ids):
+        yield [_message(row) for row in rows]
+
+
+def beginnings_of(
+    connection: Connection, turn_ids: Sequence[int], said: int, tools: int
+) -> Iterator[list[Said]]:
+    """Like :func:`messages_of`, with at most ``said`` characters of a message and ``tools`` of tool traffic."""
+    length = sa.case((message.c.role == "tool", tools), else_=said)
+    query = sa.select(
+        message.c.turn_id,
+        message.c.role,
+        message.c.created_at,
+        sa.func.substr(message.c.content, 1, length).label("content"),
+        sa.func.substr(message.c.tool_calls, 1, tools).label("calls"),
+    ).where(sa.func.coalesce(message.c.tool_name, "") != "session_search")  # It only repeats other turns.
+    for rows in _rows_by_turn(connection, query, turn_ids):
+        yield [Said(row.role, f"{row.content} {row.calls}".strip(), row.created_at) for row in rows]
+
+
+def _rows_by_turn(
+    connection: Connection, query: sa.Select[Any], turn_ids: Sequence[int]
+) -> Iterator[list[Any]]:
+    for batch in batches(turn_ids, _TURNS_AT_ONCE):
+        found = defaultdict(list)
+        for row in connection.execute(query.where(message.c.turn_id.in_(batch)).order_by(message.c.place)):
+            found[row.turn_id].append(row)
+        yield from (found[turn_id] for turn_id in batch)
+
+
+def latest(
+    connection: Connection, agent_id: int, owners: Collection[Owner], limit: int
+) -> dict[int, tuple[str, str | None]]:
+    """The newest turns that have ended, each with its conversation's name and DAG."""
+    query = (
+        sa.select(table.c.id, conversation.c.name, conversation.c.dag_id)
+        .select_from(table.join(conversation))
+        .where(owned_by(agent_id, owners), table.c.status != "running")
+        .order_by(table.c.id.desc())
+    )
+    return {row.id: (row.name, row.dag_id) for row in connection.execute(query.limit(limit))}
+
+
+def count_messages(connection: Connection, conversation_ids: Sequence[int]) -> dict[int, int]:
+    query = sa.select(table.c.conversation_id, sa.func.count()).select_from(table.join(message))
+    return {
+        conversation_id: count
+        for batch in batches(conversation_ids)
+        for conversation_id, count in connection.execute(
+            query.where(table.c.conversation_id.in_(batch)).group_by(table.c.conversation_id)
+        )
+    }
+
+
+def page(connection: Connection, conversation_id: int, limit: int, offset: int) -> list[tuple[Turn, Message]]:
+    query = (
+        sa.select(*(column for column in table.c if column is not table.c.shown), message)
+        .select_from(table.join(message))
+        .where(table.c.conversation_id == conversation_id)
+        .order_by(table.c.id, message.c.place)
+    )
+    return [(_turn(row), _message(row)) for row in connection.execute(query.limit(limit).offset(offset))]
+
+
+def holding(connection: Connection, word: str, dag_id: str | None) -> list[int]:
+    """The turns that hold this lower-case word, of those that could see a DAG's notes, or of all."""
+    texts = (message.c.content, message.c.tool_calls)
+    where = sa.or_(*(sa.func.lower(text).contains(word, autoescape=True) for text in texts))
+    if dag_id is not None:
+        is_quoted_in_chat = table.c.author_task_id.is_(None) & (message.c.tool_name == "session_search")
+        where &= (table.c.dag_id == dag_id) | is_quoted_in_chat
+    return list(
+        connection.scalars(sa.select(table.c.id).select_from(table.join(message)).where(where).distinct())
+    )
+
+
+def replace_message(connection: Connection, turn_id: int, place: int, said: Message) -> None:
+    where = (message.c.turn_id == turn_id) & (message.c.place == place)
+    connection.execute(message.update().where(where), _message_values(said))
+
+
+def rename_dag(connection: Connection, old_dag_id: str, new_dag_id: str) -> None:
+    connection.execute(table.update().where(table.c.dag_id == old_dag_id), {"dag_id": new_dag_id})
