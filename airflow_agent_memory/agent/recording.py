@@ -68,7 +68,7 @@ class Recording:
     async def before_request(
         self, ctx: RunContext[Any], request: Sequence[ModelMessage]
     ) -> list[ModelMessage]:
-        """The request with the earlier turns. The run's own messages, which may go to XCom, never hold them."""
+        """Only the request gets the earlier turns: the run's own messages may go to XCom."""
         if not self._is_task and ctx.run_step > 1:  # Nothing retries a chat whose server stops.
             await self._save("running", ctx.messages)
         return with_history(request, self._turn.history) if self._turn.history else list(request)
@@ -85,7 +85,7 @@ class Recording:
         return result
 
     def _own(self, messages: Sequence[ModelMessage]) -> list[Message]:
-        """Without what the run was handed, such as the examples in ``messages``: each turn would repeat it."""
+        """Without what it was handed, such as examples in ``messages``, which each turn would repeat."""
         run_ids = [message.run_id for message in messages]
         if self._first_run_id not in run_ids:
             return []
@@ -120,9 +120,9 @@ def _start(ctx: RunContext[Any], task: RunningTask, conversation: str) -> _Start
     if earlier and earlier["conversation"] != conversation:
         earlier = None
     # After a tool approval or a reviewer's feedback, a new run goes on from the messages of the first.
-    if earlier and earlier["try"] == str(instance.id):
-        if any(message.run_id == earlier["run"] for message in ctx.messages):
-            return _Start(earlier["key"], earlier["run"], replay=True)
+    run_ids = {message.run_id for message in ctx.messages}
+    if earlier and earlier["try"] == str(instance.id) and earlier["run"] in run_ids:
+        return _Start(earlier["key"], earlier["run"], replay=True)
     counts = _runs_so_far.setdefault(task, Counter())
     counts[conversation] += 1
     key = (

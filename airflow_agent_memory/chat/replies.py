@@ -1,4 +1,4 @@
-"""Starts a reply on a thread of its own, so that it neither holds one of the server's nor ends with a client."""
+"""A reply has a thread of its own, so it holds none of the server's and outlives its client."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The messages of a conversation, in the form that is stored, served and exported. It is a released format."""
+"""The messages of a conversation, as they are stored, served and exported. It is a released format."""
 
 from __future__ import annotations
 

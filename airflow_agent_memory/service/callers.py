@@ -14,7 +14,7 @@ from airflow.api_fastapi.auth.managers.models.resource_details import DagDetails
 from airflow_agent_memory.core.author import Author
 from airflow_agent_memory.core.errors import Forbidden
 from airflow_agent_memory.core.scope import GLOBAL, Scope
-from airflow_agent_memory.store import airflow_tables, database, scopes
+from airflow_agent_memory.store import airflow_tables, conversations, database, scopes
 
 #: Read, add, change and delete, as Airflow's auth managers name them.
 Method = Literal["GET", "POST", "PUT", "DELETE"]
@@ -110,5 +110,6 @@ def _teams(dag_ids: Collection[str]) -> dict[str, str | None]:
     with database.reading() as connection:
         teams = airflow_tables.dag_teams(connection, dag_ids)
         for deleted in database.batches(dag_id for dag_id in dag_ids if dag_id not in teams):
+            teams.update(conversations.last_known_teams(connection, deleted))
             teams.update(scopes.last_known_teams(connection, deleted))
     return teams

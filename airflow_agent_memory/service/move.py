@@ -9,13 +9,14 @@ from airflow_agent_memory.core.errors import InvalidInput, NotFound
 from airflow_agent_memory.core.scope import Scope
 from airflow_agent_memory.service import commits, documents
 from airflow_agent_memory.service.callers import Caller
+from airflow_agent_memory.service.conversations import upkeep as conversations
 from airflow_agent_memory.store import database, entries, proposals, scopes
 from airflow_agent_memory.store.database import Connection
 from airflow_agent_memory.store.scopes import ScopeState
 
 
 def move(caller: Caller, old_dag_id: str, new_dag_id: str) -> int:
-    """Move all of a DAG's memory, partitions and proposals included. Returns how many notes moved."""
+    """Move all of a DAG's memory, with its proposals and conversations. Returns how many notes moved."""
     caller.require_person("move a DAG's memory")
     for dag_id in (old_dag_id, new_dag_id):
         caller.require("PUT", Scope(dag_id))
@@ -24,10 +25,6 @@ def move(caller: Caller, old_dag_id: str, new_dag_id: str) -> int:
     reason = f"From {old_dag_id} to {new_dag_id}"
     with database.writing() as connection:
         sources = [state.scope for state in scopes.all_states(connection, old_dag_id)]
-        if not sources:
-            raise NotFound(
-                f"DAG {old_dag_id!r} has no memory. `airflow agent-memory list` shows those that have."
-            )
         taken = {state.scope.key for state in scopes.all_states(connection, new_dag_id)}
         targets = [Scope(new_dag_id, scope.key) for scope in sources if scope.key in taken]
         states = {
@@ -44,6 +41,10 @@ def move(caller: Caller, old_dag_id: str, new_dag_id: str) -> int:
                 commits.commit(
                     connection, caller, renamed, "move", Change(), reason=reason, even_if_empty=True
                 )
+        if not conversations.move(connection, caller, old_dag_id, new_dag_id) and not sources:
+            raise NotFound(
+                f"DAG {old_dag_id!r} has no memory. `airflow agent-memory list` shows those that have."
+            )
     return sum(states[scope].note_count for scope in sources)
 
 

@@ -11,6 +11,7 @@ from airflow_agent_memory.core.scope import Scope
 from airflow_agent_memory.core.text import fingerprint
 from airflow_agent_memory.service import commits
 from airflow_agent_memory.service.callers import Caller
+from airflow_agent_memory.service.conversations import upkeep as conversations
 from airflow_agent_memory.store import database, entries, proposals, scopes
 
 
@@ -42,6 +43,7 @@ def purge(caller: Caller, scope: Scope, note_id: str, if_match: str | None = Non
         )
         entries.erase(connection, doomed)
         scopes.invalidate_indexes(connection, state)
+        conversations.blank(connection, scope.dag_id, {version.text for version in doomed})
 
         raised = proposals.by_author(connection, scope.dag_id) if scope.dag_id else []
         for proposal in (*proposals.of_scope(connection, state), *raised):

@@ -10,6 +10,7 @@ from airflow_agent_memory.core.errors import InvalidInput
 from airflow_agent_memory.core.scope import GLOBAL
 from airflow_agent_memory.service import clock, commits
 from airflow_agent_memory.service.callers import Trusted
+from airflow_agent_memory.service.conversations import upkeep as conversations
 from airflow_agent_memory.store import database, entries, retention, revisions, scopes
 
 
@@ -32,6 +33,7 @@ def clean(caller: Trusted, before: datetime, dry_run: bool) -> dict[str, int]:
             dropped["expired_notes"] += len(expired)
             if not dry_run:
                 commits.commit(connection, caller, state, "expire", Change(removed=expired))
+    dropped.update(conversations.clean(before, dry_run))
     if not dry_run:
         with database.writing() as connection:
             commits.audit(connection, caller, "clean", GLOBAL, before=before.isoformat(), **dropped)

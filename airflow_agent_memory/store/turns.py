@@ -114,7 +114,7 @@ def messages_of(connection: Connection, turn_ids: Sequence[int]) -> Iterator[lis
 def beginnings_of(
     connection: Connection, turn_ids: Sequence[int], said: int, tools: int
 ) -> Iterator[list[Said]]:
-    """Like :func:`messages_of`, with at most ``said`` characters of a message and ``tools`` of tool traffic."""
+    """Like :func:`messages_of`, cut to ``said`` characters of a message and ``tools`` of tool traffic."""
     length = sa.case((message.c.role == "tool", tools), else_=said)
     query = sa.select(
         message.c.turn_id,

@@ -7,7 +7,10 @@ from collections import Counter
 from collections.abc import Iterable
 from datetime import datetime
 
+from airflow_agent_memory.core.scope import Scope
 from airflow_agent_memory.core.transcript_cleaning import blanker, rewritten
+from airflow_agent_memory.service import commits
+from airflow_agent_memory.service.callers import Caller
 from airflow_agent_memory.store import agents, airflow_tables, conversations, database, turns
 from airflow_agent_memory.store.conversations import Owner
 from airflow_agent_memory.store.database import Connection
@@ -26,7 +29,7 @@ def blank(connection: Connection, dag_id: str | None, texts: Iterable[str]) -> N
                     turns.replace_message(connection, turn_id, place, blanked)
 
 
-def move(connection: Connection, old_dag_id: str, new_dag_id: str) -> int:
+def move(connection: Connection, caller: Caller, old_dag_id: str, new_dag_id: str) -> int:
     """Give a DAG's conversations to another; two of one name become one. Returns how many moved."""
     moved, agent_ids = 0, conversations.agents_of(connection, old_dag_id)
     teams = airflow_tables.dag_teams(connection, [new_dag_id])
@@ -40,6 +43,8 @@ def move(connection: Connection, old_dag_id: str, new_dag_id: str) -> int:
                 conversations.merge_into(connection, old, new)
                 moved += 1
     turns.rename_dag(connection, old_dag_id, new_dag_id)
+    if moved:
+        commits.audit(connection, caller, "move_sessions", Scope(old_dag_id), to=new_dag_id, sessions=moved)
     return moved
 
 
