@@ -96,6 +96,7 @@ max_agent_history_bytes = _number(
 max_identity_bytes = _number(
     "max_identity_bytes", 16 * 1024, "Most bytes in each of SOUL.md, PURPOSE.md and USER.md."
 )
+sql_timeout = _number("sql_timeout", 10, "Most seconds that one call of ``workspace_sql`` may run.")
 session_budget = _number("session_budget", 8000, "Most tokens of a conversation that are loaded again.")
 chat_conn_id = _text("chat_conn_id", "pydanticai_default", "Connection of the model that answers in chat.")
 index_cache_bytes = _number(

@@ -21,6 +21,7 @@ Endpoint = TypeVar("Endpoint", bound=Callable[..., Any])
 
 _USUAL_BODY_BYTES = 2 * MB
 _body_limits: dict[Callable[..., Any], tuple[Setting[int], int]] = {}
+_bounding_themselves: set[Callable[..., Any]] = set()
 
 
 def body_limit(setting: Setting[int], escaping: int = 1) -> Callable[[Endpoint], Endpoint]:
@@ -31,6 +32,12 @@ def body_limit(setting: Setting[int], escaping: int = 1) -> Callable[[Endpoint],
         return endpoint
 
     return register
+
+
+def bounds_its_body(endpoint: Endpoint) -> Endpoint:
+    """For a route that reads its body as a stream, and has more to say when it is too large."""
+    _bounding_themselves.add(endpoint)
+    return endpoint
 
 
 class GuardedRoute(APIRoute):
@@ -76,7 +83,7 @@ def _refuse_unknown_parameters(request: Request, known: set[str]) -> None:
 
 
 def _bounded(request: Request, endpoint: Callable[..., Any]) -> Request:
-    if request.method == "GET":
+    if request.method == "GET" or endpoint in _bounding_themselves:
         return request
     if endpoint in _body_limits:
         setting, escaping = _body_limits[endpoint]
