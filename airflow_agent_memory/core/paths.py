@@ -15,6 +15,7 @@ MAX_PATH_LENGTH = 500
 
 _AGENT_NAME = re.compile(r"\w[\w.-]*")
 _SKILL = re.compile(r"skills/([^/]+)/SKILL\.md")
+_ENCODED = re.compile("%(2[5ef]|5c|00)", re.IGNORECASE)
 _ABSOLUTE = re.compile(r"/|~/|[A-Za-z]:/")
 # Controls, line separators, what reverses the text's direction, and what stands for undecodable bytes.
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffd]")
@@ -33,12 +34,11 @@ def check_path(path: str) -> None:
     """Each file has one spelling, so nothing is normalised: any other spelling is refused."""
     if len(path) > MAX_PATH_LENGTH:
         raise InvalidInput(f"The path has {len(path):,} characters. Shorten it to {MAX_PATH_LENGTH}.")
-    reading = path
-    while True:  # A proxy or a script may decode the path again.
-        if fault := _fault(reading):
-            raise InvalidInput(f"The path {fault}. Give one inside the workspace, such as research/notes.md.")
-        if reading == (reading := unquote(reading, "latin-1") if _is_encoded(reading) else reading):
-            break
+    decoded = path
+    while _ENCODED.search(decoded):  # A proxy or a script may decode the path again.
+        decoded = unquote(decoded, errors="ignore")
+    if fault := _fault(path) or _fault(decoded):
+        raise InvalidInput(f"The path {fault}. Give one inside the workspace, such as research/notes.md.")
     first = path.partition("/")[0]
     if (meant := _IDENTITY_BY_LOOK.get(_look(first))) and path != meant:
         raise InvalidInput(f"The path would be mistaken for the identity file {meant}. Use that exact name.")
@@ -52,11 +52,6 @@ def skill_name(path: str) -> str | None:
 
 def folders_of(path: str) -> list[str]:
     return [path[: slash.start()] for slash in re.finditer("/", path)]
-
-
-def _is_encoded(path: str) -> bool:
-    """Whether it spells a separator, a dot or a percent sign as a URL would."""
-    return re.search("%(2[5ef]|5c|00)", path, re.IGNORECASE) is not None
 
 
 def _fault(path: str) -> str | None:

@@ -67,6 +67,12 @@ def create(caller: Caller, name: str, admitted_dags: Collection[str] | None = No
         return ensure(connection, caller, name, admitted_dags)
 
 
+def put(caller: Caller, name: str, admitted_dags: Collection[str] | None) -> Agent:
+    """Create the agent, or set the DAGs that it admits."""
+    require(caller, "PUT")
+    return (set_admitted if find(caller, name) else create)(caller, name, admitted_dags)
+
+
 def set_admitted(caller: Caller, name: str, admitted_dags: Collection[str] | None) -> Agent:
     """None admits every DAG, and an empty list none."""
     require(caller, "PUT", "change which DAGs an agent admits")
@@ -110,17 +116,17 @@ def lock(connection: Connection, agent: Agent) -> Agent:
     return locked
 
 
-def admitting(connection: Connection, dag_id: str) -> list[Agent]:
-    """The agents that admit this DAG by name."""
-    return [agent for agent in agents.all_agents(connection) if dag_id in (agent.admitted_dags or ())]
-
-
-def rename_dag(connection: Connection, caller: Caller, old_dag_id: str, new_dag_id: str) -> None:
-    for found in admitting(connection, old_dag_id):
+def rename_dag(connection: Connection, caller: Caller, old_dag_id: str, new_dag_id: str) -> int:
+    """Admit a DAG's new id wherever its old one was admitted by name. Returns for how many agents."""
+    admitting = [
+        agent for agent in agents.all_agents(connection) if old_dag_id in (agent.admitted_dags or ())
+    ]
+    for found in admitting:
         agent = lock(connection, found)
         if agent.admitted_dags is not None:
             renamed = [new_dag_id if dag_id == old_dag_id else dag_id for dag_id in agent.admitted_dags]
             _admit(connection, caller, agent, renamed)
+    return len(admitting)
 
 
 def audit(connection: Connection, caller: Caller, action: str, agent: Agent, **details: object) -> None:

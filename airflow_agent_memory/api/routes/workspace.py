@@ -1,5 +1,223 @@
 """Agents and their files."""
 
-from airflow_agent_memory.api.routing import new_router
+import asyncio
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import partial
+from http import HTTPStatus
+from typing import Annotated, Any, TypeVar
+from urllib.parse import quote
+
+from fastapi import Depends, Header, Path, Query, Request, Response
+from fastapi.concurrency import run_in_threadpool
+from pydantic import Field
+
+from airflow_agent_memory import settings
+from airflow_agent_memory.api.parameters import Body, PageDep
+from airflow_agent_memory.api.routing import CallerDep, bounds_its_body, new_router
+from airflow_agent_memory.service import agents
+from airflow_agent_memory.service.workspace import briefing, files, history, review, search, sql
+from airflow_agent_memory.service.workspace.files import FileChange, FileVersion, Terms
 
 router = new_router("Agents")
+
+Answer = TypeVar("Answer", bound=FileChange)
+
+_AGENT = "/memory/agents/{name}"
+_FILE = _AGENT + "/files/{path:path}"
+_BYTES = "application/octet-stream"
+_RAW: dict[str, Any] = {"content": {_BYTES: {"schema": {"type": "string", "format": "binary"}}}}
+_MAX_ID = 2**53
+# Slow statements wait here, and so cannot take up the threads that Airflow's own routes run on.
+_SQL_THREADS = ThreadPoolExecutor(4, "agent-memory-sql")
+
+IfMatch = Annotated[str | None, Header(description="The file's ETag. If it is stale, nothing changes: 412.")]
+
+
+async def _terms(
+    if_match: IfMatch = None,
+    if_none_match: Annotated[str | None, Header(description="`*`: only if there is no such file.")] = None,
+    idempotency_key: Annotated[
+        str | None, Header(max_length=64, description="A repeat applies once.")
+    ] = None,
+    review: Annotated[bool, Query(description="Hold the change as a proposal.")] = False,
+) -> Terms:
+    return Terms(review, if_match, if_none_match, idempotency_key)
+
+
+TermsDep = Annotated[Terms, Depends(_terms)]
+
+
+class Admission(Body):
+    admitted_dags: list[str] | None = Field(description="The DAGs whose tasks may use it. null admits all.")
+
+
+class Edit(Body):
+    path: str
+    old_text: str = Field("", description="What to replace, which must occur once. Empty appends.")
+    new_text: str
+
+
+class Statement(Body):
+    database: str = Field(description="A name such as `trends`, for databases/trends.db.")
+    sql: str
+    parameters: list[sql.Parameter] = Field([], max_length=10_000, description="Values for each `?`.")
+    read_only: bool = False
+
+
+class Search(Body):
+    q: str = Field(max_length=16_000)
+    limit: int = Field(10, ge=1, le=100)
+
+
+class Load(Body):
+    replay: int | None = Field(None, ge=0, le=_MAX_ID)
+
+
+class Restore(Body):
+    version: int = Field(ge=0, le=_MAX_ID)
+
+
+@dataclass
+class Agents:
+    agents: list[agents.Agent]
+    total_entries: int
+
+
+@dataclass
+class Passages:
+    passages: list[search.Passage]
+
+
+@router.get("/memory/agents")
+def list_agents(caller: CallerDep, page: PageDep) -> Agents:
+    """Every agent, by name."""
+    found = agents.list_all(caller)
+    return Agents(found[page.window], len(found))
+
+
+@router.get(_AGENT)
+def get_agent(caller: CallerDep, name: str) -> agents.Agent:
+    """The DAGs that it admits, and the bytes that it uses."""
+    return agents.use(caller, name)
+
+
+@router.put(_AGENT)
+def put_agent(caller: CallerDep, name: str, body: Admission) -> agents.Agent:
+    """Create the agent, or set the DAGs that it admits."""
+    return agents.put(caller, name, body.admitted_dags)
+
+
+@router.delete(_AGENT)
+def delete_agent(caller: CallerDep, name: str) -> dict[str, str]:
+    """Erase the agent for good, with its files, their history and its conversations."""
+    agents.delete(caller, name)
+    return {}
+
+
+@router.get(_AGENT + "/files")
+def list_files(caller: CallerDep, name: str, page: PageDep, prefix: str = "") -> files.FilePage:
+    """The files whose paths start with `prefix`, each with its origin."""
+    return files.page(caller, name, prefix, page.limit, page.offset)
+
+
+@router.get(_FILE, response_class=Response, responses={200: _RAW})
+def get_file(
+    caller: CallerDep, name: str, path: str, version: Annotated[int | None, Query(ge=0, le=_MAX_ID)] = None
+) -> Response:
+    """The file's bytes, now or at a version."""
+    found, data = files.read(caller, name, path, version)
+    response = _download(path, data)
+    response.headers["ETag"] = f'"{found.digest}"'
+    return response
+
+
+@router.put(_FILE, openapi_extra={"requestBody": _RAW})
+@bounds_its_body
+async def put_file(
+    caller: CallerDep, name: str, path: str, terms: TermsDep, request: Request, response: Response
+) -> FileChange:
+    """Write the body to the file. A person's first write creates the agent."""
+    admit = partial(run_in_threadpool, files.admit_write, caller, name, path)
+    declared = request.headers.get("Content-Length", "")
+    await admit(int(declared[:18]) if declared.isdecimal() else 0)
+    most, data = settings.max_agent_bytes(), bytearray()
+    async for part in request.stream():
+        data += part
+        if len(data) > most:
+            await admit(len(data))
+    return _answer(await run_in_threadpool(files.write, caller, name, path, bytes(data), terms), response)
+
+
+@router.delete(_FILE)
+def delete_file(caller: CallerDep, name: str, path: str, terms: TermsDep, response: Response) -> FileChange:
+    """Delete the file. It stays in history."""
+    return _answer(files.delete(caller, name, path, terms), response)
+
+
+@router.post(_AGENT + "/edit")
+def edit_file(caller: CallerDep, name: str, body: Edit, terms: TermsDep, response: Response) -> FileChange:
+    """Replace or append text, in the file as it is at that moment."""
+    return _answer(files.edit(caller, name, body.path, body.old_text, body.new_text, terms), response)
+
+
+@router.post(_AGENT + "/sql")
+async def run_sql(
+    caller: CallerDep, name: str, body: Statement, terms: TermsDep, response: Response
+) -> sql.SqlResult:
+    """Run SQL on a SQLite file in databases/."""
+    run = partial(
+        sql.run, caller, name, body.database, body.sql, body.parameters, terms, read_only=body.read_only
+    )
+    return _answer(await asyncio.wrap_future(_SQL_THREADS.submit(run)), response)
+
+
+@router.post(_AGENT + "/search")
+def search_files(caller: CallerDep, name: str, body: Search) -> Passages:
+    """Passages of the files, best first."""
+    return Passages(search.search(caller, name, body.q, body.limit))
+
+
+@router.post(_AGENT + "/load")
+def load_briefing(caller: CallerDep, name: str, body: Load) -> briefing.Briefing:
+    """What the agent's prompt is given: its identity files, and a list of its files and skills."""
+    return briefing.load(caller, name, body.replay)
+
+
+@router.get(_AGENT + "/history")
+def list_versions(
+    caller: CallerDep, name: str, page: PageDep, path: str | None = None
+) -> history.VersionPage:
+    """The kept versions of one file or of all, newest first."""
+    return history.page(caller, name, path, page.limit, page.offset)
+
+
+@router.post(_AGENT + "/restore")
+def restore_version(caller: CallerDep, name: str, body: Restore, if_match: IfMatch = None) -> FileVersion:
+    """Make a file what it was at a version. That is a new version."""
+    return history.restore(caller, name, body.version, if_match)
+
+
+@router.get(_AGENT + "/proposals/{id}", response_class=Response, responses={200: _RAW})
+def get_proposed_file(
+    caller: CallerDep, name: str, proposal_id: Annotated[str, Path(alias="id")]
+) -> Response:
+    """The whole file that a pending proposal would write."""
+    return _download(*review.proposed_file(caller, name, proposal_id))
+
+
+def _answer(change: Answer, response: Response) -> Answer:
+    if change.proposal_id:
+        response.status_code = HTTPStatus.ACCEPTED
+    if change.digest:
+        response.headers["ETag"] = f'"{change.digest}"'
+    return change
+
+
+def _download(path: str, data: bytes) -> Response:
+    """A model wrote it, so a browser must never show it as a page of Airflow's."""
+    headers = {
+        "Content-Disposition": f"attachment; filename*=UTF-8''{quote(path.rpartition('/')[2], safe='')}",
+        "Content-Security-Policy": "sandbox; default-src 'none'",
+    }
+    return Response(data, media_type=_BYTES, headers=headers)

@@ -1,0 +1,1 @@
+"""The files of agents: identity, workspace and databases."""

@@ -1,0 +1,72 @@
+"""What an agent's prompt is given: its identity files whole, and a list of the rest."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import asdict, dataclass
+
+from airflow_agent_memory.core import listing
+from airflow_agent_memory.core.file_text import text_of
+from airflow_agent_memory.core.paths import IDENTITY_FILES
+from airflow_agent_memory.service import agents
+from airflow_agent_memory.service.agents import Agent
+from airflow_agent_memory.service.callers import Caller, Task
+from airflow_agent_memory.service.workspace import contents
+from airflow_agent_memory.service.workspace.files import add_reads
+from airflow_agent_memory.store import database, file_records, files
+from airflow_agent_memory.store.database import Connection
+
+
+@dataclass(frozen=True)
+class IdentityFile:
+    path: str
+    text: str
+    version: int
+    digest: str
+
+
+@dataclass(frozen=True)
+class Briefing:
+    #: A task can ask for this briefing again by it. None for a person.
+    id: int | None
+    identity: list[IdentityFile]
+    listing: str
+
+
+def load(caller: Caller, name: str, replay: int | None = None) -> Briefing:
+    """With ``replay``, that earlier briefing of the same task instance, if it is still kept."""
+    agent = agents.use(caller, name)
+    with database.reading() as connection:
+        earlier = None
+        if replay is not None and isinstance(caller, Task):
+            earlier = file_records.earlier_briefing(connection, agent, replay, caller.author)
+        briefing = _parse(earlier, replay) if earlier else _current(connection, agent)
+    if not isinstance(caller, Task):
+        return briefing
+    with database.writing() as connection:
+        add_reads(
+            connection, caller, agent, "identity", [(one.path, one.version) for one in briefing.identity]
+        )
+        if earlier:
+            return briefing
+        kept = json.dumps(asdict(briefing))
+        return _parse(kept, file_records.add_briefing(connection, agent, caller.ti_id, kept))
+
+
+def _current(connection: Connection, agent: Agent) -> Briefing:
+    current = {file.path: file for file in files.all_current(connection, agent)}
+    identity = [
+        IdentityFile(
+            file.path,
+            text_of(contents.of_version(connection, agent, file).data) or "",
+            file.id,
+            str(file.digest),
+        )
+        for file in filter(None, map(current.get, IDENTITY_FILES))
+    ]
+    return Briefing(None, identity, listing.render(list(current.values())))
+
+
+def _parse(kept: str, briefing_id: int | None) -> Briefing:
+    values = json.loads(kept)
+    return Briefing(briefing_id, [IdentityFile(**file) for file in values["identity"]], values["listing"])

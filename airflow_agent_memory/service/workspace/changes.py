@@ -1,0 +1,195 @@
+"""How a caller's change reaches a file: once, only over the version it was meant for, and after review."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import random
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any, Generic, Literal, TypeVar
+from weakref import WeakValueDictionary
+
+from airflow_agent_memory import settings
+from airflow_agent_memory.core.author import Author
+from airflow_agent_memory.core.errors import NotFound, PreconditionFailed, Unavailable
+from airflow_agent_memory.core.paths import IDENTITY_FILES
+from airflow_agent_memory.service import agents, clock
+from airflow_agent_memory.service.agents import Agent
+from airflow_agent_memory.service.callers import Caller, Task
+from airflow_agent_memory.service.workspace import contents, proposing
+from airflow_agent_memory.service.workspace.contents import Content
+from airflow_agent_memory.store import database, file_records, files
+from airflow_agent_memory.store.database import Connection
+from airflow_agent_memory.store.file_proposals import Action
+from airflow_agent_memory.store.files import FileVersion
+
+_WAIT_SECONDS = 15
+# Only to save work: what keeps changes apart, also across replicas, is the check of the file's digest.
+_file_locks: WeakValueDictionary[tuple[int, str], threading.Lock] = WeakValueDictionary()
+
+
+@dataclass(frozen=True)
+class FileChange:
+    path: str
+    outcome: Literal["created", "updated", "deleted", "unchanged", "proposed", "rejected"] = "unchanged"
+    #: The file's SHA-256 after the call and before it. None where there is no file.
+    digest: str | None = None
+    old_digest: str | None = None
+    version: int | None = None
+    proposal_id: str | None = None
+
+
+Answer = TypeVar("Answer", bound=FileChange)
+
+
+@dataclass(frozen=True)
+class Terms:
+    """How a change is to be made."""
+
+    review: bool = False
+    #: As the HTTP headers of these names.
+    if_match: str | None = None
+    if_none_match: str | None = None
+    idempotency_key: str | None = None
+    #: For an approval: whose change it is, and what else happens in its transaction.
+    author: Author | None = None
+    also: Callable[[Connection], object] | None = None
+
+
+@dataclass(frozen=True)
+class Plan(Generic[Answer]):
+    action: Action
+    content: Content
+    answer: Answer
+    #: Of an edit or a statement. A proposal keeps them, to apply them to the file as it is when approved.
+    arguments: dict[str, Any] = field(default_factory=dict)
+
+
+class _Overtaken(Exception):
+    """The file changed while its new content was being worked out."""
+
+
+def submit(
+    caller: Caller, agent: Agent, plan: Plan[Answer], terms: Terms, made_from: Content | None = None
+) -> Answer:
+    """Apply the plan, or hold it for review."""
+    path = plan.content.path
+    key = _request_key(caller, plan.action, path, terms)
+    with database.writing() as connection:
+        agent = agents.lock(connection, agent)
+        if earlier := _earlier_answer(connection, agent, key, type(plan.answer)):
+            return earlier
+        if terms.also:
+            terms.also(connection)
+        old = files.current(connection, agent, path)
+        digest = old.digest if old else None
+        if made_from and made_from.digest != digest:
+            raise _Overtaken
+        answer = replace(plan.answer, digest=digest, old_digest=digest)
+        if plan.content.digest != digest:
+            require_match(path, digest, terms)
+            answer = _apply(connection, caller, agent, plan, terms, old, answer)
+        elif plan.action == "delete" and not terms.also:
+            raise missing(path)
+        if key:
+            file_records.add_answer(connection, agent, key, json.dumps(asdict(answer)), clock.now())
+        return answer
+
+
+def transform(
+    caller: Caller,
+    agent: Agent,
+    path: str,
+    action: Action,
+    make: Callable[[Content], Plan[Answer]],
+    terms: Terms,
+    answer_type: type[Answer],
+) -> Answer:
+    """
+    Change a file by what ``make`` works out from it, as if no one else wrote meanwhile.
+
+    ``make`` may be slow: it runs with no database connection, and again if the file has changed under it.
+    """
+    deadline = time.monotonic() + _WAIT_SECONDS
+    lock = _file_locks.setdefault((agent.id, path), threading.Lock())
+    while (remaining := deadline - time.monotonic()) > 0 and lock.acquire(timeout=remaining):
+        try:
+            with database.reading() as connection:
+                old = files.current(connection, agent, path)
+                content = contents.of_version(connection, agent, old) if old else Content(path)
+                # After the file is read: if it holds this very change, the answer is then found.
+                key = _request_key(caller, action, path, terms)
+                if earlier := _earlier_answer(connection, agent, key, answer_type):
+                    return earlier
+            require_match(path, content.digest, terms)
+            plan = make(content)
+            if plan.content.digest == content.digest and not terms.also:
+                version = old.id if old else None
+                return replace(plan.answer, digest=content.digest, old_digest=content.digest, version=version)
+            return submit(caller, agent, plan, terms, content)
+        except _Overtaken:
+            time.sleep(random.uniform(0, 0.05))
+        finally:
+            lock.release()
+    raise Unavailable(f"{path} is busy with other changes, and nothing was changed. Try again.")
+
+
+def require_match(path: str, digest: str | None, terms: Terms) -> None:
+    if terms.if_match is not None and not _matches(terms.if_match, digest):
+        raise PreconditionFailed(
+            f"Someone {'changed' if digest else 'deleted'} {path} after you read it, so nothing was saved. "
+            "Read it again and repeat your change."
+        )
+    if terms.if_none_match is not None and _matches(terms.if_none_match, digest):
+        raise PreconditionFailed(
+            f"{path} exists and you have not read it, so nothing was saved. Read it first, or edit it."
+        )
+
+
+def missing(path: str) -> NotFound:
+    return NotFound(f"There is no file {path}. Paths are case-sensitive; list the workspace to see them.")
+
+
+def _apply(
+    connection: Connection,
+    caller: Caller,
+    agent: Agent,
+    plan: Plan[Answer],
+    terms: Terms,
+    old: FileVersion | None,
+    answer: Answer,
+) -> Answer:
+    content = plan.content
+    is_held = isinstance(caller, Task) and (content.path in IDENTITY_FILES or settings.require_review())
+    if terms.review or is_held:
+        proposal = proposing.propose(connection, caller, agent, plan.action, content, plan.arguments, old)
+        is_rejected = proposal.status == "rejected"
+        return replace(answer, outcome="rejected" if is_rejected else "proposed", proposal_id=proposal.id)
+    reason = plan.arguments["sql"][:500] if plan.action == "sql" else None
+    version = contents.commit(
+        connection, caller, agent, content, plan.action, reason=reason, author=terms.author
+    )
+    assert version is not None
+    answer = replace(answer, digest=content.digest, version=version.id)
+    return replace(answer, outcome="deleted" if not content.digest else "updated" if old else "created")
+
+
+def _matches(header: str, digest: str | None) -> bool:
+    tags = {tag.strip().removeprefix("W/").strip('"') for tag in header.split(",")}
+    return digest is not None and bool(tags & {"*", digest})
+
+
+def _request_key(caller: Caller, action: Action, path: str, terms: Terms) -> str | None:
+    if not terms.idempotency_key:
+        return None
+    return hashlib.sha256(repr((caller.author, action, path, terms.idempotency_key)).encode()).hexdigest()
+
+
+def _earlier_answer(
+    connection: Connection, agent: Agent, key: str | None, kind: type[Answer]
+) -> Answer | None:
+    earlier = file_records.earlier_answer(connection, agent, key) if key else None
+    return kind(**json.loads(earlier)) if earlier else None

@@ -1,0 +1,128 @@
+"""Listing, reading, writing, editing and deleting an agent's files."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from airflow_agent_memory import settings
+from airflow_agent_memory.core import file_text
+from airflow_agent_memory.core.errors import InvalidInput, LimitExceeded, NotFound
+from airflow_agent_memory.core.paths import MAX_PATH_LENGTH, check_path
+from airflow_agent_memory.core.text import check_text
+from airflow_agent_memory.service import agents, clock
+from airflow_agent_memory.service.agents import Agent
+from airflow_agent_memory.service.callers import Caller, Task
+from airflow_agent_memory.service.workspace import changes, contents
+from airflow_agent_memory.service.workspace.changes import FileChange as FileChange
+from airflow_agent_memory.service.workspace.changes import Plan
+from airflow_agent_memory.service.workspace.changes import Terms as Terms
+from airflow_agent_memory.service.workspace.contents import Content
+from airflow_agent_memory.store import database, file_records, files
+from airflow_agent_memory.store.database import Connection
+from airflow_agent_memory.store.file_records import FileRead, ReadKind
+from airflow_agent_memory.store.files import FileVersion as FileVersion
+
+_PLAINLY = Terms()
+
+
+@dataclass(frozen=True)
+class FilePage:
+    files: list[FileVersion]
+    total_entries: int
+    #: Bytes in all of the agent's files, and the most that they may hold.
+    size: int
+    max_size: int
+
+
+def page(caller: Caller, name: str, prefix: str = "", limit: int = 100, offset: int = 0) -> FilePage:
+    """The files whose paths start with ``prefix``, in order of path."""
+    agent = agents.use(caller, name)
+    check_text(prefix, "The prefix")
+    with database.reading() as connection:
+        found = files.all_current(connection, agent, prefix[: MAX_PATH_LENGTH + 1])
+    return FilePage(found[offset : offset + limit], len(found), agent.size, settings.max_agent_bytes())
+
+
+def read(caller: Caller, name: str, path: str, version: int | None = None) -> tuple[FileVersion, bytes]:
+    """The file as it is, or as it was at a version of its history."""
+    agent = agents.use(caller, name)
+    check_path(path)
+    with database.reading() as connection:
+        if version is None:
+            if (found := files.current(connection, agent, path)) is None:
+                raise changes.missing(path)
+        elif (
+            (found := files.get(connection, agent, version)) is None or found.path != path or not found.digest
+        ):
+            raise NotFound(
+                f"{path} has no content at version {version}. Its history lists those that are kept."
+            )
+        data = contents.of_version(connection, agent, found).data
+    record_reads(caller, agent, "read", [(path, found.id)])
+    return found, data
+
+
+def write(caller: Caller, name: str, path: str, data: bytes, terms: Terms = _PLAINLY) -> FileChange:
+    """Replace or create a file. A person's first write makes the agent, which then admits every DAG."""
+    agent = admit_write(caller, name, path, len(data))
+    content = contents.check(path, data)
+    if agent is None:
+        changes.require_match(path, None, terms)
+        agent = agents.use(caller, name) if isinstance(caller, Task) else agents.create(caller, name)
+    return changes.submit(caller, agent, Plan("write", content, FileChange(path)), terms)
+
+
+def admit_write(caller: Caller, name: str, path: str, size: int) -> Agent | None:
+    """The refusals of ``write`` that can be made before the content has arrived."""
+    agent = agents.find(caller, name, "PUT")
+    check_path(path)
+    if size > settings.max_agent_bytes():
+        raise too_large(agent, f"{path} would have at least {size:,} bytes")
+    return agent
+
+
+def edit(
+    caller: Caller, name: str, path: str, old_text: str, new_text: str, terms: Terms = _PLAINLY
+) -> FileChange:
+    """Replace the one place that holds ``old_text``. With none, append, making the file if need be."""
+    agent = agents.use(caller, name, "PUT")
+    check_path(path)
+    check_text(old_text, "The old text")
+    check_text(new_text, "The new text")
+    if not old_text and not new_text:
+        raise InvalidInput("The edit is empty. Give the text to replace, the text to add, or both.")
+
+    def make(old: Content) -> Plan[FileChange]:
+        if old_text and old.digest is None:
+            raise changes.missing(path)
+        content = contents.check(path, file_text.edited(old.data, path, old_text, new_text))
+        return Plan("edit", content, FileChange(path), {"old_text": old_text, "new_text": new_text})
+
+    return changes.transform(caller, agent, path, "edit", make, terms, FileChange)
+
+
+def delete(caller: Caller, name: str, path: str, terms: Terms = _PLAINLY) -> FileChange:
+    """Delete a file. It stays in history."""
+    agent = agents.use(caller, name, "DELETE")
+    return changes.submit(caller, agent, Plan("delete", contents.check(path, None), FileChange(path)), terms)
+
+
+def too_large(agent: Agent | None, need: str) -> LimitExceeded:
+    with database.reading() as connection:
+        return contents.too_large(connection, agent, need)
+
+
+def record_reads(caller: Caller, agent: Agent, kind: ReadKind, read: Iterable[tuple[str, int]]) -> None:
+    """Put the (path, version) pairs that a task was given in its run's record."""
+    if isinstance(caller, Task):
+        with database.writing() as connection:
+            add_reads(connection, caller, agent, kind, read)
+
+
+def add_reads(
+    connection: Connection, task: Task, agent: Agent, kind: ReadKind, read: Iterable[tuple[str, int]]
+) -> None:
+    agents.lock(connection, agent)  # It may have been deleted meanwhile.
+    reads = [FileRead(agent.name, path, version, kind, clock.now()) for path, version in read]
+    file_records.add_reads(connection, agent, task.ti_id, reads)

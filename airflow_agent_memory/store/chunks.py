@@ -1,0 +1,77 @@
+"""The bytes of files, in chunks that are stored once for each agent. Changes need the agent's lock."""
+
+from __future__ import annotations
+
+import hashlib
+
+import sqlalchemy as sa
+
+from airflow_agent_memory.core.entry import NEVER
+from airflow_agent_memory.store.database import Connection, batches
+from airflow_agent_memory.store.tables.workspace import chunk, piece
+
+# Four of SQLite's pages. An inserted row changes a few pages, and only their chunks are stored again.
+_CHUNK_BYTES = 16 * 1024
+_PIECE_ROW_BYTES = 256
+_CHUNKS_PER_INSERT = 100
+
+
+def put(connection: Connection, agent_id: int, owner: str, version: int, data: bytes) -> int:
+    """Make ``data`` the owner's content from this version on. Returns the bytes that only history needs."""
+    view = memoryview(data)
+    parts = [view[start : start + _CHUNK_BYTES] for start in range(0, len(data), _CHUNK_BYTES)]
+    digests = {place: hashlib.sha256(part).hexdigest() for place, part in enumerate(parts)}
+    live = _of(agent_id, owner) & (piece.c.removed == NEVER)
+    held = connection.execute(sa.select(piece.c.place, piece.c.digest, piece.c.size).where(live)).all()
+    stale = [row for row in held if digests.get(row.place) != row.digest]
+    for places in batches(row.place for row in stale):
+        connection.execute(piece.update().where(live, piece.c.place.in_(places)), {"removed": version})
+
+    fresh = sorted(digests.items() - {(row.place, row.digest) for row in held})
+    shared = {"agent_id": agent_id, "owner": owner, "added": version, "removed": NEVER}
+    for batch in batches(fresh, _CHUNKS_PER_INSERT):
+        _add_chunks(connection, agent_id, {digest: parts[place] for place, digest in batch})
+        rows = [{"place": place, "digest": digest, "size": len(parts[place])} for place, digest in batch]
+        connection.execute(piece.insert(), [shared | row for row in rows])
+    return sum(row.size + _PIECE_ROW_BYTES for row in stale)
+
+
+def get(connection: Connection, agent_id: int, owner: str, version: int) -> bytes:
+    """The content at that version. It comes out short if the version has been dropped."""
+    query = (
+        sa.select(piece.c.place, chunk.c.data)
+        .join(chunk, (chunk.c.agent_id == piece.c.agent_id) & (chunk.c.digest == piece.c.digest))
+        .where(_of(agent_id, owner), piece.c.added <= version, piece.c.removed > version)
+    )
+    # Sorted here, as a database would sort the bytes along with their places, on disk.
+    return b"".join(row.data for row in sorted(connection.execute(query), key=lambda row: row.place))
+
+
+def drop_owner(connection: Connection, agent_id: int, owner: str) -> None:
+    _drop(connection, agent_id, _of(agent_id, owner))
+
+
+def drop_history(connection: Connection, agent_id: int, through: int) -> None:
+    """Drop what only the versions that were replaced by ``through``, or earlier, need."""
+    _drop(connection, agent_id, (piece.c.agent_id == agent_id) & (piece.c.removed <= through))
+
+
+def _of(agent_id: int, owner: str) -> sa.ColumnElement[bool]:
+    return (piece.c.agent_id == agent_id) & (piece.c.owner == owner)
+
+
+def _add_chunks(connection: Connection, agent_id: int, parts: dict[str, memoryview]) -> None:
+    query = sa.select(chunk.c.digest).where(chunk.c.agent_id == agent_id, chunk.c.digest.in_(parts))
+    if missing := parts.keys() - set(connection.scalars(query)):
+        rows = [{"agent_id": agent_id, "digest": digest, "data": bytes(parts[digest])} for digest in missing]
+        connection.execute(chunk.insert(), rows)
+
+
+def _drop(connection: Connection, agent_id: int, where: sa.ColumnElement[bool]) -> None:
+    digests = set(connection.scalars(sa.select(piece.c.digest).where(where)))
+    connection.execute(piece.delete().where(where))
+    in_use = sa.exists().where(piece.c.agent_id == agent_id, piece.c.digest == chunk.c.digest)
+    for batch in batches(digests):
+        connection.execute(
+            chunk.delete().where(chunk.c.agent_id == agent_id, chunk.c.digest.in_(batch), ~in_use)
+        )

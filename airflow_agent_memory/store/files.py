@@ -1,0 +1,179 @@
+"""The versions of an agent's files. Changes need the agent's lock."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Collection
+from dataclasses import dataclass, fields, replace
+from datetime import datetime
+from typing import Any
+
+import sqlalchemy as sa
+
+from airflow_agent_memory.core.author import Author
+from airflow_agent_memory.store import agents, chunks
+from airflow_agent_memory.store.agents import Agent
+from airflow_agent_memory.store.database import Connection, insert_one
+from airflow_agent_memory.store.tables.base import author_values, read_author
+from airflow_agent_memory.store.tables.workspace import agent as agent_table
+from airflow_agent_memory.store.tables.workspace import file_version as table
+
+_VERSION_ROW_BYTES = 1024
+
+
+@dataclass(frozen=True, slots=True)
+class FileVersion:
+    id: int
+    agent: str
+    path: str
+    #: The SHA-256 of the content, and the file's ETag. None for a deletion.
+    digest: str | None
+    size: int
+    is_text: bool
+    #: A skill's description.
+    summary: str | None
+    action: str
+    reason: str | None
+    created_at: datetime
+    author: Author
+    #: The version that this one replaced, or 0 if there was no file.
+    previous: int = 0
+
+
+_COLUMNS = [field.name for field in fields(FileVersion) if field.name in table.c]
+_VERSIONS = sa.select(table, agent_table.c.name).join(agent_table)
+_IS_LATEST = table.c.replaced_by == 0
+_IS_LIVE = _IS_LATEST & table.c.digest.is_not(None)
+
+
+def _fetch(connection: Connection, query: sa.Select[Any]) -> list[FileVersion]:
+    return [
+        FileVersion(
+            agent=row.name, author=read_author(row), **{name: getattr(row, name) for name in _COLUMNS}
+        )
+        for row in connection.execute(query)
+    ]
+
+
+def _of(agent: Agent, path: str | None = None) -> sa.ColumnElement[bool]:
+    where = table.c.agent_id == agent.id
+    return where if path is None else where & (table.c.path == path)
+
+
+def _starts_with(prefix: str) -> sa.ColumnElement[bool]:
+    # LIKE ignores case on SQLite.
+    return sa.func.substr(table.c.path, 1, len(prefix)) == prefix
+
+
+def _owner(path: str) -> str:
+    return hashlib.sha256(path.encode()).hexdigest()[:32]
+
+
+def current(connection: Connection, agent: Agent, path: str) -> FileVersion | None:
+    return next(iter(_fetch(connection, _VERSIONS.where(_of(agent, path), _IS_LIVE))), None)
+
+
+def all_current(connection: Connection, agent: Agent, prefix: str = "") -> list[FileVersion]:
+    """The files whose paths start with ``prefix``, in order of path."""
+    found = _fetch(connection, _VERSIONS.where(_of(agent), _IS_LIVE, _starts_with(prefix)))
+    return sorted(found, key=lambda file: file.path)
+
+
+def largest(connection: Connection, agent: Agent, limit: int) -> list[FileVersion]:
+    query = _VERSIONS.where(_of(agent), _IS_LIVE).order_by(table.c.size.desc(), table.c.id)
+    return _fetch(connection, query.limit(limit))
+
+
+def any_path(connection: Connection, agent: Agent, among: Collection[str], or_under: str) -> str | None:
+    where = table.c.path.in_(among) | _starts_with(or_under)
+    path: str | None = connection.scalar(sa.select(table.c.path).where(_of(agent), _IS_LIVE, where).limit(1))
+    return path
+
+
+def get(connection: Connection, agent: Agent, version: int) -> FileVersion | None:
+    return next(iter(_fetch(connection, _VERSIONS.where(_of(agent), table.c.id == version))), None)
+
+
+def history(
+    connection: Connection, agent: Agent, path: str | None = None, limit: int | None = None, offset: int = 0
+) -> list[FileVersion]:
+    """Newest first."""
+    query = _VERSIONS.where(_of(agent, path)).order_by(table.c.id.desc())
+    return _fetch(connection, query.limit(limit).offset(offset))
+
+
+def count(connection: Connection, agent: Agent, path: str | None) -> int:
+    return connection.execute(sa.select(sa.func.count()).where(_of(agent, path))).scalar_one()
+
+
+def by_run(connection: Connection, dag_id: str, run_id: str) -> list[FileVersion]:
+    query = _VERSIONS.where(table.c.author_dag_id == dag_id, table.c.author_run_id == run_id)
+    return _fetch(connection, query.order_by(table.c.id))
+
+
+def content(connection: Connection, agent: Agent, version: FileVersion) -> bytes | None:
+    """None if the version was dropped from history after it was looked up."""
+    data = chunks.get(connection, agent.id, _owner(version.path), version.id)
+    return data if len(data) == version.size else None
+
+
+def add(connection: Connection, agent: Agent, version: FileVersion, data: bytes) -> FileVersion:
+    """Make this the latest version of its path, and keep the agent's totals true."""
+    old = next(iter(_fetch(connection, _VERSIONS.where(_of(agent, version.path), _IS_LATEST))), None)
+    version = replace(version, previous=old.id if old and old.digest else 0)
+    values = {name: getattr(version, name) for name in _COLUMNS if name != "id"} | author_values(
+        version.author
+    )
+    new_id = insert_one(
+        connection, table, values | {"agent_id": agent.id, "replaced_by": 0, "history_size": 0}
+    )
+    retired = chunks.put(connection, agent.id, _owner(version.path), new_id, data)
+    if old:
+        retired += _VERSION_ROW_BYTES
+        connection.execute(
+            table.update().where(table.c.id == old.id), {"replaced_by": new_id, "history_size": retired}
+        )
+    agents.grow(
+        connection,
+        agent.id,
+        file_count=bool(version.digest) - bool(version.previous),
+        size=version.size - (old.size if old else 0),
+        history_size=retired,
+    )
+    return replace(version, id=new_id)
+
+
+def shrink_history(connection: Connection, agent: Agent, excess: int) -> None:
+    """Drop the versions that were replaced longest ago, until that many bytes are freed."""
+    through = 0
+    while excess > 0:
+        query = sa.select(table.c.replaced_by, table.c.history_size).where(
+            _of(agent), table.c.replaced_by > through
+        )
+        if not (oldest := connection.execute(query.order_by(table.c.replaced_by).limit(200)).all()):
+            break
+        for row in oldest:
+            if excess > 0:
+                through, excess = row.replaced_by, excess - row.history_size
+    _drop_through(connection, agent, through, dry_run=False)
+
+
+def drop_history(connection: Connection, agent: Agent, before: datetime, dry_run: bool) -> int:
+    """Drop the versions that were replaced before that time. Returns how many."""
+    through = connection.scalar(
+        sa.select(sa.func.max(table.c.id)).where(_of(agent), table.c.created_at < before)
+    )
+    return _drop_through(connection, agent, through or 0, dry_run)
+
+
+def _drop_through(connection: Connection, agent: Agent, through: int, dry_run: bool) -> int:
+    is_bare_deletion = _IS_LATEST & table.c.digest.is_(None) & (table.c.id <= through)
+    where = _of(agent) & (table.c.replaced_by.between(1, through) | is_bare_deletion)
+    dropped, freed = connection.execute(
+        sa.select(sa.func.count(), sa.func.sum(table.c.history_size)).where(where)
+    ).one()
+    if dropped and not dry_run:
+        connection.execute(table.delete().where(where))
+        chunks.drop_history(connection, agent.id, through)
+        agents.grow(connection, agent.id, history_size=-int(freed))
+    return int(dropped)
