@@ -44,9 +44,9 @@ def undo_run(caller: Trusted, args: Namespace) -> Rows:
 
 @command
 def list_proposals(caller: Trusted, args: Namespace) -> Rows:
-    columns = ("id", "dag_id", "key", "action", "text", "old_text", "author", "repeats")
+    columns = ("id", "dag_id", "key", "agent", "path", "action", "text", "old_text", "author", "repeats")
     found = proposals.pending(caller, args.limit, dag_id=args.dag_id).proposals
-    return [{name: getattr(proposal, name) for name in columns} for proposal in found]
+    return [{name: getattr(proposal, name, None) for name in columns} for proposal in found]
 
 
 @command

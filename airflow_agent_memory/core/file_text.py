@@ -40,7 +40,7 @@ def legible_part(data: bytes) -> str:
 
 
 def edited(data: bytes, path: str, old_text: str, new_text: str) -> bytes:
-    """The file with its one ``old_text`` replaced, or with none given, with ``new_text`` as its last lines."""
+    """The file with its one ``old_text`` replaced, or if that is empty, with ``new_text`` appended."""
     text, old, new = text_of(data), with_lf(old_text), with_lf(new_text)
     if text is None:
         raise InvalidInput(f"{path} is not a text file, so it cannot be edited. Write it whole.")

@@ -70,7 +70,9 @@ def create(caller: Caller, name: str, admitted_dags: Collection[str] | None = No
 def put(caller: Caller, name: str, admitted_dags: Collection[str] | None) -> Agent:
     """Create the agent, or set the DAGs that it admits."""
     require(caller, "PUT")
-    return (set_admitted if find(caller, name) else create)(caller, name, admitted_dags)
+    agent = find(caller, name) or create(caller, name, admitted_dags)
+    wanted = None if admitted_dags is None else sorted(set(admitted_dags))
+    return agent if agent.admitted_dags == wanted else set_admitted(caller, name, wanted)
 
 
 def set_admitted(caller: Caller, name: str, admitted_dags: Collection[str] | None) -> Agent:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from airflow_agent_memory.core.entry import Change
 from airflow_agent_memory.core.errors import InvalidInput, NotFound
 from airflow_agent_memory.core.scope import Scope
-from airflow_agent_memory.service import commits, documents
+from airflow_agent_memory.service import agents, commits, documents
 from airflow_agent_memory.service.callers import Caller
 from airflow_agent_memory.service.conversations import upkeep as conversations
 from airflow_agent_memory.store import database, entries, proposals, scopes
@@ -41,7 +41,8 @@ def move(caller: Caller, old_dag_id: str, new_dag_id: str) -> int:
                 commits.commit(
                     connection, caller, renamed, "move", Change(), reason=reason, even_if_empty=True
                 )
-        if not conversations.move(connection, caller, old_dag_id, new_dag_id) and not sources:
+        admissions = agents.rename_dag(connection, caller, old_dag_id, new_dag_id)
+        if not conversations.move(connection, caller, old_dag_id, new_dag_id) and not (sources or admissions):
             raise NotFound(
                 f"DAG {old_dag_id!r} has no memory. `airflow agent-memory list` shows those that have."
             )

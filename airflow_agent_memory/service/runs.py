@@ -11,12 +11,24 @@ from airflow_agent_memory.core.errors import NotFound
 from airflow_agent_memory.core.note import Note
 from airflow_agent_memory.core.scope import GLOBAL, Scope
 from airflow_agent_memory.core.text import check_text
-from airflow_agent_memory.service import history
+from airflow_agent_memory.service import agents, history
 from airflow_agent_memory.service.callers import Caller
 from airflow_agent_memory.service.history import RevisionDetails
 from airflow_agent_memory.service.views import NoteSummary
-from airflow_agent_memory.store import airflow_tables, database, proposals, revisions, scopes, tries
+from airflow_agent_memory.service.workspace import run_records
+from airflow_agent_memory.store import (
+    airflow_tables,
+    database,
+    file_records,
+    proposals,
+    revisions,
+    scopes,
+    tries,
+)
 from airflow_agent_memory.store.database import Connection
+from airflow_agent_memory.store.file_proposals import FileProposal
+from airflow_agent_memory.store.file_records import FileRead
+from airflow_agent_memory.store.files import FileVersion
 from airflow_agent_memory.store.proposals import Proposal
 
 
@@ -41,6 +53,9 @@ class TryRecord:
     recalled: list[Given] = field(default_factory=list)
     wrote: list[RevisionDetails] = field(default_factory=list)
     proposed: list[Proposal] = field(default_factory=list)
+    files_read: list[FileRead] = field(default_factory=list)
+    files_written: list[FileVersion] = field(default_factory=list)
+    files_proposed: list[FileProposal] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -65,14 +80,16 @@ def record(
     map_index: int | None = None,
 ) -> RunRecord:
     caller.require("GET", Scope(dag_id))
-    sees_global = caller.may("GET", GLOBAL)
+    sees_global, sees_files = caller.may("GET", GLOBAL), agents.may(caller)
     with database.reading() as connection:
         require_run(connection, dag_id, run_id)
         attempts = tries.of_run(connection, dag_id, run_id)
         written = revisions.by_run(connection, dag_id, run_id)
         proposed = proposals.by_author(connection, dag_id, run_id)
         authors = [attempt.author for attempt in attempts] + [revision.author for _, revision in written]
+        files_written, files_proposed = run_records.changes_of(connection, dag_id, run_id, sees_files)
         authors += [proposal.author for proposal in proposed]
+        authors += [one.author for one in files_written] + [one.author for one in files_proposed]
         keys = [
             key
             for key in dict.fromkeys(map(_key, authors))
@@ -82,6 +99,7 @@ def record(
 
         for attempt in attempts:
             if found := records.get(_key(attempt.author)):
+                found.files_read.extend(file_records.reads_of_try(connection, attempt.ti_id))
                 reads = tries.reads_of(connection, attempt.ti_id)
                 notes = tries.notes_read(connection, reads)
                 visible = {v: note for v, note in notes.items() if sees_global or note.scope.dag_id}
@@ -93,6 +111,9 @@ def record(
         for proposal in proposed:
             if (found := records.get(_key(proposal.author))) and (sees_global or proposal.dag_id):
                 found.proposed.append(proposal)
+    for key, found in records.items():
+        found.files_written.extend(one for one in files_written if _key(one.author) == key)
+        found.files_proposed.extend(one for one in files_proposed if _key(one.author) == key)
     return RunRecord(dag_id, run_id, list(records.values()), len(keys))
 
 

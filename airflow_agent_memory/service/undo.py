@@ -10,10 +10,12 @@ from airflow_agent_memory.core import layout
 from airflow_agent_memory.core.entry import Change
 from airflow_agent_memory.core.scope import GLOBAL, Scope
 from airflow_agent_memory.core.undo import Reversal, reversals, safe_to_revert
-from airflow_agent_memory.service import commits, runs
+from airflow_agent_memory.service import agents, commits, runs
 from airflow_agent_memory.service.callers import Caller
+from airflow_agent_memory.service.workspace import history as file_history
 from airflow_agent_memory.store import database, entries, proposals, revisions, scopes
 from airflow_agent_memory.store.database import Connection
+from airflow_agent_memory.store.files import FileVersion
 from airflow_agent_memory.store.scopes import ScopeState
 
 
@@ -24,6 +26,13 @@ class UndoneNote:
     text: str
     dag_id: str | None
     key: str | None
+    #: Of a file. Its ``id`` is then that of the run's version, and its ``text`` the path.
+    agent: str | None = None
+    path: str | None = None
+
+    @classmethod
+    def of_file(cls, version: FileVersion) -> UndoneNote:
+        return cls(str(version.id), version.path, None, None, version.agent, version.path)
 
 
 @dataclass
@@ -56,6 +65,7 @@ def undo_run(caller: Caller, dag_id: str, run_id: str) -> Undone:
         for scope in touched
         if scope not in allowed
     ]
+    may_change_files = agents.may(caller, "PUT")
     with database.writing() as connection:
         for scope in allowed:
             state = scopes.lock(connection, scope)
@@ -71,6 +81,11 @@ def undo_run(caller: Caller, dag_id: str, run_id: str) -> Undone:
                 proposals.delete(connection, proposal)
                 commits.audit(connection, caller, "withdraw", proposal.scope, proposal=proposal.id)
                 result.withdrawn_proposals += 1
+        files = file_history.undo_run(connection, caller, dag_id, run_id, may_change_files)
+    result.reverted += map(UndoneNote.of_file, files.reverted)
+    result.overtaken += map(UndoneNote.of_file, files.overtaken)
+    result.withdrawn_proposals += files.withdrawn_proposals
+    result.skipped += files.skipped
     return result
 
 

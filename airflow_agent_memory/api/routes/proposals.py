@@ -13,6 +13,7 @@ from airflow_agent_memory.service import proposals
 router = new_router("Proposals")
 
 ProposalId = Annotated[str, Path(alias="id")]
+Decided = proposals.Proposal | proposals.FileProposal
 
 
 class Approval(Body):
@@ -27,12 +28,12 @@ def list_proposals(caller: CallerDep, page: PageDep, dag_id: str | None = None) 
 
 @router.post("/memory/proposals/{id}/approve")
 @body_limit(settings.max_note_length, escaping=12)
-def approve(caller: CallerDep, proposal_id: ProposalId, body: Approval | None = None) -> proposals.Proposal:
+def approve(caller: CallerDep, proposal_id: ProposalId, body: Approval | None = None) -> Decided:
     """Make the proposed change."""
     return proposals.approve(caller, proposal_id, body.text if body else None)
 
 
 @router.post("/memory/proposals/{id}/reject")
-def reject(caller: CallerDep, proposal_id: ProposalId) -> proposals.Proposal:
+def reject(caller: CallerDep, proposal_id: ProposalId) -> Decided:
     """Decline it. The same change is not proposed again."""
     return proposals.reject(caller, proposal_id)
