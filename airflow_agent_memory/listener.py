@@ -1,13 +1,25 @@
-"""Puts ``agent_memory`` in every task's context, and keeps the task's identity for its callbacks."""
+"""What the plugin does when a DAG processor starts, and when a task starts and ends."""
 
 from __future__ import annotations
 
+import sys
+from importlib import import_module
 from typing import Any
 
 from airflow.listeners import hookimpl
+from airflow.sdk.configuration import conf
 
 from airflow_agent_memory.hooks.memory import AgentMemoryHook
 from airflow_agent_memory.hooks.task import current_task, end_task
+
+
+@hookimpl
+def on_starting(component: Any) -> None:
+    # The DAG processor imports what DAG files need once, before it forks, but only from packages named
+    # "airflow.". Left to each parse, our operator would cost seconds more than the stock one. The
+    # component does not know yet what kind of job it is.
+    if sys.argv[1:2] == ["dag-processor"] and conf.getboolean("dag_processor", "parsing_pre_import_modules"):
+        import_module("airflow_agent_memory.operators.agent")
 
 
 @hookimpl

@@ -12,13 +12,14 @@ from typing import Any, Self
 from pydantic_ai import AgentRunResult, RunContext
 from pydantic_ai.capabilities import AbstractCapability, WrapRunHandler
 from pydantic_ai.messages import ModelMessage, ModelRequest, ModelResponse, UserPromptPart
-from pydantic_ai.models import ModelRequestContext
+from pydantic_ai.models import Model, ModelRequestContext
 
 from airflow_agent_memory.agent import note_tools
 from airflow_agent_memory.agent.guidance import guidance
 from airflow_agent_memory.agent.loading import load_block
+from airflow_agent_memory.agent.masking import MaskingModel, mask_arguments
 from airflow_agent_memory.agent.run import MemoryRun, is_outage
-from airflow_agent_memory.agent.toolset import ID, MemoryToolset, mask_arguments
+from airflow_agent_memory.agent.toolset import ID, MemoryToolset
 from airflow_agent_memory.core.errors import AgentMemoryError, InvalidInput
 from airflow_agent_memory.core.options import MemoryOptions, check_declared, is_templated, without_unset
 from airflow_agent_memory.hooks.memory import AgentMemoryHook
@@ -93,12 +94,14 @@ class AgentMemory(AbstractCapability[Any]):
             request_context.messages = _with_preamble(request_context.messages, self.run.preamble)
         return request_context
 
+    def get_wrapper_model(self, model: Model) -> Model | None:
+        return MaskingModel(model, self.run) if hasattr(self, "run") and self.run.tools else None
+
     async def after_model_request(
         self, ctx: RunContext[Any], *, request_context: ModelRequestContext, response: ModelResponse
     ) -> ModelResponse:
-        if not any(call.tool_name in self.run.tools for call in response.tool_calls):
-            return response
-        return await asyncio.to_thread(mask_arguments, self.run, response, self.run.tools)
+        # A streamed reply does not pass through the wrapper's masking.
+        return await mask_arguments(self.run, response)
 
     async def wrap_run(self, ctx: RunContext[Any], *, handler: WrapRunHandler) -> AgentRunResult[Any]:
         try:

@@ -7,7 +7,7 @@ import logging
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from airflow_agent_memory.core.errors import AgentMemoryError, NotAuthenticated
 from airflow_agent_memory.core.options import MemoryOptions
@@ -30,8 +30,8 @@ class MemoryRun:
     tools: list[str] = field(default_factory=list)
     #: How many writes had each outcome.
     outcomes: Counter[str] = field(default_factory=Counter)
-    #: By tool call, the arguments as the model sent them, where the run's messages now hold them masked.
-    unmasked: dict[str, dict[str, Any]] = field(default_factory=dict)
+    #: Arguments as the model sent them, by tool call id, name, and the masked text that stands for them.
+    unmasked: dict[tuple[str | None, str, str], str] = field(default_factory=dict)
 
     async def attempt(self, call: Callable[[], T]) -> T | str:
         """Make a tool's blocking call off the event loop. A refusal comes back as its reason."""
@@ -51,7 +51,7 @@ class MemoryRun:
     def summary(self) -> str:
         counts = ", ".join(f"{count} {outcome}" for outcome, count in self.outcomes.items())
         if self.outcomes.keys() - {"existing", "rejected", "refused", "failed"}:
-            return f"Memory: this run wrote {counts}."
+            return f"Memory: this run's writes: {counts}."
         return f"Memory: this run wrote nothing{f' ({counts})' if counts else ''}."
 
 

@@ -1,17 +1,15 @@
-"""Offers a run its memory tools, and keeps the secrets in their arguments out of logs and transcripts."""
+"""Offers a run its memory tools."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from pydantic_ai import FunctionToolset, RunContext
-from pydantic_ai.messages import ModelResponse, ModelResponsePart, ToolCallPart
 from pydantic_ai.toolsets import ToolsetTool
 
+from airflow_agent_memory.agent.masking import unmask_arguments
 from airflow_agent_memory.agent.run import MemoryRun
-from airflow_agent_memory.hooks.masker import mask
 
 #: Of the capability and of its toolset. A durable run records its steps under it.
 ID = "agent_memory"
@@ -44,21 +42,5 @@ class MemoryToolset(FunctionToolset[Any]):
     async def call_tool(
         self, name: str, tool_args: dict[str, Any], ctx: RunContext[Any], tool: ToolsetTool[Any]
     ) -> Any:
-        # The server judges the real text: an admin may have allowed what only looks like a secret.
-        unmasked = current_run(ctx).unmasked.get(ctx.tool_call_id or "", {})
-        return await super().call_tool(name, {**tool_args, **unmasked}, ctx, tool)
-
-
-def mask_arguments(run: MemoryRun, response: ModelResponse, tools: Collection[str]) -> ModelResponse:
-    """The response with secrets masked in its calls of those tools. The run keeps the real arguments."""
-
-    def masked(part: ModelResponsePart) -> ModelResponsePart:
-        if not isinstance(part, ToolCallPart) or part.tool_name not in tools:
-            return part
-        arguments = part.args_as_dict()
-        texts = {name: mask(value) for name, value in arguments.items() if isinstance(value, str)}
-        hidden = {name: arguments[name] for name, text in texts.items() if text != arguments[name]}
-        run.unmasked[part.tool_call_id] = hidden
-        return replace(part, args={**arguments, **texts}) if hidden else part
-
-    return replace(response, parts=[masked(part) for part in response.parts])
+        arguments = unmask_arguments(current_run(ctx), ctx.tool_call_id, tool_args)
+        return await super().call_tool(name, arguments, ctx, tool)

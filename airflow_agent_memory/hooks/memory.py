@@ -24,8 +24,8 @@ if TYPE_CHECKING:
 _MAX_QUERY_LENGTH = 16_000
 _SHOWN_LINE = re.compile(rf"\n- \[{NOTE_ID_PATTERN}\] ")
 _NO_TASK = (
-    "No task is running here (this is a script, DAG parsing, or a callback that Airflow runs outside the "
-    "task's process), so AgentMemoryHook needs a connection of type agent_memory and a DAG: "
+    "No task is running here (this is a script, DAG parsing, or the callback of a DAG or of a task that was "
+    "lost or never began), so AgentMemoryHook needs a connection of type agent_memory and a DAG: "
     'AgentMemoryHook(conn_id="agent_memory_default", dag_id="my_dag").'
 )
 

@@ -142,7 +142,7 @@ def test_the_log_tells_what_was_written_whatever_the_model_claims(hook, play, ca
     play(hook, "Saved!")
     assert "Memory: this run wrote nothing." in caplog.text
     play(hook, Call("remember", text="A fact"), Call("remember", text="A fact"))
-    assert "Memory: this run wrote 1 created, 1 existing." in caplog.text
+    assert "Memory: this run's writes: 1 created, 1 existing." in caplog.text
 
 
 def test_a_person_with_no_dag_writes_global_memory(api, play):
@@ -204,3 +204,17 @@ def test_misuse_is_named(agent_with, play):
         play(None, budget="{{ params.budget }}")
     with pytest.raises(errors.NotConfigured, match="No task is running"):
         play(None)
+
+
+def test_a_streamed_run_gets_its_notes_and_masks_a_secret_too(api, hook, model, agent_with):
+    save(api, "- Loads run at night\n")
+    script = model.script(Call("remember", text=f"Use {AWS_KEY} for S3"))
+
+    async def stream():
+        async with agent_with(AgentMemory(hook=hook)).run_stream(script.prompt) as streamed:
+            await streamed.get_output()
+            return streamed.all_messages_json()
+
+    assert AWS_KEY.encode() not in asyncio.run(stream())
+    assert "Loads run at night" in script.requests[0].prompt
+    assert script.tool_results[0].startswith("Refused:")

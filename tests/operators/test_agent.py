@@ -23,6 +23,7 @@ pytestmark = pytest.mark.usefixtures("model_connection")
 
 CONNECTION = {"llm_conn_id": "pydanticai_default"}
 RETRY = {"retries": 1, "retry_delay": timedelta(0)}
+SECRET = "ghp_" + "a1B2c3D4e5F6g7H8i9J0k1L2m3N4o5P6q7R8"
 HELLO = {"role": "user", "content": "Hello"}
 
 
@@ -230,9 +231,20 @@ def test_a_durable_retry_replays_although_a_note_was_saved(api, model, operator)
     assert notes(api) == ["An old note", "A new note"]
 
 
+def test_a_refused_secret_stays_out_of_the_steps_of_a_durable_run(database, model):
+    script = model.script(Call("remember", text=f"The token is {SECRET}"), Failure())
+    with new_dag() as dag:
+        AgentOperator(task_id="agent", prompt=script.prompt, memory=True, durable=True)
+    run(dag, "failed")
+    with database.engine.connect() as connection:
+        stored = str(connection.exec_driver_sql("SELECT value FROM task_state_store").scalars().all())
+    assert "The token is ***" in stored
+    assert "Refused:" in stored
+    assert SECRET not in stored
+
+
 def test_a_refused_secret_stays_out_of_a_debug_log(api, model, caplog):
-    secret = "ghp_" + "a1B2c3D4e5F6g7H8i9J0k1L2m3N4o5P6q7R8"
-    script = model.script(Call("remember", text=f"The token is {secret}"))
+    script = model.script(Call("remember", text=f"The token is {SECRET}"))
     with new_dag() as dag:
         # The operator's own logger took its level when Airflow was imported.
         capabilities = [ToolLoggingCapability(logger=logging.getLogger("airflow.tools"))]
@@ -240,5 +252,5 @@ def test_a_refused_secret_stays_out_of_a_debug_log(api, model, caplog):
     caplog.set_level(logging.DEBUG, "airflow")
     run(dag)
     assert 'Tool args: {"text": "The token is ***"' in caplog.text
-    assert secret not in caplog.text
+    assert SECRET not in caplog.text
     assert script.tool_results[0].startswith("Refused:")
