@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Annotated
 
-from fastapi import Header, Path, Query, Response
+from fastapi import Depends, Header, Path, Query, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
 from pydantic import AfterValidator, Field
@@ -17,6 +17,7 @@ from airflow_agent_memory.chat.events import Event
 from airflow_agent_memory.chat.replies import Reply
 from airflow_agent_memory.core.errors import AgentMemoryError
 from airflow_agent_memory.core.transcript import Message, Status
+from airflow_agent_memory.service import agents
 from airflow_agent_memory.service.conversations import recording, search, sessions
 
 router = new_router("Conversations")
@@ -30,6 +31,11 @@ _MOST_MESSAGES = 1000
 
 AgentName = Annotated[str, Path(alias="name")]
 OfDag = Annotated[str | None, Query(description="The DAG whose conversations are meant.")]
+
+
+def _may_speak(caller: CallerDep, agent: AgentName) -> None:
+    """As a dependency, so that a caller is refused before their body is judged."""
+    agents.find(caller, agent, "POST")
 
 
 def _timely(message: Message) -> Message:
@@ -136,7 +142,7 @@ async def chat(
     return StreamingResponse(_stream(reply, events), 200, {"X-Accel-Buffering": "no"}, _EVENT_STREAM)
 
 
-@router.post(_AGENT + "/turns")
+@router.post(_AGENT + "/turns", dependencies=[Depends(_may_speak)])
 def begin_turn(caller: CallerDep, agent: AgentName, body: NewTurn) -> recording.Begun:
     """For the capability: store a run's request, and get the earlier messages that fit the budget."""
     return recording.begin(
@@ -144,7 +150,7 @@ def begin_turn(caller: CallerDep, agent: AgentName, body: NewTurn) -> recording.
     )
 
 
-@router.put(_AGENT + "/turns/{turn}")
+@router.put(_AGENT + "/turns/{turn}", dependencies=[Depends(_may_speak)])
 def save_turn(
     caller: CallerDep, agent: AgentName, turn: Annotated[str, Path(pattern="^[0-9a-f]{32}$")], body: WholeTurn
 ) -> dict[str, str]:
