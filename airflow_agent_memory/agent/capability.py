@@ -66,8 +66,9 @@ class AgentMemory(AbstractCapability[Any]):
         # A mapped task stores this in the serialized DAG, where an address would make a new version.
         return f"AgentMemory({', '.join(f'{name}={value!r}' for name, value in self._declared.items())})"
 
+    # The base is a dataclass, whose equality would hold any two of these to be the same.
     __eq__ = object.__eq__
-    __hash__ = object.__hash__  # type: ignore[assignment]
+    __hash__ = object.__hash__
 
     @classmethod
     def combine(cls, capabilities: Sequence[AbstractCapability[Any]]) -> AbstractCapability[Any]:

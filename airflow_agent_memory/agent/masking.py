@@ -7,6 +7,7 @@ All of those get the tool call masked. Only the tool gets the real text, for the
 from __future__ import annotations
 
 import asyncio
+import json
 from dataclasses import replace
 from typing import Any
 
@@ -51,4 +52,4 @@ def _masked(run: MemoryRun, part: ModelResponsePart) -> ModelResponsePart:
         if isinstance(value, str) and (text := mask(value)) != value:
             changed[name] = text
             run.unmasked[part.tool_call_id, name, text] = value
-    return replace(part, args={**arguments, **changed}) if changed else part
+    return replace(part, args=json.dumps({**arguments, **changed})) if changed else part

@@ -66,7 +66,7 @@ class AgentOperator(StockAgentOperator):
     _earlier_turns: Sequence[ModelMessage] = ()
 
     @classmethod
-    def partial(cls, **kwargs: Any) -> OperatorPartial:  # type: ignore[override]
+    def partial(cls, **kwargs: Any) -> OperatorPartial:
         """As for any operator. A mapped one is built only when it runs, too late to report a typo."""
         if "memory" in kwargs:
             kwargs["memory"] = declared_memory(kwargs["memory"])
