@@ -7,11 +7,13 @@ from collections import OrderedDict
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
+from itertools import takewhile
 
 from airflow_agent_memory import settings
 from airflow_agent_memory.core.index import NoteIndex
 from airflow_agent_memory.core.scope import Scope
-from airflow_agent_memory.store import database, entries
+from airflow_agent_memory.core.vectors import Vectors
+from airflow_agent_memory.store import database, entries, vectors
 from airflow_agent_memory.store.scopes import ScopeState
 
 
@@ -22,6 +24,9 @@ class _Slot:
     generation: str = ""
     revision: int = 0
     nbytes: int = 0
+    model_key: str = ""
+    #: Stored vectors up to this id need not be read again.
+    vectors_read: int = 0
 
 
 # A scope's live index is under revision None; one for `as_of` is under its revision.
@@ -31,18 +36,29 @@ _slots_lock = threading.Lock()
 
 
 @contextmanager
-def borrowed(wanted: Sequence[tuple[ScopeState, int | None]]) -> Iterator[list[NoteIndex]]:
-    """Scopes' indexes at those revisions (None: the latest). Ask widest first, and hold no connection."""
+def borrowed(
+    wanted: Sequence[tuple[ScopeState, int | None]], model_key: str | None = None
+) -> Iterator[list[NoteIndex]]:
+    """
+    Scopes' indexes at those revisions (None: the latest). Ask widest first, and hold no connection.
+
+    :param model_key: Give the indexes the stored vectors of this model.
+    """
+    slots = []
     grew = False
-    with ExitStack() as stack:
-        indexes = []
-        for state, past in wanted:
-            if revision := state.revision if past is None else past:
-                slot = _slot((state.scope, past))
-                stack.enter_context(slot.lock)
+    # One lock at a time: building a large DAG's index must not keep other DAGs from global memory.
+    for state, past in wanted:
+        if revision := state.revision if past is None else past:
+            slot = _slot((state.scope, past))
+            with slot.lock:
                 grew |= _catch_up(slot, state, revision)
-                indexes.append(slot.index)
-        yield indexes
+                if model_key:
+                    grew |= _read_vectors(slot, state, model_key)
+            slots.append(slot)
+    with ExitStack() as stack:
+        for slot in slots:
+            stack.enter_context(slot.lock)
+        yield [slot.index for slot in slots]
     if grew:
         _evict()
 
@@ -59,7 +75,7 @@ def _catch_up(slot: _Slot, state: ScopeState, revision: int) -> bool:
     if slot.generation != state.generation:
         with database.reading() as connection:
             notes = entries.notes_at(connection, state, revision)
-        slot.index = NoteIndex(notes)
+        slot.index, slot.vectors_read = NoteIndex(notes), 0
     elif slot.revision < revision:
         with database.reading() as connection:
             added, removed = entries.changes_since(connection, state, slot.revision)
@@ -69,6 +85,24 @@ def _catch_up(slot: _Slot, state: ScopeState, revision: int) -> bool:
         return False
     slot.generation, slot.revision, slot.nbytes = state.generation, revision, slot.index.nbytes
     return True
+
+
+def _read_vectors(slot: _Slot, state: ScopeState, model_key: str) -> bool:
+    if slot.model_key != model_key:
+        slot.index.vectors, slot.model_key, slot.vectors_read = Vectors(), model_key, 0
+    if not slot.index.lacks_vectors():
+        return False
+    after = slot.vectors_read
+    with database.reading() as connection:
+        while page := vectors.page_after(connection, state.id, model_key, slot.revision, after):
+            slot.index.add_vectors({row.version: row.embedding for row in page})
+            # The vector of a note that is newer than the index must be read again once the note is in it.
+            if slot.vectors_read == after:
+                for row in takewhile(lambda row: row.added_revision <= slot.revision, page):
+                    slot.vectors_read = row.id
+            after = page[-1].id
+    before, slot.nbytes = slot.nbytes, slot.index.nbytes
+    return slot.nbytes > before
 
 
 def _evict() -> None:

@@ -13,6 +13,7 @@ from airflow_agent_memory.core.scope import GLOBAL, Scope
 from airflow_agent_memory.core.selection import select
 from airflow_agent_memory.service import clock, indexes, metrics, timeline
 from airflow_agent_memory.service.callers import Caller, Task
+from airflow_agent_memory.service.embedding.model import embed_query
 from airflow_agent_memory.service.views import NoteSummary
 from airflow_agent_memory.store import database, scopes, tries
 from airflow_agent_memory.store.scopes import ScopeState
@@ -42,8 +43,10 @@ def search(
     """The notes that match, best first. With ``inherit``, also from the wider scopes."""
     if not inherit:
         caller.require("GET", scope)
-    with indexes.borrowed(_revisions(caller.readable_chain(scope) if inherit else [scope], as_of)) as found:
-        notes = ranking.search(found, query, limit, as_of or clock.now())
+    chain = caller.readable_chain(scope) if inherit else [scope]
+    model_key, meaning = embed_query(query)
+    with indexes.borrowed(_revisions(chain, as_of), model_key) as found:
+        notes = ranking.search(found, query, limit, as_of or clock.now(), meaning)
     _record(caller, "recall", notes, 0, as_of)
     return [NoteSummary.of(note) for note in notes]
 
@@ -55,14 +58,16 @@ def search_everywhere(caller: Caller, query: str, limit: int) -> list[NoteSummar
         states = [state for state in scopes.all_states(connection) if state.note_count]
     readable: set[str | None] = {None} if caller.may("GET", GLOBAL) else set()
     readable |= caller.readable_dags({state.scope.dag_id for state in states if state.scope.dag_id})
+    model_key, meaning = embed_query(query)
     # One scope at a time, so the cache keeps its bound. Then the best of each are ranked together.
     best: list[Note] = []
     for state in states:
         if state.scope.dag_id in readable:
-            with indexes.borrowed([(state, None)]) as found:
-                best += ranking.search(found, query, limit, clock.now())
+            with indexes.borrowed([(state, None)], model_key) as found:
+                best += ranking.search(found, query, limit, clock.now(), meaning)
     order = ranking.rank_texts([f"{note.heading}\n{note.text}" for note in best], query, limit)
-    return [NoteSummary.of(best[place]) for place in order]
+    # Notes that only their meaning found come last.
+    return [NoteSummary.of(best[place]) for place in dict.fromkeys([*order, *range(len(best))])][:limit]
 
 
 def load(
@@ -79,8 +84,9 @@ def load(
     with metrics.timed("load_duration"):
         selection = _replayed(caller, replay)
         if selection is None:
-            with indexes.borrowed(_revisions(chain, as_of)) as found:
-                selection = select(found, query, budget, as_of or clock.now())
+            model_key, meaning = embed_query(query)
+            with indexes.borrowed(_revisions(chain, as_of), model_key) as found:
+                selection = select(found, query, budget, as_of or clock.now(), meaning)
         read_id = _record(caller, "load", selection.notes, selection.left_out, as_of)
         block = prompt.render(selection)
     metrics.count("notes_loaded", len(selection.notes))

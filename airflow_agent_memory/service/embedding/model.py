@@ -8,9 +8,8 @@ import threading
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from functools import lru_cache
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from airflow_agent_memory import settings
 from airflow_agent_memory.core.errors import NotConfigured, Unavailable
@@ -33,12 +32,14 @@ class _Backend(Protocol):
     def embed_query(self, text: str) -> bytes: ...
 
 
-@dataclass(frozen=True)
-class EmbeddedQuery:
+class EmbeddedQuery(NamedTuple):
     """A query's meaning, and the key of the model whose vectors it can be compared with."""
 
-    model_key: str
-    meaning: Meaning
+    model_key: str | None
+    meaning: Meaning | None
+
+
+_WORDS_ONLY = EmbeddedQuery(None, None)
 
 
 class Model:
@@ -68,14 +69,14 @@ class Model:
                 raise ValueError(f"it answered {len(texts)} texts with {len(vectors)} embeddings")
             return vectors
 
-    def try_query(self, query: str) -> EmbeddedQuery | None:
-        """``None``, with a warning, if the model cannot be used now."""
+    def try_query(self, query: str) -> EmbeddedQuery:
+        """Words only, with a warning, if the model cannot be used now."""
         if time.monotonic() < self._rest_until:
-            return None
+            return _WORDS_ONLY
         if self._backend is None:
             if not self._loading.acquire(timeout=_LOAD_WAIT_SECONDS):
                 log.warning("Searching by words only, while the embedding model %r loads.", self.name)
-                return None
+                return _WORDS_ONLY
             self._loading.release()
         try:
             threshold = _threshold()
@@ -86,7 +87,7 @@ class Model:
         except Unavailable as error:
             self._rest_until = time.monotonic() + REST_SECONDS
             log.warning("Searching by words only for %d seconds. %s", REST_SECONDS, error)
-            return None
+            return _WORDS_ONLY
 
     @contextmanager
     def _use(self) -> Iterator[_Backend]:
@@ -122,10 +123,10 @@ def configured() -> Model | None:
     return _model(name, conn_id) if name or conn_id else None
 
 
-def embed_query(query: str | None) -> EmbeddedQuery | None:
-    """``None`` means search by words only. It may be slow, so hold no lock or connection."""
+def embed_query(query: str | None) -> EmbeddedQuery:
+    """It may be slow, so hold no lock or connection."""
     model = configured()
-    return model.try_query(query) if model and query and not query.isspace() else None
+    return model.try_query(query) if model and query and not query.isspace() else _WORDS_ONLY
 
 
 _model = lru_cache(maxsize=1)(Model)
