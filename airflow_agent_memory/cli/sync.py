@@ -1,0 +1,71 @@
+"""Git sync. Rows go to standard output, and the summary to standard error."""
+
+from __future__ import annotations
+
+import sys
+from argparse import Namespace
+from dataclasses import asdict
+
+from airflow_agent_memory import sync
+from airflow_agent_memory.cli.console import Rows, command, printable, read_file
+from airflow_agent_memory.core.errors import NotConfigured
+from airflow_agent_memory.core.text import decode
+from airflow_agent_memory.service.callers import Trusted
+from airflow_agent_memory.sync.results import SyncResult
+
+
+@command
+def status(caller: Trusted, args: Namespace) -> Rows:
+    found = sync.status(caller, args.limit)
+    if not found.configured:
+        raise NotConfigured(found.message)
+    if last := found.last_sync:
+        _say(f"Last sync: {last.action} by {last.user}, {last.at:%Y-%m-%d %H:%M:%S %Z}, {last.state}.")
+        _say(last.message)
+    columns = ("path", "status", "in_review", "problem")
+    return [{name: getattr(file, name) for name in columns} for file in found.files]
+
+
+@command
+def diff(caller: Trusted, args: Namespace) -> Rows | None:
+    found = sync.diff(caller, args.path)
+    if args.output in ("json", "yaml"):
+        return [asdict(found)]
+    print(printable(found.diff), end="")
+    for conflict in found.conflicts:
+        print("\nConflict")
+        for side, text in asdict(conflict).items():
+            print(f"  {side}: {printable(text) or '(not there)'}")
+    _say(found.problem)
+    return None
+
+
+@command
+def pull(caller: Trusted, args: Namespace) -> Rows:
+    return _rows(sync.pull(caller, args.paths or None))
+
+
+@command
+def publish(caller: Trusted, args: Namespace) -> Rows:
+    return _rows(sync.publish(caller, args.paths or None))
+
+
+@command
+def discard(caller: Trusted, args: Namespace) -> Rows:
+    return _rows(sync.discard(caller, args.paths or None))
+
+
+@command
+def resolve(caller: Trusted, args: Namespace) -> Rows:
+    content = decode(read_file(args.file), args.file) if args.file else None
+    return _rows(sync.resolve(caller, args.path, keep=args.keep, content=content))
+
+
+def _rows(result: SyncResult) -> Rows:
+    _say(result.message)
+    return [asdict(file) for file in result.files]
+
+
+def _say(text: str | None) -> None:
+    if text:
+        print(printable(text), file=sys.stderr)

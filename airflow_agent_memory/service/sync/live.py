@@ -1,0 +1,164 @@
+"""Live memory as files: each scope's document, and the identity files and skills of agents."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from typing import NamedTuple
+
+from airflow_agent_memory import settings
+from airflow_agent_memory.core import paths
+from airflow_agent_memory.core.author import Author
+from airflow_agent_memory.core.entry import Entry
+from airflow_agent_memory.core.errors import Unavailable
+from airflow_agent_memory.core.git_paths import AgentFile, Item
+from airflow_agent_memory.core.scope import Scope
+from airflow_agent_memory.service import agents, commits, documents, screening
+from airflow_agent_memory.service.callers import Caller
+from airflow_agent_memory.service.workspace import contents
+from airflow_agent_memory.settings import Setting
+from airflow_agent_memory.store import agents as stored_agents
+from airflow_agent_memory.store import entries, files, revisions, scopes
+from airflow_agent_memory.store.database import Connection
+from airflow_agent_memory.store.files import FileVersion
+from airflow_agent_memory.store.scopes import ScopeState
+
+_SKILLS = "skills/"
+
+
+class Edit(NamedTuple):
+    what: str
+    text: str
+    author: Author | None
+
+
+def is_synced(item: Item) -> bool:
+    """Raises ``InvalidInput`` for a file that would be, but that no agent can have."""
+    if isinstance(item, Scope):
+        return True
+    if not _is_shared(item.path):
+        return False
+    paths.check_agent_name(item.agent)
+    paths.check_path(item.path)
+    screening.screen(f"{item.agent}\n{item.path}", "The path")
+    return True
+
+
+def most_bytes(item: Item) -> Setting[int]:
+    if isinstance(item, Scope):
+        return settings.max_scope_bytes
+    return settings.max_identity_bytes if item.path in paths.IDENTITY_FILES else settings.max_agent_bytes
+
+
+def screen(item: Item, data: bytes | None, what: str) -> None:
+    """The checks of any write, for content that may be shown before it is written."""
+    if isinstance(item, AgentFile):
+        contents.check(item.path, data)
+    elif data is not None:
+        screening.screen_document(data.decode(), what)
+
+
+class Live:
+    """A stamp is a short text that changes whenever the content does."""
+
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+        self._locked: dict[Item, str | None] = {}
+
+    def stamps(self) -> dict[Item, str]:
+        """Of all that has content."""
+        states = scopes.all_states(self._connection)
+        found: dict[Item, str] = {state.scope: _stamp(state) for state in states if state.size}
+        for agent in stored_agents.all_agents(self._connection):
+            for file in files.all_current(self._connection, agent):
+                if file.digest and _is_shared(file.path):
+                    found[AgentFile(agent.name, file.path)] = file.digest
+        return found
+
+    def stamp(self, item: Item) -> str | None:
+        if isinstance(item, Scope):
+            return _stamp(scopes.get(self._connection, item))
+        file = self._file(item)
+        return file.digest if file else None
+
+    def read(self, item: Item) -> bytes | None:
+        if isinstance(item, Scope):
+            state = scopes.get(self._connection, item)
+            return documents.content_at(self._connection, state, state.revision).encode()
+        agent = stored_agents.get(self._connection, item.agent)
+        file = agent and files.current(self._connection, agent, item.path)
+        return contents.of_version(self._connection, agent, file).data if agent and file else None
+
+    def lock(self, item: Item) -> bytes | None:
+        """Read it, and keep others from writing until the transaction ends."""
+        if isinstance(item, Scope):
+            scopes.lock(self._connection, item)
+        elif agent := stored_agents.get(self._connection, item.agent):
+            agents.lock(self._connection, agent)
+        self._locked[item] = self.stamp(item)
+        return self.read(item)
+
+    def write(
+        self, caller: Caller, item: Item, data: bytes | None, what: str, action: str, reason: str | None
+    ) -> None:
+        """Replace what is locked, with the checks and the history of any other write."""
+        if isinstance(item, Scope):
+            parsed = documents.parse((data or b"").decode(), what)
+            state = scopes.lock(self._connection, item)
+            change = documents.change_to(self._connection, state, parsed)
+            commits.commit(self._connection, caller, state, action, change, reason=reason)
+            return
+        content = contents.check(item.path, data)
+        agent = agents.ensure(self._connection, caller, item.agent)
+        if self.stamp(item) != self._locked[item]:  # An agent that did not exist could not be locked.
+            raise Unavailable(f"{what} was created during this sync. Nothing was lost; try again.")
+        contents.commit(self._connection, caller, agent, content, action, reason=reason)
+
+    def past_notes(self, item: Item, fingerprints: Collection[str]) -> list[str]:
+        """The source of those notes, as far as history has it."""
+        return [entry.raw for entry in self._versions(item, fingerprints)]
+
+    def edits(self, item: Item, added: Collection[str], removed: Collection[str]) -> list[Edit]:
+        """Who added and removed the notes with those fingerprints. A removed note's text is left out."""
+        if isinstance(item, AgentFile):
+            agent = stored_agents.get(self._connection, item.agent)
+            latest = files.history(self._connection, agent, item.path, 1) if agent else []
+            return [Edit("wrote it" if file.digest else "deleted it", "", file.author) for file in latest]
+        last = {entry.fingerprint: entry for entry in self._versions(item, [*added, *removed])}
+        new = sorted((last[saying] for saying in added if saying in last), key=lambda entry: entry.position)
+        gone = [last[saying] for saying in removed if saying in last]
+        causes = [*(entry.origin_revision for entry in new), *(entry.removed_revision for entry in gone)]
+        authors = {
+            id_: revision.author for id_, revision in revisions.get_many(self._connection, causes).items()
+        }
+        edited = {entry.note_id for entry in new} & {entry.note_id for entry in gone}
+        return [
+            *(
+                Edit("edited" if e.note_id in edited else "added", e.text, authors.get(e.origin_revision))
+                for e in new
+            ),
+            *(
+                Edit(f"removed note {e.note_id}", "", authors.get(e.removed_revision))
+                for e in gone
+                if e.note_id not in edited
+            ),
+            *[Edit("removed a note", "", None)] * (len(removed) - len(gone)),
+        ]
+
+    def _file(self, item: AgentFile) -> FileVersion | None:
+        agent = stored_agents.get(self._connection, item.agent)
+        return files.current(self._connection, agent, item.path) if agent else None
+
+    def _versions(self, item: Item, fingerprints: Collection[str]) -> list[Entry]:
+        """Oldest first."""
+        if isinstance(item, AgentFile):
+            return []
+        found = entries.versions_saying(self._connection, scopes.get(self._connection, item), fingerprints)
+        return sorted(found, key=lambda entry: entry.version)
+
+
+def _is_shared(path: str) -> bool:
+    return path in paths.IDENTITY_FILES or path.startswith(_SKILLS)
+
+
+def _stamp(state: ScopeState) -> str:
+    return f"{state.generation}-{state.revision}"

@@ -1,0 +1,6 @@
+"""Git sync. Every function takes the caller first, and answers with a class of ``sync.results``."""
+
+from airflow_agent_memory.sync.actions import discard, publish, pull, resolve
+from airflow_agent_memory.sync.inspection import diff, status
+
+__all__ = ["diff", "discard", "publish", "pull", "resolve", "status"]

@@ -1,0 +1,75 @@
+"""A file's content as sync compares and merges it, whatever its line endings and BOM."""
+
+from __future__ import annotations
+
+import codecs
+import hashlib
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Literal
+
+from airflow_agent_memory.core import outline
+from airflow_agent_memory.core.git_paths import Item
+from airflow_agent_memory.core.merge import Clash, merge
+from airflow_agent_memory.core.scope import Scope
+from airflow_agent_memory.core.text import with_lf
+
+
+@dataclass(frozen=True)
+class Content:
+    """With no arguments: there is no such file."""
+
+    digest: str = ""
+    data: bytes | None = None
+    #: With LF and no BOM. None if the file is binary, or if only its digest is known.
+    text: str | None = ""
+
+    @classmethod
+    def of(cls, item: Item, data: bytes | None) -> Content:
+        if data is None:
+            return cls()
+        text = None
+        if b"\0" not in data:
+            with suppress(UnicodeDecodeError):
+                text = with_lf(data.decode().lstrip("\ufeff"))
+        if isinstance(item, Scope) and text is not None and not text.strip():
+            return cls()
+        # Editors add and remove the last line break on their own.
+        essence = data if text is None else text.rstrip().encode()
+        return cls(hashlib.sha256(essence).hexdigest(), data, text)
+
+    def outline(self, item: Item) -> str:
+        return outline.of(self.text or "") if is_markdown(item) else ""
+
+    def in_style_of(self, item: Item, old: Content) -> bytes | None:
+        """The bytes to write over ``old``, so that only the lines that changed differ."""
+        if self.data is None or self.text is None or not is_markdown(item):
+            return self.data
+        before = old.data or b""
+        text = self.text.replace("\n", "\r\n") if before.partition(b"\n")[0].endswith(b"\r") else self.text
+        return text.encode("utf-8-sig" if before.startswith(codecs.BOM_UTF8) else "utf-8")
+
+    def __str__(self) -> str:
+        return f"(binary, {len(self.data or b''):,} bytes)" if self.text is None else self.text
+
+
+def is_markdown(item: Item) -> bool:
+    return isinstance(item, Scope) or item.path.lower().endswith(".md")
+
+
+def combine(
+    item: Item, base: Content, ours: Content, theirs: Content, prefer: Literal["ours", "theirs"] = "ours"
+) -> tuple[Content, tuple[Clash, ...]]:
+    """Merge three ways. Where the sides clash, the result has the preferred one."""
+    if theirs.digest in (base.digest, ours.digest):
+        return ours, ()
+    if ours.digest == base.digest:
+        return theirs, ()
+    # Two lists of notes can be put together. Two personalities that were written apart cannot.
+    has_blocks = isinstance(item, Scope) or (
+        is_markdown(item) and all(side.text for side in (base, ours, theirs))
+    )
+    if not has_blocks:
+        return (ours if prefer == "ours" else theirs), (Clash(base.text or "", str(ours), str(theirs)),)
+    merged = merge(base.text or "", str(ours), str(theirs), prefer)
+    return Content.of(item, merged.document.encode()), merged.clashes

@@ -1,0 +1,149 @@
+"""Looking without changing: each file's status, and its diff."""
+
+from __future__ import annotations
+
+import difflib
+from collections import Counter
+from collections.abc import Mapping
+
+from airflow_agent_memory import settings
+from airflow_agent_memory.core import outline
+from airflow_agent_memory.core.errors import InvalidInput, LimitExceeded, NotConfigured
+from airflow_agent_memory.core.git_paths import AgentFile, Item
+from airflow_agent_memory.core.merge import Clash
+from airflow_agent_memory.service import clock
+from airflow_agent_memory.service import sync as service
+from airflow_agent_memory.service.callers import Caller
+from airflow_agent_memory.service.sync import Records, Role, SyncState, Version
+from airflow_agent_memory.sync.clone import Clone
+from airflow_agent_memory.sync.content import Content
+from airflow_agent_memory.sync.pulling import version_of
+from airflow_agent_memory.sync.remote import Remote
+from airflow_agent_memory.sync.results import FileDiff, FileStatus, LastSync, NoteConflict, Status, SyncStatus
+from airflow_agent_memory.sync.session import Snapshot
+
+_STATUSES: tuple[Status, ...] = ("conflict", "modified", "untracked", "missing", "synced")
+
+
+def status(caller: Caller, limit: int = 100, offset: int = 0) -> SyncStatus:
+    """Live memory beside Git as of the last sync, files that need attention first. It runs no git."""
+    service.require_access(caller, "GET")
+    counts = dict.fromkeys(_STATUSES, 0)
+    try:
+        remote = Remote()
+    except NotConfigured as error:
+        return SyncStatus(False, str(error), None, None, None, None, 0, None, None, counts, [], 0)
+    snapshot = _snapshot(Clone(remote), None)
+    with service.reading() as records:
+        found = (_file_status(snapshot, records, item) for item in snapshot.select(None))
+        files = sorted(filter(None, found), key=lambda file: (not file.problem, _STATUSES.index(file.status)))
+    return SyncStatus(
+        configured=True,
+        message=None,
+        url=remote.url,
+        branch=remote.branch,
+        review_branch=remote.review_branch,
+        path=remote.folder.removesuffix("/"),
+        interval=settings.git_sync_interval(),
+        commit=snapshot.state.head if snapshot.state.target == remote.target else None,
+        last_sync=_last_sync(snapshot.state),
+        counts=counts | Counter(file.status for file in files),
+        files=files[offset : offset + limit],
+        total_entries=len(files),
+    )
+
+
+def diff(caller: Caller, path: str) -> FileDiff:
+    """One file in live memory, beside Git's version as of the last sync."""
+    service.require_access(caller, "GET")
+    clone = Clone(Remote())
+    with service.reading() as records:
+        state = records.ledger.state()
+    head = state.head if state.target == clone.remote.target else None
+    if not clone.has(head):
+        latest, _ = clone.fetch()
+        head = head if clone.has(head) else latest
+    snapshot = _snapshot(clone, head)
+    (item,) = snapshot.select([path])
+    path, git, merged, problem = snapshot.paths[item], None, None, None
+    clashes: tuple[Clash, ...] = ()
+    try:
+        git = snapshot.in_git(item)
+    except (InvalidInput, LimitExceeded) as error:
+        problem = str(error)
+    with service.reading() as records:
+        live = Content.of(item, records.live.read(item))
+        file = _file_status(snapshot, records, item)
+        if git and "conflict" in snapshot.versions[item]:
+            merged, clashes = snapshot.merge(records, item, live, git)
+    return FileDiff(
+        path=path,
+        status=file.status if file else "missing" if snapshot.tree.blob_id(item) else "synced",
+        diff=_unified(path, git, live) if git else "",
+        live=str(live),
+        git=str(git) if git else None,
+        conflicts=[
+            NoteConflict("" if outline.is_stand_in(clash.base) else clash.base, clash.ours, clash.theirs)
+            for clash in clashes
+        ],
+        merged=merged.text if merged else None,
+        problem=problem or (file.problem if file else None),
+        version=version_of(live, snapshot.tree.blob_id(item)),
+    )
+
+
+def _snapshot(clone: Clone, head: str | None) -> Snapshot:
+    snapshot = Snapshot(clone, head)
+    if snapshot.state.target != clone.remote.target:
+        snapshot.versions.clear()  # They are another repository's, and the next sync will drop them.
+    return snapshot
+
+
+def _file_status(snapshot: Snapshot, records: Records, item: Item) -> FileStatus | None:
+    versions = snapshot.versions[item]
+    digest = _live_digest(records, item, versions, snapshot.stamps.get(item))
+    base = versions["base"].digest if "base" in versions else ""
+    untaken = versions.get("refused") or versions.get("conflict")
+    in_review = "sent" in versions and digest == versions["sent"].digest != base
+    status: Status
+    if "conflict" in versions:
+        status = "conflict"
+    elif not digest:
+        if not (base or untaken or in_review):
+            return None
+        status = "missing"
+    elif untaken or base:
+        status = "synced" if digest == base and not untaken else "modified"
+    else:
+        status = "untracked"
+    owner = (None, None, item.agent) if isinstance(item, AgentFile) else (item.dag_id, item.key, None)
+    return FileStatus(snapshot.paths[item], status, *owner, in_review, untaken.problem if untaken else None)
+
+
+def _live_digest(records: Records, item: Item, versions: Mapping[Role, Version], stamp: str | None) -> str:
+    if stamp is None:
+        return ""
+    known = next((version.digest for version in versions.values() if version.stamp == stamp), None)
+    return known or Content.of(item, records.live.read(item)).digest
+
+
+def _last_sync(state: SyncState) -> LastSync | None:
+    if state.last_action is None or state.last_at is None:
+        return None
+    begun = (state.last_action, state.last_user, state.last_at)
+    if state.last_ok is not None:
+        return LastSync(*begun, "succeeded" if state.last_ok else "failed", state.last_message or "")
+    if state.is_leased(clock.now()):
+        return LastSync(*begun, "running", "")
+    return LastSync(*begun, "interrupted", "Its process ended midway. Nothing was lost; sync again.")
+
+
+def _unified(path: str, git: Content, live: Content) -> str:
+    if git.digest == live.digest:
+        return ""
+    if git.text is None or live.text is None:
+        return f"Binary files git/{path} and live/{path} differ\n"
+    old, new = (text.rstrip().split("\n") if text else [] for text in (git.text, live.text))
+    return "".join(
+        f"{line}\n" for line in difflib.unified_diff(old, new, f"git/{path}", f"live/{path}", lineterm="")
+    )

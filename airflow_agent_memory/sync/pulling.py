@@ -1,0 +1,143 @@
+"""From Git to live memory. Each file has a transaction of its own, and is merged while it is locked."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import Literal
+
+from airflow_agent_memory.core.errors import Conflict, InvalidInput, LimitExceeded, PreconditionFailed
+from airflow_agent_memory.core.git_paths import Item
+from airflow_agent_memory.core.text import check_text, line_at
+from airflow_agent_memory.service.sync import UNREAD, Version
+from airflow_agent_memory.sync.content import Content
+from airflow_agent_memory.sync.results import FileResult
+from airflow_agent_memory.sync.session import Session
+
+# A row of "=" alone also underlines a heading.
+_MARKER = re.compile(r"^(?:<{7}|>{7})(?: .*)?$", re.MULTILINE)
+
+
+def pull(session: Session, items: Iterable[Item]) -> None:
+    for item in items:
+        versions, path = session.versions[item], session.paths[item]
+        base_id = versions["base"].blob_id if "base" in versions else None
+        if session.tree.blob_id(item) != base_id or session.tree.obstacle(path):
+            with _refusing(session, item):
+                _pull(session, item)
+        elif versions.keys() & {"conflict", "refused"}:
+            with session.lease.transaction() as records:
+                records.ledger.drop(item, "conflict", "refused")
+    session.reload()
+
+
+def discard(session: Session, items: Iterable[Item]) -> None:
+    for item in items:
+        if session.is_in_step(item):
+            continue
+        with _refusing(session, item):
+            git = session.in_git(item)
+            with session.lease.transaction() as records:
+                live = Content.of(item, records.live.lock(item))
+                _refuse_markers(git, live, session.paths[item])
+                changed = session.take(records, item, live, git, "discard")
+                session.settle(records, item, git, git)
+            if changed:
+                session.report(FileResult(session.paths[item], "discarded"))
+
+
+def resolve(
+    session: Session, item: Item, keep: Literal["live", "git"] | None, text: str | None, version: str | None
+) -> None:
+    path, versions = session.paths[item], session.versions[item]
+    standing = versions.get("conflict") or versions.get("refused")
+    if standing is None:
+        raise Conflict(f"{path} has no conflict to settle. Pull, and look at its status again.")
+    if standing.blob_id != session.tree.blob_id(item):
+        pull(session, [item])
+        raise Conflict(f"{path} has changed again in Git, so nothing was settled. Look at its diff again.")
+    if "refused" in versions:
+        _overrule(session, item, keep)
+    else:
+        git = session.in_git(item)
+        with session.lease.transaction() as records:
+            live = Content.of(item, records.live.lock(item))
+            if version not in (None, version_of(live, standing.blob_id)):
+                raise PreconditionFailed(
+                    f"{path} has changed since you saw its diff, so nothing was settled. Look at it again."
+                )
+            if text is None:
+                wanted, _ = session.merge(records, item, live, git, prefer_git=keep == "git")
+            else:
+                check_text(text, "The content")
+                wanted = Content.of(item, text.encode())
+                _refuse_markers(wanted, live, "The content")
+            session.take(records, item, live, wanted, "resolve")
+            session.settle(records, item, git, wanted)
+            records.audit(session.caller, "sync_resolve", path=path, keep=keep or "content")
+    session.report(FileResult(path, "resolved"))
+
+
+def version_of(live: Content, blob_id: str | None) -> str:
+    return f"{live.digest[:16]}-{(blob_id or '')[:16]}"
+
+
+def _pull(session: Session, item: Item) -> None:
+    git, path = session.in_git(item), session.paths[item]
+    with session.lease.transaction() as records:
+        live = Content.of(item, records.live.lock(item))
+        _refuse_markers(git, live, path)
+        merged, clashes = session.merge(records, item, live, git)
+        if clashes:
+            problem = (
+                f"{path} was changed in the same place here and in Git. Live memory is as it was. See the "
+                "file's diff, and settle it by keeping a side or giving the text."
+            )
+            records.ledger.drop(item, "refused")
+            records.ledger.put(item, "conflict", Version(path, session.tree.blob_id(item), problem=problem))
+            session.report(FileResult(path, "conflict", problem))
+            return
+        changed = session.take(records, item, live, merged, "pull")
+        session.settle(records, item, git, merged)
+    if changed:
+        session.report(FileResult(path, "pulled"))
+
+
+def _overrule(session: Session, item: Item, keep: str | None) -> None:
+    """Let the next publish replace a refused file, without reading it."""
+    path = session.paths[item]
+    if keep != "live" or session.tree.obstacle(path):
+        refusal = session.versions[item]["refused"].problem
+        raise InvalidInput(
+            f"{refusal} A refused file can only be corrected in Git, or replaced by keeping live."
+        )
+    with session.lease.transaction() as records:
+        base = Version(path, session.tree.blob_id(item), UNREAD)
+        records.ledger.put(item, "base", base, records.ledger.outline(item, "base"))
+        records.ledger.drop(item, "conflict", "refused")
+        records.audit(session.caller, "sync_resolve", path=path, keep=keep)
+
+
+@contextmanager
+def _refusing(session: Session, item: Item) -> Iterator[None]:
+    """A file that memory does not take is named, and does not stop the others."""
+    try:
+        yield
+    except (InvalidInput, LimitExceeded, Conflict) as error:
+        path = session.paths[item]
+        problem = str(error) if path in str(error) else f"{path}: {error}"
+        with session.lease.transaction() as records:
+            records.ledger.put(item, "refused", Version(path, session.tree.blob_id(item), problem=problem))
+        session.report(FileResult(path, "refused", problem))
+
+
+def _refuse_markers(incoming: Content, live: Content, what: str) -> None:
+    """Unless live memory has that very line, as a note about conflicts may."""
+    text, known = incoming.text or "", set(_MARKER.findall(live.text or ""))
+    for marker in _MARKER.finditer(text):
+        if marker[0] not in known:
+            raise InvalidInput(
+                f"{what} has a merge marker on line {line_at(text, marker.start())}. Finish that merge, and "
+                "remove its markers."
+            )

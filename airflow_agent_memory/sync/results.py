@@ -1,0 +1,107 @@
+"""What sync answers."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Literal
+
+Status = Literal["synced", "modified", "untracked", "conflict", "missing"]
+Outcome = Literal["pulled", "published", "discarded", "resolved", "conflict", "refused"]
+
+_MOST_NAMES = 5
+
+
+@dataclass(frozen=True)
+class FileResult:
+    path: str
+    outcome: Outcome
+    message: str | None = None
+
+
+@dataclass(frozen=True)
+class SyncResult:
+    message: str
+    #: The commit that was published, or else the branch's latest.
+    commit: str | None
+    #: Only the files that something happened to.
+    files: list[FileResult]
+
+
+@dataclass(frozen=True)
+class LastSync:
+    action: str
+    user: str | None
+    at: datetime
+    state: Literal["running", "succeeded", "failed", "interrupted"]
+    message: str
+
+
+@dataclass(frozen=True)
+class FileStatus:
+    path: str
+    status: Status
+    dag_id: str | None
+    key: str | None
+    agent: str | None
+    #: Live memory, as it is now, waits on the review branch.
+    in_review: bool
+    #: Why the last pull did not take the file.
+    problem: str | None
+
+
+@dataclass(frozen=True)
+class SyncStatus:
+    configured: bool
+    #: How to configure sync, if it is not.
+    message: str | None
+    url: str | None
+    branch: str | None
+    review_branch: str | None
+    path: str | None
+    interval: int
+    commit: str | None
+    last_sync: LastSync | None
+    counts: dict[Status, int]
+    files: list[FileStatus]
+    total_entries: int
+
+
+@dataclass(frozen=True)
+class NoteConflict:
+    """A note that both sides changed. An empty text means that it is not there."""
+
+    base: str
+    live: str
+    git: str
+
+
+@dataclass(frozen=True)
+class FileDiff:
+    path: str
+    status: Status
+    #: A unified diff from Git's version to the live one.
+    diff: str
+    live: str
+    #: None if the file is refused.
+    git: str | None
+    conflicts: list[NoteConflict]
+    #: Both sides' changes, with the live side of each conflict: a start for settling it by hand.
+    merged: str | None
+    problem: str | None
+    #: Give it back when settling a conflict, so that a change made meanwhile is not overwritten.
+    version: str
+
+
+def name_some(paths: Sequence[str]) -> str:
+    more = f" and {len(paths) - _MOST_NAMES:,} more" if len(paths) > _MOST_NAMES else ""
+    return ", ".join(paths[:_MOST_NAMES]) + more
+
+
+def summarise(files: Sequence[FileResult]) -> list[str]:
+    by_outcome = defaultdict(list)
+    for file in files:
+        by_outcome[file.outcome].append(file.path)
+    return [f"{outcome.capitalize()}: {name_some(paths)}." for outcome, paths in by_outcome.items()]

@@ -1,0 +1,185 @@
+"""After a fetch: what became of the repository, and of what was published to it.
+
+A publish is recorded before its push and found again by the id in its commit message. So a process that is
+killed in between loses nothing, and a merge, a rebase and most squashes of a pull request look alike.
+"""
+
+from __future__ import annotations
+
+from airflow_agent_memory.core import markdown, outline
+from airflow_agent_memory.core.errors import InvalidInput, LimitExceeded
+from airflow_agent_memory.core.git_paths import ROOT, Item
+from airflow_agent_memory.core.text import fingerprint
+from airflow_agent_memory.service.sync import Records, Role, Version
+from airflow_agent_memory.sync.content import Content, combine
+from airflow_agent_memory.sync.session import Session
+from airflow_agent_memory.sync.tree import Tree
+
+_MOST_COMMITS = 20
+_MOST_COMPARED = 300
+
+
+def catch_up(session: Session) -> None:
+    state, clone = session.state, session.clone
+    is_rewritten = state.head is not None and not clone.is_ancestor(state.head, session.head)
+    if state.target != clone.remote.target or is_rewritten:
+        _start_over(session)
+        return
+    if state.sending:
+        is_there = _is_in_branch(session, state.sending) or _is_in_review(session, state.sending)
+        record_push(session, arrived=is_there)
+    if session.state.sent:
+        _follow(session, session.state.sent)
+    if session.state.head != session.head:
+        with session.lease.transaction() as records:
+            records.ledger.update(head=session.head)
+    session.reload()
+
+
+def record_push(session: Session, *, arrived: bool) -> None:
+    with session.lease.transaction() as records:
+        for item in _having(session, "sending"):
+            _retire(session, records, item, "sent" if arrived else "sending")
+            if arrived:
+                records.ledger.promote(item, "sending", "sent")
+        if arrived:
+            records.ledger.update(sent=session.state.sending, merged_tip=None)
+        records.ledger.update(sending=None)
+    session.reload()
+
+
+def record_merge(session: Session, head: str | None) -> None:
+    """All that was sent is in the branch, so that is now the version which both sides started from."""
+    with session.lease.transaction() as records:
+        for item in _having(session, "sent"):
+            _land(session, records, item)
+        records.ledger.update(head=head, sent=None, merged_tip=session.review_tip)
+
+
+def fork_point(session: Session) -> str | None:
+    """The commit since which the review branch has changes that the branch lacks."""
+    clone, tip, merged = session.clone, session.review_tip, session.state.merged_tip
+    if merged and clone.is_ancestor(merged, tip) and not clone.is_ancestor(merged, session.head):
+        return merged
+    return clone.fork(tip, session.head) if tip and session.head else None
+
+
+def _start_over(session: Session) -> None:
+    """With no common version, a pull only adds: what the repository lacks was not deleted from it."""
+    if session.versions:
+        session.notices.append(
+            "The repository, branch or folder is another, or history was rewritten, so sync started afresh."
+        )
+    with session.lease.transaction() as records:
+        for item in list(session.versions):
+            for role in ("base", "sending", "sent"):
+                _retire(session, records, item, role)
+            records.ledger.drop(item, "conflict", "refused")
+        target = session.clone.remote.target
+        records.ledger.update(target=target, head=session.head, sending=None, sent=None, merged_tip=None)
+    session.reload()
+
+
+def _follow(session: Session, publish_id: str) -> None:
+    is_open = _is_in_review(session, publish_id)
+    if _is_in_branch(session, publish_id) or (is_open and _is_squashed(session)):
+        record_merge(session, session.head)
+        if session.clone.remote.review_branch:
+            session.notices.append("The review branch was merged.")
+    elif not is_open:
+        with session.lease.transaction() as records:
+            merged = [item for item in _having(session, "sent") if _shows_in_branch(session, records, item)]
+            for item in _having(session, "sent"):
+                if item in merged:
+                    _land(session, records, item)
+                else:
+                    _retire(session, records, item, "sent")
+            records.ledger.update(head=session.head, sent=None)
+        session.notices.append(
+            "The review branch was squashed and deleted."
+            if merged
+            else "The review branch is gone without a merge. Publish its changes again, or discard them."
+        )
+
+
+def _is_in_branch(session: Session, publish_id: str) -> bool:
+    return bool(session.clone.commits(session.head, session.state.head, f"--grep={publish_id}"))
+
+
+def _is_in_review(session: Session, publish_id: str) -> bool:
+    return bool(session.clone.commits(session.review_tip, session.head, f"--grep={publish_id}"))
+
+
+def _is_squashed(session: Session) -> bool:
+    """Whether a new commit of the branch has every change that the review branch makes to memory."""
+    clone = session.clone
+    folder = f"{clone.remote.folder}{ROOT}"
+    commits = clone.commits(session.head, session.state.head, "--", folder)[-_MOST_COMMITS:]
+    if not commits:
+        return False
+    fork, review = Tree(clone, fork_point(session)), Tree(clone, session.review_tip)
+    paths = fork.paths | review.paths
+    changed = [item for item in paths if fork.blob_id(item) != review.blob_id(item)]
+
+    def has_change(tree: Tree, item: Item) -> bool:
+        if tree.blob_id(item) in (review.blob_id(item), fork.blob_id(item)):
+            return tree.blob_id(item) == review.blob_id(item)
+        try:
+            was, now, wanted = (side.read(item, paths[item]) for side in (fork, tree, review))
+        except (InvalidInput, LimitExceeded):
+            return False
+        return combine(item, was, now, wanted, "theirs")[0].digest == now.digest
+
+    trees = (Tree(clone, commit) for commit in commits)
+    return bool(changed) and any(all(has_change(tree, item) for item in changed) for tree in trees)
+
+
+def _shows_in_branch(session: Session, records: Records, item: Item) -> bool:
+    """With the review branch gone, the only sign of a squash is that what it added has turned up."""
+    try:
+        git = session.in_git(item)
+    except (InvalidInput, LimitExceeded):
+        return False
+    if git.digest == session.versions[item]["sent"].digest:
+        return True
+    old = outline.notes_in(records.ledger.outline(item, "base"))
+    sent = _notes(session.recall(records, item, "sent", Content.of(item, records.live.read(item)), git), old)
+    # If only an earlier publish was merged, the notes of the last were not turned down.
+    earlier = set(records.ledger.outline(item, "seen").split())
+    latest = {saying: words for saying, words in sent.items() if saying not in earlier} or sent
+    arrived = _notes(git, old | (sent.keys() - latest.keys()))
+    return bool(latest.keys() & arrived.keys()) or any(
+        2 * len(ours & theirs) >= len(ours | theirs)
+        for ours in list(latest.values())[:_MOST_COMPARED]
+        for theirs in list(arrived.values())[:_MOST_COMPARED]
+    )
+
+
+def _notes(content: Content, leaving_out: set[str]) -> dict[str, set[str]]:
+    """The words of each note, by its fingerprint."""
+    texts = {
+        fingerprint(block.text): block.text for block in markdown.split(content.text or "") if block.is_note
+    }
+    return {
+        saying: set(text.casefold().split()) for saying, text in texts.items() if saying not in leaving_out
+    }
+
+
+def _having(session: Session, role: Role) -> list[Item]:
+    return [item for item, versions in session.versions.items() if role in versions]
+
+
+def _land(session: Session, records: Records, item: Item) -> None:
+    records.ledger.promote(item, "sent", "base")
+    records.ledger.drop(item, "seen")
+    if not session.versions[item]["sent"].digest:
+        records.ledger.drop(item, "base")
+
+
+def _retire(session: Session, records: Records, item: Item, role: Role) -> None:
+    """Drop a version, but remember that its notes may be in Git."""
+    ledger = records.ledger
+    if notes := outline.notes_in(ledger.outline(item, role)):
+        seen = " ".join(sorted(notes.union(ledger.outline(item, "seen").split())))
+        ledger.put(item, "seen", Version(session.paths[item]), seen)
+    ledger.drop(item, role)

@@ -1,0 +1,114 @@
+"""The memory files of one commit, and the checks that each passes before anything else sees it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Mapping
+
+from airflow_agent_memory.core.errors import InvalidInput, LimitExceeded
+from airflow_agent_memory.core.git_paths import NOTES_FILE, ROOT, Item, folded, item_at, path_of
+from airflow_agent_memory.core.secrets import mask_secrets
+from airflow_agent_memory.core.text import decode
+from airflow_agent_memory.service import sync as service
+from airflow_agent_memory.sync.clone import Clone, Entry
+from airflow_agent_memory.sync.content import Content, is_markdown
+
+_FOLDER_MODE = "040000"
+_KINDS = {"120000": "a symbolic link", "160000": "a submodule", _FOLDER_MODE: "a folder"}
+
+
+class Tree:
+    """Paths are relative to ``git_path``. With no commit, there are no files."""
+
+    def __init__(self, clone: Clone, commit: str | None) -> None:
+        self._clone = clone
+        self._entries = _listing(clone, commit) if commit else {}
+        self.paths: dict[Item, str] = {}
+        #: Why each file that seems meant as memory, but stands for none, is left alone.
+        self.strays: dict[str, str] = {}
+        for path, entry in self._entries.items():
+            if entry.mode != _FOLDER_MODE:
+                self._place(path, entry)
+
+    def entry(self, item: Item) -> Entry | None:
+        return self._entries.get(self.paths.get(item, ""))
+
+    def blob_id(self, item: Item) -> str | None:
+        entry = self.entry(item)
+        return entry.id if entry else None
+
+    def obstacle(self, path: str) -> str | None:
+        """What keeps a plain file from being at that path. A file behind a link is not a deleted one."""
+        if (own := self._entries.get(path)) and own.mode in _KINDS:
+            return f"{path} is {_KINDS[own.mode]} in Git, which sync leaves alone. Make it a plain file."
+        for folder in _folders_above(path):
+            if (entry := self._entries.get(folder)) and entry.mode != _FOLDER_MODE:
+                return _not_a_folder(folder, entry)
+        return None
+
+    def read(self, item: Item, path: str) -> Content:
+        """Raises ``InvalidInput`` or ``LimitExceeded`` for a file that memory would not take."""
+        if obstacle := self.obstacle(self.paths.get(item, path)):
+            raise InvalidInput(obstacle)
+        if not (blob := self.blob_id(item)):
+            return Content()
+        size, limit = self._clone.size(blob), service.most_bytes(item)
+        # Windows spends one more byte on each line. The exact limit is checked on the text.
+        if size > 2 * limit() + 4:
+            raise LimitExceeded(
+                f"{path} has {size:,} bytes, past the limit of {limit():,}. Shorten it, or raise {limit}."
+            )
+        data = self._clone.read(blob)
+        content = Content.of(item, data)
+        if content.text is None and is_markdown(item):
+            content = Content.of(item, decode(data, path).encode())
+        service.screen(item, content.in_style_of(item, Content()), path)
+        return content
+
+    def _place(self, path: str, entry: Entry) -> None:
+        shown = mask_secrets(re.sub(r"[\x00-\x1f\ud800-\udfff]", "?", path))
+        try:
+            item = item_at(path)
+            if item is None or not service.is_synced(item):
+                if entry.mode in _KINDS:
+                    self.strays[shown] = f"{shown} is {_KINDS[entry.mode]}, which sync does not follow."
+                elif path.startswith(f"{ROOT}/dags/") and path.upper().endswith(NOTES_FILE.upper()):
+                    self.strays[shown] = f"{shown} is not in the layout. Use {ROOT}/dags/DAG/{NOTES_FILE}."
+            elif item in self.paths:
+                self.strays[shown] = f"{shown} stands for the same as {self.paths[item]}. Keep one of them."
+            else:
+                self.paths[item] = path
+        except InvalidInput as error:
+            self.strays[shown] = f"{shown}: {error}"
+
+
+def assign_paths(items: Iterable[Item], known: Mapping[Item, str]) -> dict[Item, str]:
+    """A file keeps its path. A new one is tagged if the plain path differs from another only in case."""
+    paths = dict(known)
+    taken = set(map(folded, paths.values()))
+    for item in sorted(set(items) - paths.keys(), key=path_of, reverse=True):
+        paths[item] = path_of(item, tagged=folded(path_of(item)) in taken)
+        taken.add(folded(paths[item]))
+    return paths
+
+
+def _listing(clone: Clone, commit: str) -> dict[str, Entry]:
+    prefix = clone.remote.folder
+    for folder in _folders_above(f"{prefix}{ROOT}/"):
+        entry = clone.entries(commit, folder).get(folder)
+        if entry is None:
+            return {}
+        if entry.mode != _FOLDER_MODE:
+            raise InvalidInput(_not_a_folder(folder, entry))
+    entries = clone.entries(commit, f"{prefix}{ROOT}/", "-r", "-t")
+    return {path.removeprefix(prefix): entry for path, entry in entries.items() if path.startswith(prefix)}
+
+
+def _folders_above(path: str) -> list[str]:
+    return [path[:at] for at, letter in enumerate(path) if letter == "/"]
+
+
+def _not_a_folder(folder: str, entry: Entry) -> str:
+    return (
+        f"{folder} is {_KINDS.get(entry.mode, 'a file')} in Git, which sync leaves alone. Make it a folder."
+    )
