@@ -147,7 +147,7 @@ def _admitting(caller: Caller, agent: Agent) -> Agent:
     if isinstance(caller, Task) and agent.admitted_dags is not None and dag_id not in agent.admitted_dags:
         raise Forbidden(
             f"The agent {agent.name!r} does not admit DAG {dag_id!r}. Use another name, or ask an admin to "
-            "admit the DAG with `airflow agent-memory admit`."
+            "admit the DAG with `airflow agent-memory agents admit`."
         )
     return agent
 
@@ -159,5 +159,5 @@ def _check_dags(dag_ids: Collection[str] | None) -> None:
 
 def _missing(name: str) -> NotFound:
     return NotFound(
-        f"There is no agent {name!r}. Names are case-sensitive; `airflow agent-memory agents` lists them."
+        f"There is no agent {name!r}. Names are case-sensitive: see `airflow agent-memory agents list`."
     )

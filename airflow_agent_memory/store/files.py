@@ -36,7 +36,7 @@ class FileVersion:
     reason: str | None
     created_at: datetime
     author: Author
-    #: The version that this one replaced, or 0 if there was no file.
+    #: The version that this one replaced, which history may have dropped, or 0 if there was no file.
     previous: int = 0
 
 
@@ -120,7 +120,7 @@ def content(connection: Connection, agent: Agent, version: FileVersion) -> bytes
 def add(connection: Connection, agent: Agent, version: FileVersion, data: bytes) -> FileVersion:
     """Make this the latest version of its path, and keep the agent's totals true."""
     old = next(iter(_fetch(connection, _VERSIONS.where(_of(agent, version.path), _IS_LATEST))), None)
-    version = replace(version, previous=old.id if old and old.digest else 0)
+    version = replace(version, previous=old.id if old and old.digest else version.previous)
     values = {name: getattr(version, name) for name in _COLUMNS if name != "id"} | author_values(
         version.author
     )
@@ -136,7 +136,7 @@ def add(connection: Connection, agent: Agent, version: FileVersion, data: bytes)
     agents.grow(
         connection,
         agent.id,
-        file_count=bool(version.digest) - bool(version.previous),
+        file_count=bool(version.digest) - bool(old and old.digest),
         size=version.size - (old.size if old else 0),
         history_size=retired,
     )

@@ -1,0 +1,108 @@
+"""Agents and their files."""
+
+from __future__ import annotations
+
+import sys
+from argparse import Namespace
+from dataclasses import asdict
+
+from airflow_agent_memory.cli.console import Rows, command, printable, read_file
+from airflow_agent_memory.core.errors import InvalidInput
+from airflow_agent_memory.service import agents
+from airflow_agent_memory.service.agents import Agent
+from airflow_agent_memory.service.callers import Trusted
+from airflow_agent_memory.service.workspace import files, history, search, sql
+from airflow_agent_memory.service.workspace.files import FileChange, FileVersion
+
+
+@command
+def list_agents(caller: Trusted, args: Namespace) -> Rows:
+    return map(_agent_row, agents.list_all(caller))
+
+
+@command
+def create_agent(caller: Trusted, args: Namespace) -> Rows:
+    if agents.find(caller, args.agent):
+        raise InvalidInput(f"The agent {args.agent!r} exists. To change its DAGs, use `agents admit`.")
+    return [_agent_row(agents.create(caller, args.agent, args.dags))]
+
+
+@command
+def admit(caller: Trusted, args: Namespace) -> Rows:
+    if args.all == (args.dags is not None):
+        raise InvalidInput("Say whom to admit, with either --dags DAG_ID ... or --all.")
+    return [_agent_row(agents.set_admitted(caller, args.agent, args.dags))]
+
+
+@command
+def delete_agent(caller: Trusted, args: Namespace) -> Rows:
+    agent = agents.use(caller, args.agent)
+    question = f"Erase {agent.name}, its {agent.file_count} file(s) and its conversations for good? (y/n) "
+    if not args.yes and not (sys.stdin.isatty() and input(question).strip().lower() in ("y", "yes")):
+        raise InvalidInput("Nothing was deleted. Answer y, or add --yes.")
+    agents.delete(caller, args.agent)
+    return [{"agent": agent.name, "outcome": "deleted"}]
+
+
+@command
+def list_files(caller: Trusted, args: Namespace) -> Rows:
+    return map(_version_row, files.page(caller, args.agent, args.prefix, args.limit).files)
+
+
+@command
+def get_file(caller: Trusted, args: Namespace) -> None:
+    _, data = files.read(caller, args.agent, args.path, args.version)
+    if sys.stdout.isatty():
+        print(printable(data.decode(errors="replace").replace("\r\n", "\n")))
+    else:
+        sys.stdout.buffer.write(data)
+
+
+@command
+def put_file(caller: Trusted, args: Namespace) -> Rows:
+    return [_change_row(files.write(caller, args.agent, args.path, read_file(args.file)))]
+
+
+@command
+def delete_file(caller: Trusted, args: Namespace) -> Rows:
+    return [_change_row(files.delete(caller, args.agent, args.path))]
+
+
+@command
+def search_files(caller: Trusted, args: Namespace) -> Rows:
+    return map(asdict, search.search(caller, args.agent, args.query, args.limit))
+
+
+@command
+def run_sql(caller: Trusted, args: Namespace) -> Rows:
+    result = sql.run(caller, args.agent, args.database, args.sql)
+    if result.truncated:
+        print("More rows were left off. Use LIMIT and OFFSET, or get the file.", file=sys.stderr)
+    if not result.columns:
+        return [{**_change_row(result), "rows_changed": result.rows_changed}]
+    names = [printable(name) for name in result.columns]
+    names = [f"{name}:{place}" if name in names[:place] else name for place, name in enumerate(names)]
+    return [dict(zip(names, row, strict=True)) for row in result.rows]
+
+
+@command
+def show_history(caller: Trusted, args: Namespace) -> Rows:
+    return map(_version_row, history.page(caller, args.agent, args.path, args.limit).versions)
+
+
+@command
+def restore(caller: Trusted, args: Namespace) -> Rows:
+    return [_version_row(history.restore(caller, args.agent, args.version))]
+
+
+def _agent_row(agent: Agent) -> dict[str, object]:
+    admitted = "(all)" if agent.admitted_dags is None else " ".join(agent.admitted_dags) or "(none)"
+    return {"name": agent.name, "admitted_dags": admitted, "files": agent.file_count, "bytes": agent.size}
+
+
+def _version_row(version: FileVersion) -> dict[str, object]:
+    return {name: getattr(version, name) for name in ("id", "path", "size", "action", "created_at", "author")}
+
+
+def _change_row(change: FileChange) -> dict[str, object]:
+    return {"path": change.path, "outcome": change.outcome, "version": change.version}
