@@ -14,7 +14,8 @@ from pydantic_ai.capabilities import AbstractCapability, WrapRunHandler
 from pydantic_ai.messages import ModelMessage, ModelRequest, ModelResponse, UserPromptPart
 from pydantic_ai.models import Model, ModelRequestContext
 
-from airflow_agent_memory.agent import note_tools
+from airflow_agent_memory.agent import note_tools, workspace_tools
+from airflow_agent_memory.agent.briefing import brief
 from airflow_agent_memory.agent.guidance import guidance
 from airflow_agent_memory.agent.loading import load_block
 from airflow_agent_memory.agent.masking import MaskingModel, mask_arguments
@@ -34,6 +35,7 @@ _WRITING_TOOLS = (note_tools.remember, note_tools.forget)
 class AgentMemory(AbstractCapability[Any]):
     """
     Puts notes in an agent's prompt, and offers it the tools ``remember``, ``forget`` and ``recall``.
+    With ``agent``, it also gets that agent's identity files and the ``workspace_*`` tools.
 
     Give it to the ``capabilities=`` of common.ai's ``AgentOperator`` or ``@task.agent``, or of any
     pydantic-ai agent.
@@ -76,7 +78,9 @@ class AgentMemory(AbstractCapability[Any]):
 
     def get_toolset(self) -> MemoryToolset:
         if self._toolset is None:
-            self._toolset = MemoryToolset([*_WRITING_TOOLS, *_READING_TOOLS])
+            self._toolset = MemoryToolset(
+                [*_WRITING_TOOLS, *_READING_TOOLS, *workspace_tools.READING, *workspace_tools.WRITING]
+            )
         return self._toolset
 
     async def for_run(self, ctx: RunContext[Any]) -> Self:
@@ -114,7 +118,8 @@ class AgentMemory(AbstractCapability[Any]):
     def _start(self, ctx: RunContext[Any]) -> MemoryRun:
         task = current_task()
         options = self._options or self._render(task)
-        run = MemoryRun(self._hook or AgentMemoryHook(key=options.key), options)
+        hook = self._hook or AgentMemoryHook(key=options.key)
+        run = MemoryRun(hook if options.agent is None else hook.for_agent(options.agent), options)
         if not options.enabled:
             return run
         try:
@@ -145,6 +150,8 @@ def _equip(run: MemoryRun, ctx: RunContext[Any], task: RunningTask | None) -> No
     run.instructions.append(guidance(run.options, run.hook.scope))
     tools = _READING_TOOLS if run.options.read_only else _READING_TOOLS + _WRITING_TOOLS
     run.tools.extend(tool.__name__ for tool in tools)
+    if run.options.agent is not None:
+        brief(run, ctx, task)
 
 
 def _with_preamble(messages: Sequence[ModelMessage], preamble: Sequence[str]) -> list[ModelMessage]:

@@ -2,32 +2,58 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, Protocol, TypeVar
 
 from pydantic_ai import RunContext
 from pydantic_ai.messages import ModelRequest, TextContent, UserPromptPart
 
 from airflow_agent_memory.agent.run import MemoryRun
+from airflow_agent_memory.hooks.results import LoadedMemory
 from airflow_agent_memory.hooks.task import RunningTask
 
 _STATE_KEY = "agent_memory.load"
 
 
+class _Load(Protocol):
+    @property
+    def id(self) -> int | None: ...
+
+
+Loaded = TypeVar("Loaded", bound=_Load)
+
+
 def load_block(run: MemoryRun, ctx: RunContext[Any], task: RunningTask | None) -> str:
     options = run.options
-    asked = repr((run.hook.scope, options.budget, options.as_of))
-    earlier = None if task is None else _earlier_load(ctx, task, asked)
-    loaded = run.hook.load(_request_text(ctx), budget=options.budget, as_of=options.as_of, replay=earlier)
+
+    def load(replay: int | None) -> LoadedMemory:
+        return run.hook.load(_request_text(ctx), budget=options.budget, as_of=options.as_of, replay=replay)
+
+    return load_stably(
+        ctx, task, _STATE_KEY, repr((run.hook.scope, options.budget, options.as_of)), load
+    ).block
+
+
+def load_stably(
+    ctx: RunContext[Any],
+    task: RunningTask | None,
+    state_key: str,
+    asked: str,
+    load: Callable[[int | None], Loaded],
+) -> Loaded:
+    """Call ``load`` with the id of the load to replay, if this run continues one that asked the same."""
+    earlier = None if task is None else _earlier_load(ctx, task, state_key, asked)
+    loaded = load(earlier)
     if task is not None and loaded.id != earlier:
         record = {"load": loaded.id, "asked": asked, "run": ctx.run_id, "try": str(task.instance.id)}
-        task.context["task_state_store"].set(_STATE_KEY, record)
-    return loaded.block
+        task.context["task_state_store"].set(state_key, record)
+    return loaded
 
 
-def _earlier_load(ctx: RunContext[Any], task: RunningTask, asked: str) -> int | None:
+def _earlier_load(ctx: RunContext[Any], task: RunningTask, state_key: str, asked: str) -> int | None:
     if task.instance.try_number == 1 and not ctx.messages:
         return None
-    record = task.context["task_state_store"].get(_STATE_KEY)
+    record = task.context["task_state_store"].get(state_key)
     if not record or record["asked"] != asked:
         return None
     # A durable run keeps its id for as long as there are steps to replay: over retries, not past a success.

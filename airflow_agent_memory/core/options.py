@@ -10,6 +10,7 @@ from typing import Any, Literal
 from uuid import UUID
 
 from airflow_agent_memory.core.errors import InvalidInput
+from airflow_agent_memory.core.paths import check_agent_name
 from airflow_agent_memory.core.scope import check_key
 
 DEFAULT_BUDGET = 2000
@@ -158,6 +159,11 @@ def _key(value: object) -> str:
     return key
 
 
+def _agent(value: object) -> str:
+    check_agent_name(name := _name(value))
+    return name
+
+
 def _time(value: object) -> datetime | None:
     if _is_nothing(value):
         return None
@@ -173,7 +179,7 @@ _READERS: dict[str, Callable[[object], object]] = {
     "budget": _budget,
     "key": _key,
     "as_of": _time,
-    "agent": _name,
+    "agent": _agent,
     "session": _name,
     "on_error": _one_of("fail", "continue"),
 }

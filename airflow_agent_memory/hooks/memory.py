@@ -13,15 +13,16 @@ from airflow_agent_memory.core.errors import AgentMemoryError, InvalidInput, Not
 from airflow_agent_memory.core.note import NOTE_ID_PATTERN
 from airflow_agent_memory.core.options import DEFAULT_BUDGET
 from airflow_agent_memory.core.scope import GLOBAL, Scope
+from airflow_agent_memory.hooks.arguments import as_query, checked
 from airflow_agent_memory.hooks.results import Change, LoadedMemory, Note
 from airflow_agent_memory.hooks.task import current_task
+from airflow_agent_memory.hooks.workspace import WorkspaceCalls
 
 if TYPE_CHECKING:
     from airflow_agent_memory.hooks.client import MemoryClient
 
 # Every task imports this module, so the client and the secret check are imported on first use.
 
-_MAX_QUERY_LENGTH = 16_000
 _SHOWN_LINE = re.compile(rf"\n- \[{NOTE_ID_PATTERN}\] ")
 _NO_TASK = (
     "No task is running here (this is a script, DAG parsing, or the callback of a DAG or of a task that was "
@@ -30,7 +31,7 @@ _NO_TASK = (
 )
 
 
-class AgentMemoryHook(BaseHook):
+class AgentMemoryHook(WorkspaceCalls, BaseHook):
     """
     Reads and changes the memory of a DAG. It calls nothing until it is used.
 
@@ -41,6 +42,7 @@ class AgentMemoryHook(BaseHook):
     :param dag_id: Whose memory to use. In a task it defaults to the task's DAG.
     :param key: A partition of the DAG's memory, such as a customer. The hook sees global notes, the DAG's
         and this key's, and writes to this key's.
+    :param agent: A named agent, whose files the ``workspace_*`` calls work on. It cannot go with ``key``.
     :param client: Makes the calls in place of the task or a connection. With it and no ``dag_id``, the
         hook works on global memory.
     """
@@ -56,12 +58,15 @@ class AgentMemoryHook(BaseHook):
         dag_id: str | None = None,
         key: str | int | None = None,
         *,
+        agent: str | None = None,
         client: MemoryClient | None = None,
     ) -> None:
         super().__init__()
         self.conn_id = conn_id
         self.dag_id = dag_id
         self.key = None if key is None else str(key)
+        self.agent = agent
+        self.seen_files = {}
         self._client = client
 
     def remember(
@@ -109,7 +114,7 @@ class AgentMemoryHook(BaseHook):
         :param limit: Most notes to return.
         :param as_of: Search the notes as they stood at this time.
         """
-        body = {"q": _query(query), "limit": limit, "as_of": _time(as_of), "inherit": True}
+        body = {"q": as_query(query), "limit": limit, "as_of": _time(as_of), "inherit": True}
         return [Note.from_json(note) for note in self._call("POST", self.scope, "search", body=body)["notes"]]
 
     def load(
@@ -128,7 +133,7 @@ class AgentMemoryHook(BaseHook):
         :param as_of: Read the notes as they stood at this time.
         :param replay: The id of an earlier load by this task instance, to get that one again.
         """
-        query = None if query is None else _query(query) or None
+        query = None if query is None else as_query(query) or None
         body = {"query": query, "budget": budget, "as_of": _time(as_of), "replay": replay}
         loaded = LoadedMemory.from_json(self._call("POST", self.scope, "load", body=body))
         self._log_for_task(
@@ -215,36 +220,15 @@ class AgentMemoryHook(BaseHook):
             self.log.info("%s", message)
 
 
-def _checked(text: object, what: str) -> str:
-    from airflow_agent_memory.core.text import check_text
-    from airflow_agent_memory.hooks.masker import refuse_known
-
-    if not isinstance(text, str):
-        raise InvalidInput(f"{what} must be text, not {type(text).__name__}. Pass str(...) of it.")
-    check_text(text, what)
-    refuse_known(text, what)
-    return text
-
-
 def _new_text(text: str) -> str:
     # An agent that saved its whole block with one line added would double its memory on every run.
-    if _SHOWN_LINE.search(_checked(text, "The note").strip()):
+    if _SHOWN_LINE.search(checked(text, "The note").strip()):
         raise InvalidInput("The text repeats lines that are in memory already. Save one new fact at a time.")
     return text
 
 
 def _reference(note: str | Note | Change) -> str:
-    return note.id if isinstance(note, Note | Change) else _checked(note, "The id or text of the old note")
-
-
-def _query(query: object) -> str:
-    """Queries are prompts and logs, so what a note may not hold is taken out of them, not refused."""
-    from airflow_agent_memory.hooks.masker import mask
-
-    text = mask(str(query).replace("\0", " ").encode(errors="replace").decode()).strip()
-    half = _MAX_QUERY_LENGTH // 2
-    # A long prompt states its request first or last, and a trace ends with its error.
-    return text if len(text) <= _MAX_QUERY_LENGTH else f"{text[: half - 1]}\n{text[-half:]}"
+    return note.id if isinstance(note, Note | Change) else checked(note, "The id or text of the old note")
 
 
 def _time(moment: datetime | str | None) -> str | None:
