@@ -23,6 +23,12 @@ class AgentMemoryPlugin(AirflowPlugin):
         return [{"app": create_app(), "url_prefix": "/api/v1/settings/agent", "name": "Agent Memory"}]
 
     @property
+    def fastapi_root_middlewares(self) -> list[Any]:  # type: ignore[override]
+        from airflow_agent_memory.ui import registration
+
+        return registration.fastapi_root_middlewares()
+
+    @property
     def flask_blueprints(self) -> list[Any]:  # type: ignore[override]
         from airflow_agent_memory.ui import registration
 

@@ -1,0 +1,81 @@
+"""Our templates, in an environment of their own so that other plugins' names cannot clash with ours."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from functools import partial
+
+from flask import request
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from airflow_agent_memory.core.scope import GLOBAL
+from airflow_agent_memory.service import proposals
+from airflow_agent_memory.service.browsing import Point
+from airflow_agent_memory.ui import addresses, gate, markup
+
+
+def render(template: str, **context: object) -> str:
+    return _templates.get_template(f"{template}.html").render(context)
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def _size(size: int) -> str:
+    for unit, factor in (("GB", 2**30), ("MB", 2**20), ("KB", 2**10)):
+        if size >= factor:
+            return f"{size / factor:.1f}".removesuffix(".0") + f" {unit}"
+    return f"{size} B"
+
+
+def _time(moment: datetime) -> Markup:
+    """The page's script rewrites it in the zone that the user chose in Airflow."""
+    moment = moment.astimezone(UTC)
+    return Markup('<time datetime="{}">{:%Y-%m-%d %H:%M:%S} UTC</time>').format(moment.isoformat(), moment)
+
+
+def _steps(points: Sequence[Point]) -> str:
+    """An SVG path through the points, in a box of 100 by 100."""
+    start, most = points[0].at, max(point.note_count for point in points) or 1
+    span = (points[-1].at - start).total_seconds() or 1
+    # The last count needs some width to be seen.
+    corners = ((96 * (one.at - start).total_seconds() / span, 100 * one.note_count / most) for one in points)
+    return "M0,100" + "".join(f"H{x:.2f}V{100 - y:.2f}" for x, y in corners) + "H100"
+
+
+def here(**changes: object) -> str:
+    """This page's address, with some of its query changed."""
+    path = request.path.removeprefix(f"{addresses.ROUTE_BASE}/")
+    return addresses.page(path, **{**request.args.to_dict(), **changes})
+
+
+_templates = Environment(
+    loader=PackageLoader(__package__),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_templates.filters.update(
+    markdown=markup.markdown,
+    marked_words=markup.marked_words,
+    line_diff=markup.line_diff,
+    counted=count,
+    number="{:,}".format,
+    size=_size,
+    time=_time,
+    steps=_steps,
+    readable=partial(json.dumps, indent=2, ensure_ascii=False),
+)
+_templates.globals.update(
+    addresses=addresses,
+    url=addresses.page,
+    here=here,
+    user=gate.caller,
+    GLOBAL=GLOBAL,
+    waiting_in_all=lambda: proposals.pending(gate.caller(), 0).total_entries,
+)

@@ -1,0 +1,73 @@
+// Sends forms without leaving the page, so that a refusal loses nothing that was typed.
+import { showTimes, signInLink } from "./airflow.js";
+import * as drafts from "./drafts.js";
+
+const AFTER_LOAD = "agent-memory-after-load";
+let toastTimer;
+
+function toast(failed, ...content) {
+  const box = document.getElementById("toast");
+  box.replaceChildren(...content);
+  box.classList.toggle("failed", failed);
+  clearTimeout(toastTimer);
+  toastTimer = setTimeout(() => box.replaceChildren(), 4000 + 60 * box.textContent.length);
+}
+
+export function tell(form, kind, ...content) {
+  const slot = form.querySelector(".feedback");
+  if (!slot) return toast(kind === "danger", ...content);
+  const alert = Object.assign(document.createElement("div"), { className: `alert ${kind}` });
+  alert.append(...content);
+  slot.replaceChildren(alert);
+}
+
+// Shows why a request failed. There is no response if the server could not be reached.
+export function tellFailure(form, response, answer) {
+  if (response?.status === 401) {
+    return tell(form, "danger", "Your login has expired, so this was not done. Your text is kept. ", signInLink());
+  }
+  const cause = response ? `Airflow answered ${response.status}.` : "Airflow could not be reached.";
+  tell(form, "danger", answer?.message ?? `${cause} Your text is kept; try again.`);
+}
+
+// Loads a page, and shows the message there.
+export function proceed(address, message, focus) {
+  sessionStorage.setItem(AFTER_LOAD, JSON.stringify({ message, focus }));
+  const next = new URL(address ?? location.href, location.href);
+  if (next.pathname + next.search !== location.pathname + location.search) return location.assign(next);
+  history.replaceState(null, "", next);
+  location.reload();
+}
+
+export function resume() {
+  const { message, focus } = JSON.parse(sessionStorage.getItem(AFTER_LOAD)) ?? {};
+  sessionStorage.removeItem(AFTER_LOAD);
+  if (message) toast(false, message);
+  if (focus) document.getElementById(focus)?.focus({ preventScroll: true });
+}
+
+export async function send(form, button) {
+  if (form.ariaBusy === "true") return;
+  const body = new FormData(form, button);
+  const edited = form.querySelector("[data-before]");
+  if (edited) body.set("before", edited.defaultValue);
+  const address = button?.getAttribute("formaction") ?? form.getAttribute("action");
+  form.ariaBusy = "true";
+  const response = await fetch(address, { method: "POST", body, headers: { "X-Agent-Memory": "1" } }).catch(() => null);
+  const answer = await response?.json().catch(() => null);
+
+  if (response?.ok && answer && !answer.html) {
+    drafts.drop(form);
+    const panel = form.closest("dialog") ?? form;
+    return proceed(answer.location, answer.message, button?.id || `open-${panel.getAttribute("id")}`);
+  }
+  form.ariaBusy = "false";
+  if (!answer?.html) return tellFailure(form, response, answer);
+  const slot = form.querySelector(".feedback");
+  slot.innerHTML = answer.html;
+  showTimes(slot);
+  if (slot.querySelector("[data-final]")) {
+    form.querySelector(".row.end > button:not([type])").remove();
+    Object.assign(form.querySelector("[data-cancel]"), { textContent: "Close" }).focus();
+  }
+}

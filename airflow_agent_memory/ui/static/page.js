@@ -1,0 +1,63 @@
+// Gives every page its behaviour.
+import { followLinks, showTimes } from "./airflow.js";
+import * as drafts from "./drafts.js";
+import { resume, send, tell } from "./forms.js";
+
+function open(panel) {
+  if (panel.showModal) return panel.showModal();
+  panel.hidden = false;
+  panel.querySelector("textarea, input").focus();
+}
+
+function cancel(form) {
+  drafts.drop(form);
+  form.reset();
+  form.querySelector(".feedback").replaceChildren();
+  if (form.closest("dialog")) return form.closest("dialog").close();
+  const opener = document.getElementById(`open-${form.getAttribute("id")}`);
+  // A restored draft began from an older text than the one that is stored now.
+  if (!opener || "restored" in form.dataset) return location.reload();
+  form.hidden = true;
+  opener.focus();
+}
+
+document.addEventListener("click", ({ target }) => {
+  const button = target.closest("[data-open], [data-cancel]");
+  if (button?.dataset.open) open(document.getElementById(button.dataset.open));
+  else if (button) cancel(button.form);
+  for (const menu of document.querySelectorAll(".menu[open]")) menu.open = menu.contains(target);
+});
+
+document.addEventListener("submit", (event) => {
+  if (event.defaultPrevented || event.target.getAttribute("method") !== "post") return;
+  event.preventDefault();
+  send(event.target, event.submitter);
+});
+
+document.addEventListener("input", ({ target }) => {
+  if (target.matches("textarea") && !drafts.keep(target)) {
+    tell(target.form, "warning", "This text is too large to keep as a draft. Save it before you leave the page.");
+  }
+  if (target.matches("[data-select-all]")) {
+    for (const field of target.form.elements) if (field.type === "checkbox") field.checked = target.checked;
+  }
+});
+
+document.addEventListener("keydown", ({ key, ctrlKey, metaKey, target }) => {
+  if (key === "Enter" && (ctrlKey || metaKey) && target.matches("textarea")) target.form.requestSubmit();
+  if (key === "Escape") document.querySelector(".menu[open]")?.removeAttribute("open");
+});
+
+// Another window of this origin, such as the Airflow page around this one, may change the time zone.
+addEventListener("storage", () => showTimes());
+
+for (const field of document.querySelectorAll("form textarea")) {
+  if (!drafts.restore(field)) continue;
+  field.form.dataset.restored = "";
+  field.form.hidden = false;
+  if ("before" in field.dataset) tell(field.form, "info", "This is your unsaved text from earlier.");
+}
+for (const form of document.querySelectorAll("form[data-at-once]")) send(form);
+followLinks();
+showTimes();
+resume();

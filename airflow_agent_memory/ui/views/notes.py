@@ -1,0 +1,92 @@
+"""A scope's notes, one by one."""
+
+from __future__ import annotations
+
+from flask import Response
+
+from airflow_agent_memory.core.scope import Scope
+from airflow_agent_memory.service import browsing, clock, documents, editing, move, notes, purge
+from airflow_agent_memory.ui import addresses, gate, inputs
+from airflow_agent_memory.ui.inputs import Pager
+from airflow_agent_memory.ui.rendering import count
+from airflow_agent_memory.ui.views.base import View, action, done, page, show
+from airflow_agent_memory.ui.views.frames import render_scope
+
+_PAGE_SIZE = 25
+_MOST_FOUND = 100
+
+
+class Notes(View):
+    @page("notes")
+    def index(self) -> str:
+        caller, scope, pager = gate.caller(), inputs.scope(), Pager.asked(_PAGE_SIZE)
+        if query := inputs.text("q", "").strip():
+            shown, pager = pager.cut(browsing.search(caller, scope, query, _MOST_FOUND))
+        else:
+            found = notes.page(caller, scope, pager.size, pager.offset)
+            shown, pager = found.notes, pager.of(found.total_entries)
+        orphaned = scope.dag_id is not None and browsing.is_orphaned(caller, scope.dag_id)
+        return render_scope("notes", scope, notes=shown, pager=pager, query=query, orphaned=orphaned)
+
+    @page("partitions")
+    def partitions(self) -> str:
+        scope, query = Scope(inputs.text("dag_id")), inputs.text("q", "").strip()
+        every = browsing.partitions(gate.caller(), inputs.text("dag_id"))
+        shown, pager = Pager.asked(50).cut([one for one in every if query.lower() in one.key.lower()])
+        return render_scope("partitions", scope, shown=shown, pager=pager, query=query)
+
+    @action("notes/add")
+    def add(self) -> Response:
+        caller, scope = gate.caller(), inputs.scope()
+        expires_at = clock.parse(inputs.text("expires_at", "") or None, "The expiry")
+        pinned = bool(inputs.text("pinned", ""))
+        note = notes.remember(caller, scope, inputs.text("text"), pinned=pinned, expires_at=expires_at)
+        if note.outcome == "existing":
+            return done("That note is already there.")
+        last = Pager(_PAGE_SIZE, 1, notes.page(caller, scope, 0).total_entries).last
+        address = addresses.page("notes", dag_id=scope.dag_id, key=scope.key, page=last if last > 1 else None)
+        similar = f" It is close to another: “{note.similar.text[:200]}”" if note.similar else ""
+        return done(f"Added the note.{similar}", f"{address}#note-{note.id}")
+
+    @action("notes/edit")
+    def edit(self) -> Response:
+        before = inputs.before()
+        clash = editing.save_note(
+            gate.caller(), inputs.scope(), inputs.text("id"), before, inputs.text("text")
+        )
+        return show("clash", 409, clash=clash) if clash else done("Saved the note.")
+
+    @action("notes/pin")
+    def pin(self) -> Response:
+        pinned = bool(inputs.text("pinned"))
+        notes.edit(gate.caller(), inputs.scope(), inputs.text("id"), pinned=pinned)
+        return done("Pinned. It goes into a prompt first." if pinned else "Unpinned.")
+
+    @action("notes/expire")
+    def expire(self) -> Response:
+        when = inputs.text("when", "") or inputs.text("expires_at")
+        fixed = {"never": None, "now": clock.now()}
+        expires_at = fixed[when] if when in fixed else clock.parse(when, "The expiry")
+        notes.edit(gate.caller(), inputs.scope(), inputs.text("id"), expires_at=expires_at)
+        return done("Set the note's expiry." if expires_at else "The note no longer expires.")
+
+    @action("notes/forget")
+    def forget(self) -> Response:
+        notes.forget(gate.caller(), inputs.scope(), inputs.text("id"))
+        return done("Forgot the note. History still has it.")
+
+    @action("notes/purge")
+    def purge(self) -> Response:
+        purge.purge(gate.caller(), inputs.scope(), inputs.text("id"))
+        return done("Purged the note, from history too.")
+
+    @action("notes/clear")
+    def clear(self) -> Response:
+        documents.clear(gate.caller(), inputs.scope())
+        return done("Cleared. You can roll that back from History.")
+
+    @action("notes/move")
+    def move(self) -> Response:
+        new_dag_id = inputs.text("new_dag_id").strip()
+        moved = move.move(gate.caller(), inputs.text("dag_id"), new_dag_id)
+        return done(f"Moved {count(moved, 'note')}.", addresses.page("notes", dag_id=new_dag_id))

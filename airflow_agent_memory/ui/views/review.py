@@ -1,0 +1,59 @@
+"""Proposals that wait for a person."""
+
+from __future__ import annotations
+
+from flask import Response, request
+
+from airflow_agent_memory.core.errors import AgentMemoryError, InvalidInput
+from airflow_agent_memory.service import proposals
+from airflow_agent_memory.service.workspace import review
+from airflow_agent_memory.ui import gate, inputs
+from airflow_agent_memory.ui.inputs import Pager
+from airflow_agent_memory.ui.rendering import count, render
+from airflow_agent_memory.ui.views.base import View, action, attachment, done, page
+from airflow_agent_memory.ui.views.frames import render_scope
+
+
+class Review(View):
+    @page("review")
+    def index(self) -> str:
+        caller, scope, pager = gate.caller(), inputs.scope(), Pager.asked()
+        found = proposals.pending(caller, pager.size, pager.offset, scope.dag_id)
+        context = {
+            "proposals": found.proposals,
+            "decidable": {one.id for one in found.proposals if proposals.may_decide(caller, one)},
+            "pager": pager.of(found.total_entries),
+        }
+        if scope.dag_id:
+            return render_scope("review", scope, frame="scope.html", **context)
+        return render("review", frame="page.html", **context)
+
+    @page("review/download")
+    def download(self) -> Response:
+        return attachment(*review.proposed_file(gate.caller(), inputs.text("agent"), inputs.text("id")))
+
+    @action("review/edit")
+    def edit(self) -> Response:
+        proposals.approve(gate.caller(), inputs.text("id"), inputs.text("text"))
+        return done("Approved, in your wording.")
+
+    @action("review/decide")
+    def decide(self) -> Response:
+        """One that cannot be decided does not hold up the others."""
+        decision, ids = inputs.text("decision"), request.form.getlist("id")
+        if not ids or decision not in ("approve", "reject"):
+            raise InvalidInput("Select the proposals to approve or reject.")
+        refusals = []
+        for proposal_id in ids:
+            try:
+                if decision == "approve":
+                    proposals.approve(gate.caller(), proposal_id)
+                else:
+                    proposals.reject(gate.caller(), proposal_id)
+            except AgentMemoryError as error:
+                refusals.append(error)
+        if len(refusals) == len(ids):
+            raise refusals[0]
+        verb = "Approved" if decision == "approve" else "Rejected"
+        rest = f" {len(refusals):,} could not be: {refusals[0]}" if refusals else ""
+        return done(f"{verb} {count(len(ids) - len(refusals), 'proposal')}.{rest}")

@@ -1,0 +1,59 @@
+"""Git sync: each file's status and diff, and what to do about it."""
+
+from __future__ import annotations
+
+from flask import Response, request
+
+from airflow_agent_memory import sync
+from airflow_agent_memory.core.scope import GLOBAL
+from airflow_agent_memory.sync.results import SyncResult
+from airflow_agent_memory.ui import addresses, gate, inputs
+from airflow_agent_memory.ui.inputs import Pager
+from airflow_agent_memory.ui.rendering import render
+from airflow_agent_memory.ui.views.base import View, action, done, page
+
+
+class Sync(View):
+    @page("sync")
+    def index(self) -> str:
+        caller, pager = gate.caller(), Pager.asked(50)
+        status = sync.status(caller, pager.size, pager.offset)
+        return render(
+            "sync", status=status, pager=pager.of(status.total_entries), may_sync=caller.may("PUT", GLOBAL)
+        )
+
+    @page("sync/file")
+    def file(self) -> str:
+        caller = gate.caller()
+        file = sync.diff(caller, inputs.text("path"))
+        # Its first two lines only name the two sides.
+        lines, pager = Pager.asked(500).cut(file.diff.splitlines()[2:] or file.diff.splitlines())
+        return render("sync_file", file=file, lines=lines, pager=pager, may_sync=caller.may("PUT", GLOBAL))
+
+    @action("sync/pull")
+    def pull(self) -> Response:
+        return _done(sync.pull(gate.caller(), _paths()))
+
+    @action("sync/publish")
+    def publish(self) -> Response:
+        return _done(sync.publish(gate.caller(), _paths()))
+
+    @action("sync/discard")
+    def discard(self) -> Response:
+        return _done(sync.discard(gate.caller(), _paths()))
+
+    @action("sync/resolve")
+    def resolve(self) -> Response:
+        caller, path, version = gate.caller(), inputs.text("path"), inputs.text("version")
+        if "content" in request.form:
+            return _done(sync.resolve(caller, path, content=inputs.text("content"), version=version))
+        is_git = inputs.text("keep") == "git"
+        return _done(sync.resolve(caller, path, keep="git" if is_git else "live", version=version))
+
+
+def _paths() -> list[str] | None:
+    return [inputs.text("path")] if "path" in request.args else None
+
+
+def _done(result: SyncResult) -> Response:
+    return done(result.message, addresses.page("sync"))
