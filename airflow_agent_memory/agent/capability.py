@@ -19,7 +19,9 @@ from airflow_agent_memory.agent.briefing import brief
 from airflow_agent_memory.agent.guidance import guidance
 from airflow_agent_memory.agent.loading import load_block
 from airflow_agent_memory.agent.masking import MaskingModel, mask_arguments
+from airflow_agent_memory.agent.recording import Recording
 from airflow_agent_memory.agent.run import MemoryRun, is_outage
+from airflow_agent_memory.agent.session_tools import session_search
 from airflow_agent_memory.agent.toolset import ID, MemoryToolset
 from airflow_agent_memory.core.errors import AgentMemoryError, InvalidInput
 from airflow_agent_memory.core.options import MemoryOptions, check_declared, is_templated, without_unset
@@ -35,7 +37,8 @@ _WRITING_TOOLS = (note_tools.remember, note_tools.forget)
 class AgentMemory(AbstractCapability[Any]):
     """
     Puts notes in an agent's prompt, and offers it the tools ``remember``, ``forget`` and ``recall``.
-    With ``agent``, it also gets that agent's identity files and the ``workspace_*`` tools.
+    With ``agent``, it also gets that agent's identity files, the ``workspace_*`` tools and
+    ``session_search``, and each run is recorded as a turn of a conversation.
 
     Give it to the ``capabilities=`` of common.ai's ``AgentOperator`` or ``@task.agent``, or of any
     pydantic-ai agent.
@@ -79,7 +82,13 @@ class AgentMemory(AbstractCapability[Any]):
     def get_toolset(self) -> MemoryToolset:
         if self._toolset is None:
             self._toolset = MemoryToolset(
-                [*_WRITING_TOOLS, *_READING_TOOLS, *workspace_tools.READING, *workspace_tools.WRITING]
+                [
+                    *_WRITING_TOOLS,
+                    *_READING_TOOLS,
+                    *workspace_tools.READING,
+                    *workspace_tools.WRITING,
+                    session_search,
+                ]
             )
         return self._toolset
 
@@ -94,6 +103,8 @@ class AgentMemory(AbstractCapability[Any]):
     async def before_model_request(
         self, ctx: RunContext[Any], request_context: ModelRequestContext
     ) -> ModelRequestContext:
+        if self.run.recording:
+            request_context.messages = await self.run.recording.before_request(ctx, request_context.messages)
         # Only the request is changed, so notes stay out of the transcript that goes to XCom or a session.
         if self.run.preamble:
             request_context.messages = _with_preamble(request_context.messages, self.run.preamble)
@@ -110,7 +121,7 @@ class AgentMemory(AbstractCapability[Any]):
 
     async def wrap_run(self, ctx: RunContext[Any], *, handler: WrapRunHandler) -> AgentRunResult[Any]:
         try:
-            return await handler()
+            return await (self.run.recording.around(ctx, handler) if self.run.recording else handler())
         finally:
             if self.run.options.enabled:
                 log.info("%s", self.run.summary())
@@ -152,6 +163,8 @@ def _equip(run: MemoryRun, ctx: RunContext[Any], task: RunningTask | None) -> No
     run.tools.extend(tool.__name__ for tool in tools)
     if run.options.agent is not None:
         brief(run, ctx, task)
+        run.recording = Recording(run, ctx, task)
+        run.tools.append(session_search.__name__)
 
 
 def _with_preamble(messages: Sequence[ModelMessage], preamble: Sequence[str]) -> list[ModelMessage]:

@@ -7,11 +7,14 @@ import logging
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from airflow_agent_memory.core.errors import AgentMemoryError, NotAuthenticated
 from airflow_agent_memory.core.options import MemoryOptions
 from airflow_agent_memory.hooks.memory import AgentMemoryHook
+
+if TYPE_CHECKING:
+    from airflow_agent_memory.agent.recording import Recording
 
 log = logging.getLogger(__name__)
 
@@ -32,6 +35,8 @@ class MemoryRun:
     outcomes: Counter[str] = field(default_factory=Counter)
     #: Arguments as the model sent them, by tool call id, name, and the masked text that stands for them.
     unmasked: dict[tuple[str | None, str, str], str] = field(default_factory=dict)
+    #: Set if the agent is named.
+    recording: Recording | None = None
 
     async def attempt(self, call: Callable[[], T]) -> T | str:
         """Make a tool's blocking call off the event loop. A refusal comes back as its reason."""

@@ -14,6 +14,7 @@ from airflow_agent_memory.core.note import NOTE_ID_PATTERN
 from airflow_agent_memory.core.options import DEFAULT_BUDGET
 from airflow_agent_memory.core.scope import GLOBAL, Scope
 from airflow_agent_memory.hooks.arguments import as_query, checked
+from airflow_agent_memory.hooks.conversations import ConversationCalls
 from airflow_agent_memory.hooks.results import Change, LoadedMemory, Note
 from airflow_agent_memory.hooks.task import current_task
 from airflow_agent_memory.hooks.workspace import WorkspaceCalls
@@ -31,7 +32,7 @@ _NO_TASK = (
 )
 
 
-class AgentMemoryHook(WorkspaceCalls, BaseHook):
+class AgentMemoryHook(WorkspaceCalls, ConversationCalls, BaseHook):
     """
     Reads and changes the memory of a DAG. It calls nothing until it is used.
 
@@ -42,7 +43,7 @@ class AgentMemoryHook(WorkspaceCalls, BaseHook):
     :param dag_id: Whose memory to use. In a task it defaults to the task's DAG.
     :param key: A partition of the DAG's memory, such as a customer. The hook sees global notes, the DAG's
         and this key's, and writes to this key's.
-    :param agent: A named agent, whose files the ``workspace_*`` calls work on. It cannot go with ``key``.
+    :param agent: A named agent, for the ``workspace_*`` and ``session_*`` calls. It cannot go with ``key``.
     :param client: Makes the calls in place of the task or a connection. With it and no ``dag_id``, the
         hook works on global memory.
     """
