@@ -121,7 +121,7 @@ class AgentMemory(AbstractCapability[Any]):
 
     async def wrap_run(self, ctx: RunContext[Any], *, handler: WrapRunHandler) -> AgentRunResult[Any]:
         try:
-            return await (self.run.recording.around(ctx, handler) if self.run.recording else handler())
+            return await (self.run.recording.around(handler) if self.run.recording else handler())
         finally:
             if self.run.options.enabled:
                 log.info("%s", self.run.summary())

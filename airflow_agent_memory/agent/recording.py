@@ -61,6 +61,7 @@ class Recording:
             replay=start.replay,
         )
         self._opening = opening
+        self._so_far: Sequence[ModelMessage] = ()
         if self._is_task:
             shown = len(self._turn.history)
             log.info("Memory: conversation %r, with %d earlier message(s).", self._turn.session, shown)
@@ -69,16 +70,18 @@ class Recording:
         self, ctx: RunContext[Any], request: Sequence[ModelMessage]
     ) -> list[ModelMessage]:
         """Only the request gets the earlier turns: the run's own messages may go to XCom."""
+        # This is the list that the run adds to. The one that ``wrap_run`` is given stays as it began.
+        self._so_far = ctx.messages
         if not self._is_task and ctx.run_step > 1:  # Nothing retries a chat whose server stops.
             await self._save("running", ctx.messages)
         return with_history(request, self._turn.history) if self._turn.history else list(request)
 
-    async def around(self, ctx: RunContext[Any], handler: WrapRunHandler) -> AgentRunResult[Any]:
+    async def around(self, handler: WrapRunHandler) -> AgentRunResult[Any]:
         try:
             result = await handler()
         except BaseException as error:
             with anyio.CancelScope(shield=True):
-                await self._save("failed", ctx.messages, describe_failure(error))
+                await self._save("failed", self._so_far, describe_failure(error))
             raise
         is_paused = isinstance(result.output, DeferredToolRequests)
         await self._save("running" if is_paused else "done", result.all_messages())
