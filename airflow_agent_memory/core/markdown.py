@@ -26,6 +26,7 @@ _MAX_STACKED_BULLETS = 8
 _MEANINGFUL_NUMBER = re.compile(r"\(?[0-9]{3}")
 # CommonMark's way to end a list, so that an indented block after it does not become a child.
 _LIST_END = "<!-- -->"
+_CLOSER = re.compile(r"\s*(?:-->|`+|~+)\s*")
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,6 +75,7 @@ def join(raws: Iterable[str]) -> str:
     Blocks that come from one document, in order, give that document back exactly. Front matter is only
     front matter while it comes first.
     """
+    raws = list(raws)
     parts: list[str] = []
     previous = first = ""
     for raw in raws:
@@ -83,6 +85,11 @@ def join(raws: Iterable[str]) -> str:
         else:
             previous += raw
     document = "".join(parts) + previous
+    if any(map(_CLOSER.fullmatch, filter(None, parts[1::2]))):
+        # What was left open needs no closer if no later block would be taken for its content.
+        plain = "".join(raws)
+        if [block.raw for block in split(plain)] == raws:
+            return plain
     if first.lstrip(BOM).startswith("---") and _has_front_matter(document) and not _has_front_matter(first):
         # A rule has come to the top, where it would turn the notes up to the next rule into front matter.
         return newline_of(first) + document

@@ -3,7 +3,8 @@
 This is CommonMark's outline, loosened for what people type: word processors' bullets, lists indented as
 a whole, children indented by two columns under any marker. A CommonMark parser knows none of these, and
 is too slow for 100,000 notes. A block's extent depends only on its own lines and the line after them,
-which is what lets blocks be put together pair by pair.
+which is what lets blocks be put together pair by pair. The exception is a fence or comment that is never
+closed: it ends early, where CommonMark would let it swallow every note after it.
 """
 
 from __future__ import annotations
@@ -83,14 +84,14 @@ def scan(lines: Sequence[str], *, at_top: bool = True) -> Iterator[tuple[str, in
     """
     kinds = [_kind_of(line) for line in lines]
     start, count = 0, len(lines)
+    # Each kind of closer is sought in vain only once, which keeps this linear.
+    unclosed: set[str] = set()
     while start < count:
         kind, end = kinds[start], start + 1
         if kind == "item":
             end = _item_end(lines, kinds, start)
-        elif kind == "fence":
-            end = _fence_end(lines, start) or count
-        elif kind == "comment":
-            end = _comment_end(lines, start) or count
+        elif kind in ("fence", "comment"):
+            end = _enclosed_end(kind, lines, start, unclosed)
         elif kind == "text" and end < count and _UNDERLINE.fullmatch(lines[end]):
             kind, end = "underlined heading", end + 1
         elif kind in ("text", "quote", "table"):
@@ -122,16 +123,27 @@ def _item_end(lines: Sequence[str], kinds: Sequence[str], start: int) -> int:
     return len(lines)
 
 
+def _enclosed_end(kind: str, lines: Sequence[str], start: int, unclosed: set[str]) -> int:
+    mark = lines[start].lstrip()[0]
+    if mark not in unclosed and (end := (_fence_end if kind == "fence" else _comment_end)(lines, start)):
+        return end
+    unclosed.add(mark)
+    return start + 1 if kind == "comment" else _fence_end(lines, start, early=True) or len(lines)
+
+
 def _fence_of(line: str) -> str:
     opening = line.lstrip()
     return opening[: len(opening) - len(opening.lstrip(opening[0]))]
 
 
-def _fence_end(lines: Sequence[str], start: int) -> int | None:
+def _fence_end(lines: Sequence[str], start: int, *, early: bool = False) -> int | None:
+    """Where its closer ends it, or with ``early`` a blank line or list item before that."""
     fence = _fence_of(lines[start])
     too_deep = indent_of(lines[start]) + _CODE_INDENT
     for number in range(start + 1, len(lines)):
         line = lines[number].lstrip()
+        if early and (not line or marker_of(line)):
+            return number
         if line.startswith(fence) and not line.strip(fence[0]) and indent_of(lines[number]) < too_deep:
             return number + 1
     return None

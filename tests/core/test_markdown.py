@@ -105,6 +105,9 @@ def test_a_heading_path_is_bounded():
         ("---\n- between rules\n---\n", ["between rules"]),
         ("<!-- id --> after a comment\n", ["<!-- id --> after a comment"]),
         ("<!-- a --> between <!-- b -->\n", ["<!-- a --> between <!-- b -->"]),
+        ("<!-- to do\nA fact.\n\n- another\n", ["A fact.", "another"]),
+        ("```sql\nselect 1\n- a\n\nA fact.\n", ["```sql\nselect 1\n```", "a", "A fact."]),
+        ("~~~~\nx\n~~~\n\nA fact.\n", ["~~~~\nx\n~~~\n~~~~", "A fact."]),
         ("Run:\n\n    # as root\n    make\n", ["Run:", "# as root\nmake"]),
     ],
 )
@@ -148,6 +151,8 @@ def test_deleting_a_block_and_appending_a_note_keeps_the_rest(document, position
         (["- a\r\n", "text\r\n"], "- a\r\n\r\ntext\r\n"),
         (["text\n", "---\n"], "text\n\n---\n"),
         (["```\ncode", "- b\n"], "```\ncode\n```\n- b\n"),
+        (["<!-- open\n", "- a\n"], "<!-- open\n- a\n"),
+        (["<!-- open\n", "- a\n", "- b --> c\n"], "<!-- open\n-->\n- a\n- b --> c\n"),
         (["- a\n", "  - b\n"], "- a\n\n<!-- -->\n\n  - b\n"),
         (["---\n", "key: v\n", "- a\n", "---\n"], "\n---\nkey: v\n- a\n---\n"),
     ],
