@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
 from airflow.api_fastapi.core_api.security import bearer_scheme
 from fastapi import Depends, FastAPI
 
@@ -18,12 +21,22 @@ from airflow_agent_memory.api.routes import (
     sync,
     workspace,
 )
+from airflow_agent_memory.service.embedding.indexing import embedding_in_background
+from airflow_agent_memory.sync.unattended import syncing_in_background
+
+
+@asynccontextmanager
+async def _background_work(app: FastAPI) -> AsyncIterator[None]:
+    """Only Airflow's API server runs a mounted app's lifespan, so tasks and commands start no thread."""
+    with embedding_in_background(), syncing_in_background():
+        yield
 
 
 def create_app() -> FastAPI:
     app = FastAPI(
         title="Airflow agent memory",
         version=__version__,
+        lifespan=_background_work,
         # These pages load their scripts from another host.
         docs_url=None,
         redoc_url=None,

@@ -6,7 +6,9 @@ from pathlib import Path
 import pytest
 import sqlalchemy as sa
 from huggingface_hub import hf_hub_download
+from starlette.testclient import TestClient
 
+from airflow_agent_memory.api.app import create_app
 from airflow_agent_memory.core.errors import NotConfigured, Unavailable
 from airflow_agent_memory.core.scope import Scope
 from airflow_agent_memory.service import documents, indexes, notes, retrieval
@@ -149,7 +151,7 @@ def test_reindex_with_no_model_names_the_setting(database):
 
 
 def test_new_notes_are_embedded_in_the_background(database, provider):
-    with indexing.embedding_in_background():
+    with TestClient(create_app()):
         remember("The car is red")
         deadline = time.monotonic() + 30
         while not found("automobile") and time.monotonic() < deadline:
