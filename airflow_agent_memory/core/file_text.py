@@ -13,6 +13,7 @@ from airflow_agent_memory.core.text import decode, with_lf
 SQLITE_HEADER = b"SQLite format 3\0"
 
 _CONTROL_BYTES = bytes(range(1, 9)) + bytes(range(14, 32))
+_SAMPLE_BYTES = 64 * 1024
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?\n)---[ \t]*(?:\n|$)", re.DOTALL)
 _DESCRIPTION_LINE = re.compile(r"^description:(.+)", re.MULTILINE)
 _MAX_FRONT_MATTER = 16_000
@@ -34,8 +35,10 @@ def legible_part(data: bytes) -> str:
     if data.startswith(SQLITE_HEADER):
         return ""
     narrow = data.replace(b"\0", b"")
-    # A tenth of the bytes of compressed or random data are control characters.
-    is_mostly_text = len(narrow.translate(None, _CONTROL_BYTES)) > 0.95 * len(narrow)
+    sample = narrow[:_SAMPLE_BYTES]
+    # A tenth of compressed or random bytes are controls. In UTF-16, the commonest may be half of each letter.
+    controls = sorted(map(sample.count, _CONTROL_BYTES))[:-1]
+    is_mostly_text = sum(controls) < 0.05 * len(sample)
     return narrow.decode(errors="replace") if is_mostly_text else ""
 
 

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import hashlib
+from collections import defaultdict
+from collections.abc import Collection
 
 import sqlalchemy as sa
 
@@ -38,13 +40,23 @@ def put(connection: Connection, agent_id: int, owner: str, version: int, data: b
 
 def get(connection: Connection, agent_id: int, owner: str, version: int) -> bytes:
     """The content at that version. It comes out short if the version has been dropped."""
+    return get_many(connection, agent_id, [owner], version).get(owner, b"")
+
+
+def get_many(
+    connection: Connection, agent_id: int, owners: Collection[str], version: int
+) -> dict[str, bytes]:
     query = (
-        sa.select(piece.c.place, chunk.c.data)
+        sa.select(piece.c.owner, piece.c.place, chunk.c.data)
         .join(chunk, (chunk.c.agent_id == piece.c.agent_id) & (chunk.c.digest == piece.c.digest))
-        .where(_of(agent_id, owner), piece.c.added <= version, piece.c.removed > version)
+        .where(piece.c.agent_id == agent_id, piece.c.added <= version, piece.c.removed > version)
     )
+    parts = defaultdict(list)
+    for batch in batches(owners):
+        for owner, place, data in connection.execute(query.where(piece.c.owner.in_(batch))):
+            parts[owner].append((place, data))
     # Sorted here, as a database would sort the bytes along with their places, on disk.
-    return b"".join(row.data for row in sorted(connection.execute(query), key=lambda row: row.place))
+    return {owner: b"".join(data for _, data in sorted(placed)) for owner, placed in parts.items()}
 
 
 def drop_owner(connection: Connection, agent_id: int, owner: str) -> None:

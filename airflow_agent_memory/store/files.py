@@ -11,6 +11,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from airflow_agent_memory.core.author import Author
+from airflow_agent_memory.core.entry import NEVER
 from airflow_agent_memory.store import agents, chunks
 from airflow_agent_memory.store.agents import Agent
 from airflow_agent_memory.store.database import Connection, insert_one
@@ -91,6 +92,8 @@ def any_path(connection: Connection, agent: Agent, among: Collection[str], or_un
 
 
 def get(connection: Connection, agent: Agent, version: int) -> FileVersion | None:
+    if version >= NEVER:
+        return None
     return next(iter(_fetch(connection, _VERSIONS.where(_of(agent), table.c.id == version))), None)
 
 
@@ -115,6 +118,13 @@ def content(connection: Connection, agent: Agent, version: FileVersion) -> bytes
     """None if the version was dropped from history after it was looked up."""
     data = chunks.get(connection, agent.id, _owner(version.path), version.id)
     return data if len(data) == version.size else None
+
+
+def contents(connection: Connection, agent: Agent, among: Collection[FileVersion]) -> dict[str, bytes]:
+    """By path, the content of files that ``all_current`` has listed."""
+    paths = {_owner(file.path): file.path for file in among}
+    found = chunks.get_many(connection, agent.id, paths, max((file.id for file in among), default=0))
+    return {paths[owner]: data for owner, data in found.items()}
 
 
 def add(connection: Connection, agent: Agent, version: FileVersion, data: bytes) -> FileVersion:

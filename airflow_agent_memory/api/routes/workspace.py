@@ -28,8 +28,9 @@ _FILE = _AGENT + "/files/{path:path}"
 _BYTES = "application/octet-stream"
 _RAW: dict[str, Any] = {"content": {_BYTES: {"schema": {"type": "string", "format": "binary"}}}}
 _MAX_ID = 2**53
-# Slow statements wait here, and so cannot take up the threads that Airflow's own routes run on.
+# Slow and large work waits here, and so cannot take up the threads or the memory that Airflow needs.
 _SQL_THREADS = ThreadPoolExecutor(4, "agent-memory-sql")
+_SEARCH_THREADS = ThreadPoolExecutor(2, "agent-memory-search")
 
 IfMatch = Annotated[str | None, Header(description="The file's ETag. If it is stale, nothing changes: 412.")]
 
@@ -173,9 +174,11 @@ async def run_sql(
 
 
 @router.post(_AGENT + "/search")
-def search_files(caller: CallerDep, name: str, body: Search) -> Passages:
+async def search_files(caller: CallerDep, name: str, body: Search) -> Passages:
     """Passages of the files, best first."""
-    return Passages(search.search(caller, name, body.q, body.limit))
+    return Passages(
+        await asyncio.wrap_future(_SEARCH_THREADS.submit(search.search, caller, name, body.q, body.limit))
+    )
 
 
 @router.post(_AGENT + "/load")

@@ -14,12 +14,12 @@ from airflow_agent_memory.store import database, files
 def search(caller: Caller, name: str, query: str, limit: int = 10) -> list[Passage]:
     """Passages of text files, best first. A binary file is found by its path alone."""
     agent = agents.use(caller, name)
-    every_passage: list[Passage] = []
     with database.reading() as connection:
         current = {file.path: file for file in files.all_current(connection, agent)}
-        for path, file in current.items():
-            data = files.content(connection, agent, file) if file.is_text else None
-            every_passage += passages.split(path, text_of(data or b"") or "")
+        texts = files.contents(connection, agent, [file for file in current.values() if file.is_text])
+    every_passage = [
+        passage for path in current for passage in passages.split(path, text_of(texts.pop(path, b"")) or "")
+    ]
     found = passages.rank(every_passage, query, limit)
     record_reads(caller, agent, "search", [(passage.path, current[passage.path].id) for passage in found])
     return found

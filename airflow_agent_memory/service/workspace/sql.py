@@ -80,6 +80,7 @@ def run(
 def _path_of(agent: Agent, name: str) -> str:
     """``trends``, ``trends.db`` and ``databases/trends.db`` are one database."""
     check_path(name)
+    screening.screen(name, "The database's name")
     path = DATABASES + name.removeprefix(DATABASES)
     if not path.endswith(_SUFFIXES):
         with database.reading() as connection:
