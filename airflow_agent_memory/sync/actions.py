@@ -11,19 +11,13 @@ from airflow_agent_memory.service.callers import Caller
 from airflow_agent_memory.sync import publishing, pulling, tracking
 from airflow_agent_memory.sync.clone import Clone
 from airflow_agent_memory.sync.remote import Remote
-from airflow_agent_memory.sync.results import FileResult, SyncResult, summarise
+from airflow_agent_memory.sync.results import SyncResult, summarise
 from airflow_agent_memory.sync.session import Session
 
 
 def pull(caller: Caller, paths: Sequence[str] | None = None) -> SyncResult:
     """Merge Git's changes into live memory. With no paths: all files."""
-
-    def work(session: Session) -> None:
-        pulling.pull(session, session.select(paths))
-        for path, problem in session.tree.strays.items() if paths is None else ():
-            session.report(FileResult(path, "refused", problem))
-
-    return _run(caller, "pull", work)
+    return _run(caller, "pull", lambda session: pulling.pull(session, paths))
 
 
 def publish(caller: Caller, paths: Sequence[str] | None = None) -> SyncResult:

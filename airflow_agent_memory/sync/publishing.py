@@ -12,11 +12,10 @@ from airflow_agent_memory.core.git_paths import Item
 from airflow_agent_memory.service import sync as service
 from airflow_agent_memory.service.sync import Role, Version
 from airflow_agent_memory.sync import message, pulling, tracking
-from airflow_agent_memory.sync.clone import FILE_MODE, Entry
 from airflow_agent_memory.sync.content import Content, combine
+from airflow_agent_memory.sync.draft import Draft
 from airflow_agent_memory.sync.results import FileResult, name_some
 from airflow_agent_memory.sync.session import Session
-from airflow_agent_memory.sync.tree import Tree
 
 _ATTEMPTS = 5
 
@@ -29,66 +28,18 @@ class _Offer:
     description: message.FileChange
 
 
-class _Draft:
-    """The next commit. Its files are the branch's, with what waits on the review branch laid over them."""
-
-    def __init__(self, session: Session) -> None:
-        self._session = session
-        clone, head, tip = session.clone, session.head, session.review_tip
-        self.changes: dict[str, Entry | None] = {}
-        self.parents = [head] if head else []
-        self._review = self._fork = Tree(clone, None)
-        if tip and not clone.is_ancestor(tip, head):
-            self.parents = [tip] if head and clone.is_ancestor(head, tip) else [tip, *self.parents]
-            fork = tracking.fork_point(session)
-            self._review, self._fork = Tree(clone, tip), Tree(clone, fork)
-            self._carry_over(clone.changes(fork, tip), clone.changes(fork, head) if head else {})
-
-    def current(self, item: Item, path: str) -> Content:
-        """The file before live memory is put into it."""
-        branch = self._session.tree
-        if self._review.blob_id(item) in (self._fork.blob_id(item), branch.blob_id(item)):
-            return branch.read(item, path)
-        was, waiting, merged = (tree.read(item, path) for tree in (self._fork, self._review, branch))
-        return combine(item, was, waiting, merged, "theirs")[0]
-
-    def path(self, item: Item) -> str:
-        return self._session.tree.paths.get(item) or self._review.paths.get(item) or self._session.paths[item]
-
-    def put(self, item: Item, data: bytes | None) -> None:
-        clone, old = self._session.clone, self._session.tree.entry(item)
-        entry = None if data is None else Entry(old.mode if old else FILE_MODE, clone.write(data))
-        self.changes[clone.remote.folder + self.path(item)] = entry
-
-    def _carry_over(self, waiting: dict[str, Entry | None], merged: dict[str, Entry | None]) -> None:
-        remote = self._session.clone.remote
-        items = {remote.folder + path: item for item, path in (self._fork.paths | self._review.paths).items()}
-        for path, entry in waiting.items():
-            if merged.get(path, entry) == entry:
-                self.changes[path] = entry
-            elif path in items:
-                self.put(items[path], self.current(items[path], path).data)
-            else:
-                raise Conflict(
-                    f"{remote.review_branch} and {remote.branch} have both changed {path!r}, which is not "
-                    f"memory. Merge {remote.branch} into {remote.review_branch}, then publish again."
-                )
-
-
 def publish(session: Session, paths: Sequence[str] | None) -> None:
     """Pull first, so that the commit is on top of the remote and undoes nobody's change."""
     remote = session.clone.remote
     for _ in range(_ATTEMPTS):
         items = session.select(paths)
-        pulling.pull(session, items)
-        if conflicts := [
-            session.paths[item] for item in session.select(None) if "conflict" in session.versions[item]
-        ]:
+        pulling.pull(session, paths)
+        if conflicts := sorted(session.paths[item] for item in session.having("conflict")):
             raise Conflict(
                 f"Nothing was published, because a conflict stands in {name_some(conflicts)}. See its diff, "
                 "and settle it by keeping a side or giving the text."
             )
-        draft = _Draft(session)
+        draft = Draft(session)
         offers = [
             offer for item in items if item in session.paths and (offer := _offer(session, draft, item))
         ]
@@ -102,7 +53,7 @@ def publish(session: Session, paths: Sequence[str] | None) -> None:
     )
 
 
-def _offer(session: Session, draft: _Draft, item: Item) -> _Offer | None:
+def _offer(session: Session, draft: Draft, item: Item) -> _Offer | None:
     """Put the live file into the draft, if Git does not have it yet."""
     versions, path = session.versions[item], draft.path(item)
     role: Role = "sent" if "sent" in versions else "base"
@@ -119,7 +70,7 @@ def _offer(session: Session, draft: _Draft, item: Item) -> _Offer | None:
         old, new = outline.notes_in(records.ledger.outline(item, role)), outline.notes_in(shape)
         edits = records.live.edits(item, new - old, old - new)
     try:
-        current = before if last.digest == service.UNREAD else draft.current(item, path)
+        current = before if last.digest == service.UNREAD else draft.current(item)
     except (InvalidInput, LimitExceeded) as error:
         session.report(FileResult(path, "refused", f"On the review branch, {error}"))
         return None
@@ -141,11 +92,11 @@ def _offer(session: Session, draft: _Draft, item: Item) -> _Offer | None:
     return _Offer(item, version, shape, message.FileChange(verb, path, edits))
 
 
-def _push(session: Session, draft: _Draft, offers: Sequence[_Offer]) -> bool:
+def _push(session: Session, draft: Draft, offers: Sequence[_Offer]) -> bool:
     clone, review_branch = session.clone, session.clone.remote.review_branch
     publish_id = secrets.token_hex(16)
     text = message.compose([offer.description for offer in offers], session.caller.author, publish_id)
-    commit = clone.commit(session.head, draft.changes, draft.parents, text)
+    commit = draft.commit(text)
     with session.lease.transaction() as records:
         for offer in offers:
             records.ledger.put(offer.item, "sending", offer.version, offer.outline)

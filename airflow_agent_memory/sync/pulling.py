@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Literal
 
@@ -19,8 +19,10 @@ from airflow_agent_memory.sync.session import Session
 _MARKER = re.compile(r"^(?:<{7}|>{7})(?: .*)?$", re.MULTILINE)
 
 
-def pull(session: Session, items: Iterable[Item]) -> None:
-    for item in items:
+def pull(session: Session, paths: Sequence[str] | None) -> None:
+    for path, problem in session.tree.strays.items() if paths is None else ():
+        session.report(FileResult(path, "refused", problem))
+    for item in session.select(paths):
         versions, path = session.versions[item], session.paths[item]
         base_id = versions["base"].blob_id if "base" in versions else None
         if session.tree.blob_id(item) != base_id or session.tree.obstacle(path):
@@ -55,7 +57,7 @@ def resolve(
     if standing is None:
         raise Conflict(f"{path} has no conflict to settle. Pull, and look at its status again.")
     if standing.blob_id != session.tree.blob_id(item):
-        pull(session, [item])
+        pull(session, [path])
         raise Conflict(f"{path} has changed again in Git, so nothing was settled. Look at its diff again.")
     if "refused" in versions:
         _overrule(session, item, keep)

@@ -63,7 +63,7 @@ class Remote:
         """The environment and the configuration under which git reaches it as ``origin``."""
         config = [("remote.origin.url", self.url)]
         if origin := re.match(r"https?://[^/]*", self.url, re.I):
-            if self._hook and self._hook.uses_github_app_auth:
+            if self._hook and self._hook.github_app_id:
                 with self._hook_environment():  # Entering it fetches a token.
                     self._user, self._password = self._hook.user_name, self._hook.auth_token
             if self._user or self._password:

@@ -43,6 +43,9 @@ class Snapshot:
             return sorted(self.paths, key=self.paths.__getitem__)
         return list(dict.fromkeys(map(self._item_at, paths)))
 
+    def having(self, role: Role) -> list[Item]:
+        return [item for item, versions in self.versions.items() if role in versions]
+
     def is_in_step(self, item: Item) -> bool:
         """Whether neither side has been written to since they were the same. It reads no content."""
         base = self.versions[item].get("base")

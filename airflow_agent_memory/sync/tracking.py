@@ -38,7 +38,7 @@ def catch_up(session: Session) -> None:
 
 def record_push(session: Session, *, arrived: bool) -> None:
     with session.lease.transaction() as records:
-        for item in _having(session, "sending"):
+        for item in session.having("sending"):
             _retire(session, records, item, "sent" if arrived else "sending")
             if arrived:
                 records.ledger.promote(item, "sending", "sent")
@@ -51,7 +51,7 @@ def record_push(session: Session, *, arrived: bool) -> None:
 def record_merge(session: Session, head: str | None) -> None:
     """All that was sent is in the branch, so that is now the version which both sides started from."""
     with session.lease.transaction() as records:
-        for item in _having(session, "sent"):
+        for item in session.having("sent"):
             _land(session, records, item)
         records.ledger.update(head=head, sent=None, merged_tip=session.review_tip)
 
@@ -88,8 +88,8 @@ def _follow(session: Session, publish_id: str) -> None:
             session.notices.append("The review branch was merged.")
     elif not is_open:
         with session.lease.transaction() as records:
-            merged = [item for item in _having(session, "sent") if _shows_in_branch(session, records, item)]
-            for item in _having(session, "sent"):
+            merged = [item for item in session.having("sent") if _shows_in_branch(session, records, item)]
+            for item in session.having("sent"):
                 if item in merged:
                     _land(session, records, item)
                 else:
@@ -163,10 +163,6 @@ def _notes(content: Content, leaving_out: set[str]) -> dict[str, set[str]]:
     return {
         saying: set(text.casefold().split()) for saying, text in texts.items() if saying not in leaving_out
     }
-
-
-def _having(session: Session, role: Role) -> list[Item]:
-    return [item for item, versions in session.versions.items() if role in versions]
 
 
 def _land(session: Session, records: Records, item: Item) -> None:

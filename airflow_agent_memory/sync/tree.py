@@ -53,8 +53,8 @@ class Tree:
         if not (blob := self.blob_id(item)):
             return Content()
         size, limit = self._clone.size(blob), service.most_bytes(item)
-        # Windows spends one more byte on each line. The exact limit is checked on the text.
-        if size > 2 * limit() + 4:
+        # CRLF or UTF-16 can double a text. Its exact limit is checked once it is decoded.
+        if size > (2 * limit() + 4 if is_markdown(item) else limit()):
             raise LimitExceeded(
                 f"{path} has {size:,} bytes, past the limit of {limit():,}. Shorten it, or raise {limit}."
             )

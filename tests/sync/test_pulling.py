@@ -204,7 +204,7 @@ def test_a_folder_that_becomes_a_link_neither_clears_memory_nor_is_replaced(sync
     reviewer.push({"memory/dags/etl": Path("../../dags")})
     memory.remember(STOCK)
 
-    assert memory.outcomes("publish") == {ETL: "refused"}
+    assert memory.outcomes("publish") == {ETL: "refused", "memory/dags/etl": "refused"}
     assert memory.get() == ORDERS + OWNER + REFUNDS + STOCK
 
     reviewer.push({"memory": Path("dags")})
