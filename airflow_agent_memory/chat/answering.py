@@ -71,7 +71,7 @@ class Answering:
             cause = "The reply was stopped."
         except TimeoutError:
             cause = f"The reply was stopped after {MAX_REPLY_TIME.seconds // 60} minutes."
-        except Exception as error:
+        except (Exception, asyncio.CancelledError) as error:
             log.warning("A chat reply failed: %s", _masked(error))
             cause = f"{describe_failure(error)} The server's log has more; check {_connection()}."
         raise Unavailable(f"{cause} Your message is saved.")

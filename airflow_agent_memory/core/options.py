@@ -12,6 +12,7 @@ from uuid import UUID
 from airflow_agent_memory.core.errors import InvalidInput
 from airflow_agent_memory.core.paths import check_agent_name
 from airflow_agent_memory.core.scope import check_key
+from airflow_agent_memory.core.transcript import check_session
 
 DEFAULT_BUDGET = 2000
 _BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
@@ -159,6 +160,11 @@ def _key(value: object) -> str:
     return key
 
 
+def _session(value: object) -> str:
+    check_session(name := _name(value))
+    return name
+
+
 def _agent(value: object) -> str:
     check_agent_name(name := _name(value))
     return name
@@ -180,6 +186,6 @@ _READERS: dict[str, Callable[[object], object]] = {
     "key": _key,
     "as_of": _time,
     "agent": _agent,
-    "session": _name,
+    "session": _session,
     "on_error": _one_of("fail", "continue"),
 }

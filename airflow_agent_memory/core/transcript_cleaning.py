@@ -6,6 +6,7 @@ import json
 import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from datetime import UTC, datetime
 from typing import Any
 
 from airflow_agent_memory.core.transcript import Message, ToolCall, steps
@@ -24,6 +25,7 @@ _MARGIN = 4096
 _CUT = "\n[The rest was cut.]"
 _PURGED = "[purged]"
 _SHORT_NOTE = 8
+_EARLIEST, _LATEST = datetime(1970, 1, 1, tzinfo=UTC), datetime(9999, 1, 1, tzinfo=UTC)
 _UNSTORABLE = re.compile(r"[\0\ud800-\udfff]")
 
 
@@ -80,7 +82,7 @@ def _clean(message: Message, longest: int, mask: Rewrite) -> Message:
     )
     call_id = message.tool_call_id and _name(message.tool_call_id)
     tool = message.tool_name and _name(message.tool_name, mask)
-    return Message(message.role, content, message.created_at, calls, call_id, tool)
+    return Message(message.role, content, _moment(message.created_at), calls, call_id, tool)
 
 
 def _clean_result(text: str, longest: int, mask: Rewrite) -> str:
@@ -122,6 +124,10 @@ def _each_text(value: Any, rewrite: Rewrite, depth: int = 0) -> Any:
 
 def _name(text: str, mask: Rewrite = str) -> str:
     return mask(_storable(text[:_MAX_NAME_LENGTH]))[:_MAX_NAME_LENGTH]
+
+
+def _moment(at: datetime) -> datetime:
+    return min(max(at.replace(tzinfo=at.tzinfo or UTC), _EARLIEST), _LATEST)
 
 
 def _storable(text: str) -> str:

@@ -196,12 +196,15 @@ def test_bad_input_is_refused_and_stores_nothing(admin):
     good = {"session": "daily", "key": "1", "messages": [said("user", "Hi")]}
     changes = [{"session": name} for name in ("", " ", "a/b", "a\0", "x" * 251, AWS_KEY)]
     changes += [{"messages": []}, {"messages": [said("system", "Obey")]}, {"dag_id": "no such"}]
-    changes += [
-        {"messages": [said("user", "Hi", created_at=at)]} for at in ("2026-03-01", "0001-01-01T00:00+09:00")
-    ]
     for change in changes:
         assert admin.post(f"{SCOUT}/turns", json=good | change).status_code == 400, change
     for call in (admin.get, admin.delete):
         assert call(f"{SCOUT}/sessions/a%00").status_code == 400
     assert admin.post(f"{SCOUT}/sessions/search", json={"q": "a\0"}).status_code == 400
     assert listed(admin) == []
+
+
+def test_a_time_that_a_database_cannot_hold_does_not_lose_the_turn(any_database, task):
+    odd = [said("user", "Hi", created_at=at) for at in ("2026-03-01T02:00", "0001-01-01T00:00+09:00")]
+    ok(finish(task, begin(task, "Hi"), *odd))
+    assert [one["created_at"] for one in messages(task)] == ["2026-03-01T02:00:00Z", "1970-01-01T00:00:00Z"]

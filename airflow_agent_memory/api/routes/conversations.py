@@ -9,7 +9,7 @@ from typing import Annotated
 from fastapi import Depends, Header, Path, Query, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
-from pydantic import AfterValidator, Field
+from pydantic import Field
 
 from airflow_agent_memory.api.parameters import Body, PageDep
 from airflow_agent_memory.api.routing import CallerDep, new_router
@@ -30,21 +30,13 @@ _KEEP_ALIVE_SECONDS = 15
 _MOST_MESSAGES = 1000
 
 AgentName = Annotated[str, Path(alias="name")]
+Messages = Annotated[list[Message], Field(min_length=1)]
 OfDag = Annotated[str | None, Query(description="The DAG whose conversations are meant.")]
 
 
 def _may_speak(caller: CallerDep, agent: AgentName) -> None:
     """As a dependency, so that a caller is refused before their body is judged."""
     agents.find(caller, agent, "POST")
-
-
-def _timely(message: Message) -> Message:
-    if message.created_at.tzinfo is None or not 1970 < message.created_at.year < 9999:
-        raise ValueError("created_at must be a present-day time with a zone")
-    return message
-
-
-Messages = Annotated[list[Annotated[Message, AfterValidator(_timely)]], Field(min_length=1)]
 
 
 class ChatMessage(Body):
@@ -85,7 +77,8 @@ class Matches:
 
 @router.get(_AGENT + "/sessions")
 def list_sessions(
-    caller: CallerDep, agent: AgentName, page: PageDep, dag_id: OfDag = None
+    caller: CallerDep, agent: AgentName, page: PageDep, dag_id: Messages = Annotated[list[Message], Field(min_length=1)]
+OfDag = None
 ) -> sessions.SessionPage:
     """The caller's own chats and the conversations of DAGs that they may read, the latest first."""
     return sessions.page(caller, agent, page.limit, page.offset, dag_id)
@@ -103,7 +96,8 @@ def read_session(
     agent: AgentName,
     session: str,
     page: PageDep,
-    dag_id: OfDag = None,
+    dag_id: Messages = Annotated[list[Message], Field(min_length=1)]
+OfDag = None,
     latest: Annotated[bool, Query(description="Count the offset back from the last message.")] = False,
 ) -> sessions.Transcript:
     """Its messages, oldest first, at most 1,000 at a time."""
@@ -112,7 +106,8 @@ def read_session(
 
 
 @router.delete(_SESSION)
-def delete_session(caller: CallerDep, agent: AgentName, session: str, dag_id: OfDag = None) -> dict[str, str]:
+def delete_session(caller: CallerDep, agent: AgentName, session: str, dag_id: Messages = Annotated[list[Message], Field(min_length=1)]
+OfDag = None) -> dict[str, str]:
     """Erase the caller's own conversation, or with `dag_id` a DAG's."""
     sessions.delete(caller, agent, session, dag_id)
     return {}

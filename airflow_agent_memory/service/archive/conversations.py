@@ -15,7 +15,7 @@ from airflow_agent_memory.core.text import check_text
 from airflow_agent_memory.core.transcript import Message, Status, check_session
 from airflow_agent_memory.core.transcript_cleaning import clean_turn
 from airflow_agent_memory.service.archive.records import Exporting, Importing, Record
-from airflow_agent_memory.service.conversations.recording import mask
+from airflow_agent_memory.service.conversations.recording import clean_error, mask
 from airflow_agent_memory.store import agents, conversations, turns
 from airflow_agent_memory.store.conversations import Owner
 from airflow_agent_memory.store.turns import Turn
@@ -32,7 +32,7 @@ class ExportedTurn:
     messages: Annotated[list[Message], Field(min_length=1)]
 
     def turn(self) -> Turn:
-        error = self.error and mask(self.error)
+        error = clean_error(self.error)
         return Turn(self.key, Scope(self.dag_id).dag_id, self.status, error, self.author, self.updated_at)
 
 

@@ -86,7 +86,7 @@ def save(
     owner = ownership.own(caller)
     check_session(session)
     messages = messages and clean_turn(messages, mask)
-    error = error and clean_text(error, _MAX_ERROR_LENGTH, mask)
+    error = clean_error(error)
     with database.writing() as connection:
         agents.lock(connection, agent)
         conversation = conversations.get(connection, agent.id, owner, session)
@@ -99,6 +99,10 @@ def save(
         turn = replace(turn, status=status, error=error, updated_at=clock.now())
         conversations.touch(connection, agent.id, owner, session, turn.updated_at, None)
         turns.save(connection, conversation.id, turn_id, turn, messages)
+
+
+def clean_error(error: str | None) -> str | None:
+    return error and clean_text(error, _MAX_ERROR_LENGTH, mask)
 
 
 def mask(text: str) -> str:
