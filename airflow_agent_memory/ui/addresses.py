@@ -41,6 +41,7 @@ def login(then: str | None = None) -> str:
 
 
 def task_tab(dag_id: str, run_id: str, task_id: str, map_index: int | None) -> str:
-    dag, run, task = (quote(name, safe="") for name in (dag_id, run_id, task_id))
+    # Spelt as Airflow spells a run's id, or it does not mark the tab as the open one.
+    dag, run, task = (quote(name, safe=":+") for name in (dag_id, run_id, task_id))
     mapped = "" if map_index in (None, -1) else f"/mapped/{map_index}"
     return airflow(f"/dags/{dag}/runs/{run}/tasks/{task}{mapped}/plugin/{TASK_ROUTE}")

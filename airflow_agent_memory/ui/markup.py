@@ -45,13 +45,12 @@ for _name, _rule in {"image": _image_as_text, "link_open": _link, "th_open": _ce
 def markdown(text: str) -> Markup:
     if len(text) > _MOST_RENDERED:
         return Markup("<pre>{}</pre>").format(text)
-    return Markup(_markdown.render(text))
+    return Markup(_markdown.render(text).replace("<li>[ ] ", "<li>☐ ").replace("<li>[x] ", "<li>☑ "))
 
 
 def line_diff(new: str, old: str) -> list[str]:
     """The lines that differ, each after "+" or "-", with a few around them."""
-    lines = list(unified_diff(old.splitlines(), new.splitlines(), lineterm=""))
-    return ["…" if line.startswith("@@") else line for line in lines[3:]]
+    return list(unified_diff(old.splitlines(), new.splitlines(), lineterm=""))[3:]
 
 
 def marked_words(text: str, other: str) -> Markup:

@@ -5,12 +5,14 @@ from __future__ import annotations
 from flask import Response, request
 
 from airflow_agent_memory import sync
+from airflow_agent_memory.core.merge import Clash
 from airflow_agent_memory.core.scope import GLOBAL
+from airflow_agent_memory.core.text import with_lf
 from airflow_agent_memory.sync.results import SyncResult
 from airflow_agent_memory.ui import addresses, gate, inputs
 from airflow_agent_memory.ui.inputs import Pager
 from airflow_agent_memory.ui.rendering import render
-from airflow_agent_memory.ui.views.base import View, action, done, page
+from airflow_agent_memory.ui.views.base import View, action, done, page, show
 
 
 class Sync(View):
@@ -26,8 +28,8 @@ class Sync(View):
     def file(self) -> str:
         caller = gate.caller()
         file = sync.diff(caller, inputs.text("path"))
-        # Its first two lines only name the two sides.
-        lines, pager = Pager.asked(500).cut(file.diff.splitlines()[2:] or file.diff.splitlines())
+        # Its first three lines only say what is compared. Of a binary file it is one line.
+        lines, pager = Pager.asked(500).cut(file.diff.splitlines()[3:] or file.diff.splitlines())
         return render("sync_file", file=file, lines=lines, pager=pager, may_sync=caller.may("PUT", GLOBAL))
 
     @action("sync/pull")
@@ -44,11 +46,18 @@ class Sync(View):
 
     @action("sync/resolve")
     def resolve(self) -> Response:
-        caller, path, version = gate.caller(), inputs.text("path"), inputs.text("version")
-        if "content" in request.form:
-            return _done(sync.resolve(caller, path, content=inputs.text("content"), version=version))
-        is_git = inputs.text("keep") == "git"
-        return _done(sync.resolve(caller, path, keep="git" if is_git else "live", version=version))
+        path, version, is_git = inputs.text("path"), inputs.text("version"), inputs.text("keep") == "git"
+        return _done(sync.resolve(gate.caller(), path, keep="git" if is_git else "live", version=version))
+
+    @action("sync/edit")
+    def edit(self) -> Response:
+        caller, path, content = gate.caller(), inputs.text("path"), inputs.text("content")
+        caller.require("PUT", GLOBAL)
+        # By its text and not its version, so that a draft that has outlived the page is checked too.
+        file = sync.diff(caller, path)
+        if file.merged is not None and (present := with_lf(file.merged)) != inputs.before():
+            return show("clash", 409, clash=Clash(inputs.before(), content, present))
+        return _done(sync.resolve(caller, path, content=content, version=file.version))
 
 
 def _paths() -> list[str] | None:
