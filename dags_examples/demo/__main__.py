@@ -19,7 +19,7 @@ from dags_examples.demo.dag_run import DagRun
 from dags_examples.demo.local_airflow import MEMORY_API, LocalAirflow
 from dags_examples.demo.model_choice import choose_model
 from dags_examples.demo.processes import kill_own_children
-from dags_examples.demo.seed import seed
+from dags_examples.demo.seed import git_settings, seed
 
 EXAMPLES = Path(__file__).resolve().parent.parent
 DAG_ID = "failure_triage"
@@ -48,7 +48,7 @@ def main() -> int:
             step(f"Model: {model.label}")
             step(f"Airflow's home, until you stop: {home}")
             options = {"dag_folders": [EXAMPLES], "model_connection": model.connection, "report": step}
-            airflow = stack.enter_context(LocalAirflow(home=home, **options))
+            airflow = stack.enter_context(LocalAirflow(home=home, env=git_settings(home), **options))
             demonstrate(airflow)
             airflow.wait_for(lambda: False, "Ctrl-C", timeout=math.inf)
     except KeyboardInterrupt:
@@ -60,6 +60,7 @@ def main() -> int:
 
 
 def demonstrate(airflow: LocalAirflow) -> None:
+    step("Adding a few notes, proposals and an agent to look at")
     seed(airflow)
     step("Parsing the example DAGs")
     airflow.wait_for_dag(DAG_ID)
@@ -73,6 +74,7 @@ def demonstrate(airflow: LocalAirflow) -> None:
     show("Run 2 was given", notes_given(triage(airflow, SECOND_LOG)))
 
     print(f"\nAirflow is at {airflow.url}/dags/{DAG_ID}")
+    print("Its Memory tab shows these notes, and Admin > Agent Memory everything else.")
     print(f"Sign in as admin, with the password {airflow.password}")
     print("Press Ctrl-C to stop.", flush=True)
 
