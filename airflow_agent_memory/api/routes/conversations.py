@@ -77,8 +77,7 @@ class Matches:
 
 @router.get(_AGENT + "/sessions")
 def list_sessions(
-    caller: CallerDep, agent: AgentName, page: PageDep, dag_id: Messages = Annotated[list[Message], Field(min_length=1)]
-OfDag = None
+    caller: CallerDep, agent: AgentName, page: PageDep, dag_id: OfDag = None
 ) -> sessions.SessionPage:
     """The caller's own chats and the conversations of DAGs that they may read, the latest first."""
     return sessions.page(caller, agent, page.limit, page.offset, dag_id)
@@ -96,8 +95,7 @@ def read_session(
     agent: AgentName,
     session: str,
     page: PageDep,
-    dag_id: Messages = Annotated[list[Message], Field(min_length=1)]
-OfDag = None,
+    dag_id: OfDag = None,
     latest: Annotated[bool, Query(description="Count the offset back from the last message.")] = False,
 ) -> sessions.Transcript:
     """Its messages, oldest first, at most 1,000 at a time."""
@@ -106,8 +104,7 @@ OfDag = None,
 
 
 @router.delete(_SESSION)
-def delete_session(caller: CallerDep, agent: AgentName, session: str, dag_id: Messages = Annotated[list[Message], Field(min_length=1)]
-OfDag = None) -> dict[str, str]:
+def delete_session(caller: CallerDep, agent: AgentName, session: str, dag_id: OfDag = None) -> dict[str, str]:
     """Erase the caller's own conversation, or with `dag_id` a DAG's."""
     sessions.delete(caller, agent, session, dag_id)
     return {}
