@@ -41,7 +41,6 @@ turn = sa.Table(
     sa.Column("updated_at", Moment, nullable=False),
     *author_columns(),
     sa.Index("idx_agent_memory_turn_key", "conversation_id", "turn_key"),
-    sa.Index("idx_agent_memory_turn_run", "author_dag_id", "author_run_id"),
     sqlite_autoincrement=True,
 )
 

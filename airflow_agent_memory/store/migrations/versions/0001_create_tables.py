@@ -322,7 +322,6 @@ def upgrade() -> None:
         sa.Column("updated_at", MOMENT, nullable=False),
         *author(),
         sa.Index("idx_agent_memory_turn_key", "conversation_id", "turn_key"),
-        sa.Index("idx_agent_memory_turn_run", "author_dag_id", "author_run_id"),
         sqlite_autoincrement=True,
     )
     op.create_table(
