@@ -135,7 +135,7 @@ def _start(ctx: RunContext[Any], task: RunningTask, conversation: str) -> _Start
         _STATE_KEY, {"conversation": conversation, "key": key, "run": ctx.run_id, "try": str(instance.id)}
     )
     # A durable run keeps its id for as long as there are steps to replay.
-    return _Start(key, ctx.run_id, replay=bool(earlier) and earlier["run"] == ctx.run_id)
+    return _Start(key, ctx.run_id, replay=earlier is not None and earlier["run"] == ctx.run_id)
 
 
 def _last_request(ctx: RunContext[Any]) -> str:

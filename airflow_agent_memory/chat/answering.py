@@ -111,7 +111,7 @@ def _connection() -> str:
     return f"the connection {settings.chat_conn_id()!r} ({settings.chat_conn_id})"
 
 
-def _masked(error: Exception) -> str:
+def _masked(error: BaseException) -> str:
     return clean_text(f"{type(error).__name__}: {error}", _MAX_ERROR_LENGTH, mask)
 
 

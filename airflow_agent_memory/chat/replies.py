@@ -6,6 +6,7 @@ import logging
 import threading
 import uuid
 from concurrent.futures import Future
+from functools import partial
 
 from airflow_agent_memory.chat.events import Listener
 from airflow_agent_memory.core.errors import AgentMemoryError, InvalidInput, LimitExceeded, Unavailable
@@ -44,7 +45,7 @@ class Reply:
         run_id = uuid.uuid4().hex
         said = [Message("user", content, clock.now())]
         self.turn = recording.begin(caller, agent, session, run_id, said, dag_id=dag_id).turn
-        self._mark_failed = lambda why: recording.save(caller, agent, session, self.turn, "failed", None, why)
+        self._mark_failed = partial(recording.save, caller, agent, session, self.turn, "failed", None)
         #: The answer's text, or an ``AgentMemoryError``. By then the turn is stored.
         self.answer: Future[str] = Future()
         self.answer.set_running_or_notify_cancel()  # So that a waiter who gives up cannot cancel it.

@@ -52,7 +52,7 @@ def digest(*parts: object) -> str:
 def owned_by(agent_id: int, owners: Collection[Owner]) -> sa.ColumnElement[bool]:
     keys = sorted({key for owner in owners for key in (owner.key, owner.imported_key)})
     # Written into the statement, since a person may read more DAGs than it may have parameters.
-    listed = sa.bindparam("owners", keys, expanding=True, literal_execute=True)
+    listed: sa.BindParameter[Any] = sa.bindparam("owners", keys, expanding=True, literal_execute=True)
     return (table.c.agent_id == agent_id) & table.c.owner.in_(listed)
 
 

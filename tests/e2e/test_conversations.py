@@ -77,7 +77,9 @@ def test_a_run_that_waits_for_approval_or_review_is_one_turn(airflow, model, op)
     script = model.script(Call("refund"), "It is refunded.")
     draft, feedback = model.script("A draft.", when="Draft it."), model.script("A better one.")
     run = airflow.trigger("talk_resumed", {"prompt": script.prompt})
-    airflow.wait_for(lambda: run.task("approved")["state"] in ("awaiting_input", "failed"), "the pause")
+    # Airflow fails a task that is approved before its scheduler has heard that the task's process ended.
+    heard = f"TaskInstance Finished: dag_id={run.dag_id}, task_id=approved, run_id={run.run_id}"
+    airflow.wait_for(lambda: heard in (airflow.home / "scheduler.log").read_text(), "the pause")
     assert [one["status"] for one in messages(op, "log", dag_id="talk_resumed")] == ["running"] * 2
     approval = {"chosen_options": ["Approve"], "params_input": {}}
     admin = airflow.client()
