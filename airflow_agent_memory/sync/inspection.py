@@ -116,8 +116,10 @@ def _file_status(snapshot: Snapshot, records: Records, item: Item) -> FileStatus
         status = "synced" if digest == base and not untaken else "modified"
     else:
         status = "untracked"
-    owner = (None, None, item.agent) if isinstance(item, AgentFile) else (item.dag_id, item.key, None)
-    return FileStatus(snapshot.paths[item], status, *owner, in_review, untaken.problem if untaken else None)
+    path, problem = snapshot.paths[item], untaken.problem if untaken else None
+    if isinstance(item, AgentFile):
+        return FileStatus(path, status, None, None, item.agent, in_review, problem)
+    return FileStatus(path, status, item.dag_id, item.key, None, in_review, problem)
 
 
 def _live_digest(records: Records, item: Item, versions: Mapping[Role, Version], stamp: str | None) -> str:

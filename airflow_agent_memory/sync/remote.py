@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote, unquote
 
-from airflow.exceptions import AirflowNotFoundException
 from airflow.models.connection import Connection
+from airflow.sdk.exceptions import AirflowNotFoundException
 
 from airflow_agent_memory import settings
 from airflow_agent_memory.core.errors import NotConfigured
@@ -50,8 +50,7 @@ class Remote:
         self.url = self._take_login((self._hook.repo_url or "") if self._hook else url)
         if not self.url:
             raise NotConfigured(f"Connection {conn_id!r} has no repository URL. Put it in its host field.")
-        if self._hook and self._hook.auth_token:
-            self._user, self._password = self._hook.user_name, self._hook.auth_token
+        self._take_token()
 
     @property
     def target(self) -> str:
@@ -65,7 +64,7 @@ class Remote:
         if origin := re.match(r"https?://[^/]*", self.url, re.I):
             if self._hook and self._hook.github_app_id:
                 with self._hook_environment():  # Entering it fetches a token.
-                    self._user, self._password = self._hook.user_name, self._hook.auth_token
+                    self._take_token()
             if self._user or self._password:
                 # The empty one sets aside the machine's own helpers, which might save the password.
                 config += [(f"credential.{origin[0]}.helper", helper) for helper in ("", _HELPER)]
@@ -92,6 +91,10 @@ class Remote:
             self._password = unquote(login["password"] or "")
             return login["scheme"] + ("" if is_http else f"{login['user']}@") + login["rest"]
         return str(Path(url).expanduser()) if url.startswith("~/") else url
+
+    def _take_token(self) -> None:
+        if self._hook and self._hook.auth_token:
+            self._user, self._password = self._hook.user_name, self._hook.auth_token
 
     @contextmanager
     def _hook_environment(self) -> Iterator[dict[str, str]]:

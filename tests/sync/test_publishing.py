@@ -208,3 +208,19 @@ def test_branches_that_disagree_on_another_file_are_left_to_people(in_review, me
     memory.remember(STOCK)
 
     assert "dags/etl.py" in memory.sync("publish", expect=409)["message"]
+
+
+def test_review_starts_on_an_empty_remote_without_creating_the_branch(memory, configure, tmp_path):
+    reviewer = Reviewer(tmp_path)
+    configure(git_url=reviewer.origin, git_review_branch=REVIEW)
+    memory.put(ORDERS)
+    memory.sync("publish")
+    assert reviewer.branches() == [REVIEW]
+
+    reviewer.push({"README.md": "The first commit of main"})
+    memory.remember(STOCK)
+    memory.sync("publish")
+    reviewer.merge(REVIEW)
+    memory.sync("pull")
+
+    assert (reviewer.files(), memory.statuses()) == (["README.md", ETL], {ETL: "synced"})
