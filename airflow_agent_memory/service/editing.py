@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cache
 from typing import Literal
 
+from airflow_agent_memory.core.entry import Entry
 from airflow_agent_memory.core.errors import NotFound
 from airflow_agent_memory.core.file_text import text_of
 from airflow_agent_memory.core.merge import Clash, merge
 from airflow_agent_memory.core.scope import Scope
 from airflow_agent_memory.core.text import fingerprint, newline_of, with_lf
-from airflow_agent_memory.service import agents, commits, documents, notes
+from airflow_agent_memory.service import agents, commits, documents, notes, screening
 from airflow_agent_memory.service.callers import Caller
 from airflow_agent_memory.service.workspace import files
 from airflow_agent_memory.store import database, scopes
@@ -47,23 +49,30 @@ def save_document(
     before, after = with_lf(before), with_lf(after)
     if before == after:
         return Saved()
-    parsed = documents.parse(after)
-    with database.writing() as connection:
-        state = scopes.lock(connection, scope)
-        stored = documents.content_at(connection, state, state.revision)
+
+    @cache
+    def applied_to(stored: str) -> list[Entry] | Saved:
         content = after
-        if is_merged := with_lf(stored) != before:
+        if with_lf(stored) != before:
             result = merge(before, after, with_lf(stored), prefer)
             if result.clashes and (stopped := Saved(clashes=result.clashes)).clashes_id != settled:
                 return stopped
             content = result.document
         # A browser does not keep line endings, so the document's own are put back.
-        content = content.replace("\n", newline_of(stored))
-        change = documents.change_to(
-            connection, state, parsed if content == after else documents.parse(content)
-        )
+        return documents.parse(content.replace("\n", newline_of(stored)))
+
+    # First, so that a refusal names the line as it is in the editor, and repeats no secret as a clash.
+    screening.screen_document(after)
+    # This is the slow part. It is done again under the lock only if someone writes at this very moment.
+    applied_to(documents.get(caller, scope).content)
+    with database.writing() as connection:
+        state = scopes.lock(connection, scope)
+        stored = documents.content_at(connection, state, state.revision)
+        if isinstance(parsed := applied_to(stored), Saved):
+            return parsed
+        change = documents.change_to(connection, state, parsed)
         commits.commit(connection, caller, state, "put", change)
-    return Saved(changed=bool(change), merged=is_merged)
+    return Saved(changed=bool(change), merged=with_lf(stored) != before)
 
 
 def save_note(caller: Caller, scope: Scope, note_id: str, before: str, after: str) -> Clash | None:

@@ -82,7 +82,11 @@ async def _admit(request: Request, is_change: bool) -> Caller:
 
 async def _bounded_body(request: Request) -> bytes:
     most = most_body_bytes()
-    too_large = LimitExceeded(f"That is more than the {most:,} bytes that one request may hold. Send less.")
+    too_large = LimitExceeded(
+        f"That is too large: a scope holds at most {settings.max_scope_bytes():,} bytes, and an agent's "
+        f"files {settings.max_agent_bytes():,}. Send less, or raise {settings.max_scope_bytes} or "
+        f"{settings.max_agent_bytes}."
+    )
     declared = request.headers.get("Content-Length", "")
     if declared.isdecimal() and int(declared) > most:
         raise too_large

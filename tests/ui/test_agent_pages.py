@@ -1,0 +1,120 @@
+"""The pages about agents and Git sync, as our script calls them."""
+
+import re
+import subprocess
+
+import pytest
+
+from tests.ui.visitors import API
+
+SCOUT = {"agent": "scout"}
+FILES = f"{API}/agents/scout/files"
+
+
+@pytest.fixture
+def admin(ui):
+    admin = ui("admin")
+    admin.do("agents/create", **SCOUT, admits="all")
+    return admin
+
+
+def test_creating_an_agent_twice_is_refused(admin):
+    assert admin.post("agents/create", **SCOUT, admits="some", dag_ids="etl").status_code == 409
+    assert "scout All" in admin.read("agents")
+
+
+def test_admitted_dags_are_set(api, admin):
+    admin.do("agents/admit", SCOUT, admits="some", dag_ids="etl\nsales, hr\n")
+    assert api("admin").get(f"{API}/agents/scout").json()["admitted_dags"] == ["etl", "hr", "sales"]
+
+
+def test_saving_a_file_keeps_its_line_endings_and_replaces_no_unseen_change(api, admin):
+    api("admin").put(f"{FILES}/SOUL.md", content=b"Theirs\r\n").raise_for_status()
+    soul, edit = {**SCOUT, "path": "SOUL.md"}, {"before": "", "text": "Mine\n"}
+    assert admin.post("files/save", soul, **edit).status_code == 409
+    admin.do("files/save", soul, **edit, replace="Theirs\n")
+    assert api("admin").get(f"{FILES}/SOUL.md").content == b"Mine\r\n"
+
+
+def test_an_upload_replaces_a_file_only_when_asked_and_comes_back_as_an_attachment(admin):
+    page = ("é.html", b"<script>alert(1)</script>" + bytes(range(256)) * 4000)
+    admin.do("files/upload", SCOUT, files=[("é.html", b"first")], folder="research")
+    assert "exists" in admin.post("files/upload", SCOUT, files=[page], folder="research").json()["message"]
+    admin.do("files/upload", SCOUT, files=[page], folder="research", overwrite="on")
+    download = admin.get("files/download", **SCOUT, path="research/é.html")
+    assert download.content == page[1]
+    assert download.headers["Content-Type"] == "application/octet-stream"
+    assert download.headers["Content-Disposition"].startswith("attachment;")
+
+
+def test_a_deleted_file_is_restored_from_history(api, admin):
+    version = api("admin").put(f"{FILES}/a/b.txt", content="text").json()["version"]
+    admin.do("files/delete", {**SCOUT, "path": "a/b.txt"})
+    assert "No files here" in admin.read("files", **SCOUT)
+    admin.do("files/restore", {**SCOUT, "version": version})
+    assert "a 1 file 4 B" in admin.read("files", **SCOUT)
+
+
+def test_a_databases_tables_are_shown_in_pages_whatever_their_names(api, admin):
+    sql = """
+        CREATE TABLE empty (a);
+        CREATE TABLE "odd "" name" AS
+        WITH n(i) AS (SELECT 1 UNION SELECT i + 1 FROM n WHERE i < 52) SELECT i, NULL j, x'00ff' k FROM n
+    """
+    api("admin").post(f"{API}/agents/scout/sql", json={"database": "trends", "sql": sql}).raise_for_status()
+    trends = {**SCOUT, "path": "databases/trends.db"}
+    assert admin.read("file", **trends).endswith('empty odd " name 0 rows a')
+    page = admin.read("file", **trends, table='odd " name', page=2)
+    assert "52 rows i j k 51 NULL 2 B of bytes 52 NULL" in page
+
+
+def test_a_proposed_identity_is_shown_as_a_diff_and_approved_as_edited(api, admin):
+    api("admin").put(f"{FILES}/SOUL.md", content="Be brief.\nBe kind.\n")
+    proposal = api.task("etl").put(f"{FILES}/SOUL.md", content="Be brief.\nBe rude.\n").json()["proposal_id"]
+    assert "<ins>Be <mark>rude</mark>.</ins>" in admin.page("review")
+    assert "Proposed scout / SOUL.md Pending" in admin.read(
+        "task", dag_id="etl", run_id="run_1", task_id="agent"
+    )
+    admin.do("review/edit", {"id": proposal}, text="Be brief.\nBe frank.\n")
+    assert api("admin").get(f"{FILES}/SOUL.md").text == "Be brief.\nBe frank.\n"
+
+
+def test_a_chat_is_hidden_from_other_users(api, ui, admin):
+    said = [{"role": "user", "content": "Between us", "created_at": "2026-01-01T00:00:00Z"}]
+    turn = {"session": "mine", "key": "1", "messages": said}
+    api("admin").post(f"{API}/agents/scout/turns", json=turn).raise_for_status()
+    assert "Between us" in admin.read("chat", **SCOUT, session="mine")
+    assert ui("op").get("chat", **SCOUT, session="mine").status_code == 404
+    assert "Between us" not in ui("op").read("chat", **SCOUT, q="between")
+
+
+def test_sync_says_how_to_set_it_up(admin):
+    assert "[agent_memory] git_url" in admin.read("sync")
+
+
+def test_a_sync_conflict_shows_both_sides_and_is_settled(api, admin, repository, tmp_path):
+    def git(*arguments):
+        identity = ["-c", "user.name=Reviewer", "-c", "user.email=reviewer@example.com"]
+        subprocess.run(["git", *identity, *arguments], cwd=tmp_path, check=True, capture_output=True)
+
+    file = {"path": "memory/MEMORY.md"}
+    api("admin").put(API, json={"content": "- The owner is team A.\n"})
+    assert "memory/MEMORY.md Untracked" in admin.read("sync")
+    admin.do("sync/publish")
+    git("clone", "--branch", "main", repository, "clone")
+    (tmp_path / "clone" / file["path"]).write_text("- The owner is team B.\n")
+    git("-C", "clone", "commit", "--all", "--message", "Correct the owner")
+    git("-C", "clone", "push")
+    api("admin").put(API, json={"content": "- The owner is team C.\n"})
+    admin.do("sync/pull")
+
+    assert "Publish All" not in admin.read("sync")
+    assert "Live The owner is team C. Git The owner is team B." in admin.read("sync/file", **file)
+    assert (
+        admin.post("sync/edit", file, before="- An older text.\n", content="- By hand.\n").status_code == 409
+    )
+    version = re.search(r'name="version" value="([^"]+)"', admin.page("sync/file", **file))[1]
+    admin.do("sync/resolve", file, keep="live", version=version)
+    assert "memory/MEMORY.md Modified" in admin.read("sync")
+    admin.do("sync/discard", file)
+    assert api("admin").get(API).json()["globalMemory"] == "- The owner is team B.\n"
