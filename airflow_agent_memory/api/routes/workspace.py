@@ -18,6 +18,7 @@ from airflow_agent_memory.api.routing import CallerDep, bounds_its_body, new_rou
 from airflow_agent_memory.service import agents
 from airflow_agent_memory.service.workspace import briefing, files, history, review, search, sql
 from airflow_agent_memory.service.workspace.files import FileChange, FileVersion, Terms
+from airflow_agent_memory.service.workspace.sql import Parameter
 
 router = new_router("Agents")
 
@@ -62,7 +63,7 @@ class Edit(Body):
 class Statement(Body):
     database: str = Field(description="A name such as `trends`, for databases/trends.db.")
     sql: str
-    parameters: list[sql.Parameter] = Field([], max_length=10_000, description="Values for each `?`.")
+    parameters: list[Parameter] = Field([], max_length=10_000, description="Values for each `?`.")
     read_only: bool = False
 
 
@@ -139,14 +140,14 @@ async def put_file(
     caller: CallerDep, name: str, path: str, terms: TermsDep, request: Request, response: Response
 ) -> FileChange:
     """Write the body to the file. A person's first write creates the agent."""
-    admit = partial(run_in_threadpool, files.admit_write, caller, name, path)
+    admit = partial(files.admit_write, caller, name, path)
     declared = request.headers.get("Content-Length", "")
-    await admit(int(declared[:18]) if declared.isdecimal() else 0)
+    await run_in_threadpool(admit, int(declared[:18]) if declared.isdecimal() else 0)
     most, data = settings.max_agent_bytes(), bytearray()
     async for part in request.stream():
         data += part
         if len(data) > most:
-            await admit(len(data))
+            await run_in_threadpool(admit, len(data))
     return _answer(await run_in_threadpool(files.write, caller, name, path, bytes(data), terms), response)
 
 

@@ -134,6 +134,7 @@ def test_time_is_limited_also_within_one_function_call_and_in_a_files_view(admin
 
 
 def test_memory_size_and_results_are_limited(task, table, configure):
+    configure(sql_timeout=120)
     assert "memory" in refusal(sql(task, "SELECT zeroblob(900000000)"), 413)
     assert "memory" in refusal(sql(task, f"{ENDLESS} SELECT zeroblob(1000000) FROM n ORDER BY i"), 413)
     many = sql(task, f"{ENDLESS} SELECT i FROM n").json()
