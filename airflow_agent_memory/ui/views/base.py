@@ -7,7 +7,8 @@ from collections.abc import Callable
 from io import BytesIO
 from typing import Any, TypeVar
 
-from flask import Blueprint, Response, current_app, jsonify, make_response, request, send_file
+from airflow.providers.fab.www.app import csrf
+from flask import Blueprint, Response, jsonify, make_response, request, send_file
 from flask_appbuilder import BaseView, expose
 from werkzeug.exceptions import HTTPException
 
@@ -69,7 +70,7 @@ class View(BaseView):  # type: ignore[misc]
     def create_blueprint(self, appbuilder: Any, endpoint: Any = None, static_folder: Any = None) -> Blueprint:
         blueprint: Blueprint = super().create_blueprint(appbuilder, f"AgentMemory{type(self).__name__}")
         # The gate does this job. Flask's tokens expire under an open editor, and with every new login.
-        current_app.extensions["csrf"].exempt(blueprint)
+        csrf.exempt(blueprint)
         blueprint.before_request(_begin)
         blueprint.after_request(_with_headers)
         blueprint.register_error_handler(PastLastPage, _to_last_page)
