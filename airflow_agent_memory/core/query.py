@@ -37,32 +37,36 @@ class Query:
     """
     :param weights: Each term, and how much it says about what is asked.
     :param codes: The terms that are error codes.
-    :param gist: The text without the routine lines of a log, for an embedding model.
     """
 
     weights: dict[str, float]
     codes: frozenset[str]
-    gist: str
 
 
 def parse_query(text: str) -> Query:
-    if len(text) > _MOST_CHARACTERS:
-        text = f"{text[: _MOST_CHARACTERS // 2]}\n{text[-_MOST_CHARACTERS // 2 :]}"
-    routine, plain, failures = _sort_lines(_TIME_OF_DAY.sub(" ", text))
+    routine, plain, failures = _sort_lines(text)
     weights: dict[str, float] = {}
     codes = set(_ERROR_NUMBER.findall("\n".join(failures + plain).lower()))
     # A term that stands in several kinds of line keeps the last, highest weight.
     for lines, weight in ((routine, _ROUTINE_WEIGHT), (plain, 1.0), (failures, _FAILURE_WEIGHT)):
+        if not lines:
+            continue
         words, runs = split_words("\n".join(lines))
         characters = chain.from_iterable(run for run in runs if len(run) >= _SHORTEST_SENTENCE)
         weights |= dict.fromkeys(characters, weight * _CHARACTER_WEIGHT)
         weights |= dict.fromkeys(chain.from_iterable(pairs(run) or [run] for run in runs), weight)
         found = list(map(_read_word, dict.fromkeys(words)))
-        weights |= dict.fromkeys(chain.from_iterable(word.terms for word in found), weight)
-        codes.update(word.code for word in found if word.code)
+        weights |= dict.fromkeys([term for word in found for term in word.terms], weight)
+        codes.update([word.code for word in found if word.code])
         if lines is failures:
             weights |= {word.name: _NAME_WEIGHT for word in found if word.name}
-    return Query(weights, frozenset(codes), "\n".join(failures + plain).strip() or text)
+    return Query(weights, frozenset(codes))
+
+
+def gist_of(text: str) -> str:
+    """The text without the routine lines of a log, for an embedding model."""
+    _, plain, failures = _sort_lines(text)
+    return "\n".join(failures + plain).strip() or text
 
 
 class _Word(NamedTuple):
@@ -84,11 +88,13 @@ def _read_word(word: str) -> _Word:
 
 def _sort_lines(text: str) -> tuple[list[str], list[str], list[str]]:
     """Stack frames and progress messages, other lines, and lines that report a failure."""
+    if len(text) > _MOST_CHARACTERS:
+        text = f"{text[: _MOST_CHARACTERS // 2]}\n{text[-_MOST_CHARACTERS // 2 :]}"
     routine: list[str] = []
     plain: list[str] = []
     failures: list[str] = []
     in_frame = False
-    for line in text.splitlines():
+    for line in _TIME_OF_DAY.sub(" ", text).splitlines():
         in_frame = bool(_FRAME.match(line)) or (in_frame and line.startswith("    "))
         lower = line.lower()
         if in_frame:

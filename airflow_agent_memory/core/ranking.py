@@ -64,7 +64,7 @@ def rank_texts(texts: Sequence[str], query: str, limit: int) -> list[int]:
 
 def closest(index: NoteIndex, text: str, now: datetime) -> Note | None:
     """An old note that a new text nearly repeats or contradicts. A note of that very text is passed over."""
-    query = Query(dict.fromkeys(terms(text), 1.0), frozenset(), text)
+    query = Query(dict.fromkeys(terms(text), 1.0), frozenset())
     scores = _bm25(index, _look_up([index], query, _CLOSEST_MATCHES)) * index.visible(now)
     best, most = None, _LEAST_OVERLAP
     for note in map(index.note, top(scores, _CLOSEST_CANDIDATES)[::-1]):

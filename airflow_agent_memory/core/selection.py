@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from datetime import datetime
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -58,6 +59,7 @@ class _Basket:
         self._indexes = indexes
         self._left = budget
         self._least_cost = int(self.costs.min())
+        self._orders = [index.document_order() for index in indexes]
         self._scope_ends = np.cumsum([len(index) for index in indexes])
         headings = _in_order(indexes, "heading")
         changes = np.append(False, headings[1:] != headings[:-1])
@@ -87,11 +89,16 @@ class _Basket:
             self._paid_sections.add(section)
 
     def _title_cost(self, scope: int, section: int) -> int:
-        index = self._indexes[scope]
-        start = section - int(self._scope_ends[scope]) + len(index)
-        note = index.note(index.document_order()[start])
-        cost = count_tokens(render_heading(note.heading)) if note.heading or start else 0
+        order = self._orders[scope]
+        start = section - int(self._scope_ends[scope]) + len(order)
+        note = self._indexes[scope].note(order[start])
+        cost = _heading_cost(note.heading) if note.heading or start else 0
         return cost if scope in self._paid_scopes else cost + count_tokens(render_scope(note.scope))
+
+
+@lru_cache(maxsize=1024)
+def _heading_cost(heading: str) -> int:
+    return count_tokens(render_heading(heading))
 
 
 def _in_order(indexes: Sequence[NoteIndex], column: str) -> NDArray[Any]:

@@ -13,8 +13,12 @@ from airflow_agent_memory import settings
 from airflow_agent_memory.core.index import NoteIndex
 from airflow_agent_memory.core.scope import Scope
 from airflow_agent_memory.core.vectors import Vectors
+from airflow_agent_memory.service.collector import collector_paused
 from airflow_agent_memory.store import database, entries, vectors
 from airflow_agent_memory.store.scopes import ScopeState
+
+# Measured: a slot, its lock, its key and its place in the cache.
+_BYTES_PER_SLOT = 700
 
 
 @dataclass
@@ -23,10 +27,14 @@ class _Slot:
     index: NoteIndex = field(default_factory=NoteIndex)
     generation: str = ""
     revision: int = 0
-    nbytes: int = 0
+    index_bytes: int = 0
     model_key: str = ""
     #: Stored vectors up to this id need not be read again.
     vectors_read: int = 0
+
+    @property
+    def nbytes(self) -> int:
+        return _BYTES_PER_SLOT + self.index_bytes
 
 
 # A scope's live index is under revision None; one for `as_of` is under its revision.
@@ -73,9 +81,10 @@ def _slot(key: _Key) -> _Slot:
 
 def _catch_up(slot: _Slot, state: ScopeState, revision: int) -> bool:
     if slot.generation != state.generation:
-        with database.reading() as connection:
-            notes = entries.notes_at(connection, state, revision)
-        slot.index, slot.vectors_read = NoteIndex(notes), 0
+        with collector_paused():
+            with database.reading() as connection:
+                notes = entries.notes_at(connection, state, revision)
+            slot.index, slot.vectors_read = NoteIndex(notes), 0
     elif slot.revision < revision:
         with database.reading() as connection:
             added, removed = entries.changes_since(connection, state, slot.revision)
@@ -83,7 +92,7 @@ def _catch_up(slot: _Slot, state: ScopeState, revision: int) -> bool:
         slot.index.apply(added, removed)
     else:
         return False
-    slot.generation, slot.revision, slot.nbytes = state.generation, revision, slot.index.nbytes
+    slot.generation, slot.revision, slot.index_bytes = state.generation, revision, slot.index.nbytes
     return True
 
 
@@ -101,13 +110,17 @@ def _read_vectors(slot: _Slot, state: ScopeState, model_key: str) -> bool:
                 for row in takewhile(lambda row: row.added_revision <= slot.revision, page):
                     slot.vectors_read = row.id
             after = page[-1].id
-    before, slot.nbytes = slot.nbytes, slot.index.nbytes
-    return slot.nbytes > before
+    before, slot.index_bytes = slot.index_bytes, slot.index.nbytes
+    return slot.index_bytes > before
 
 
 def _evict() -> None:
     most = settings.index_cache_bytes()
     with _slots_lock:
         total = sum(slot.nbytes for slot in _slots.values())
-        while total > most:
-            total -= _slots.popitem(last=False)[1].nbytes
+        if total > most:
+            # Oldest first, but an index that can never fit must not push out all the others on its way.
+            for key in sorted(_slots, key=lambda key: _slots[key].nbytes <= most):
+                total -= _slots.pop(key).nbytes
+                if total <= most:
+                    break

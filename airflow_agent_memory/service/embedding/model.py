@@ -13,7 +13,7 @@ from typing import NamedTuple, Protocol
 
 from airflow_agent_memory import settings
 from airflow_agent_memory.core.errors import NotConfigured, Unavailable
-from airflow_agent_memory.core.query import parse_query
+from airflow_agent_memory.core.query import gist_of
 from airflow_agent_memory.core.vectors import Meaning
 
 log = logging.getLogger(__name__)
@@ -80,7 +80,7 @@ class Model:
             self._loading.release()
         try:
             threshold = _threshold()
-            gist = parse_query(query).gist[:_MOST_CHARACTERS].encode(errors="replace").decode()
+            gist = gist_of(query)[:_MOST_CHARACTERS].encode(errors="replace").decode()
             with self._use() as backend:
                 vector = backend.embed_query(gist)
                 return EmbeddedQuery(_key(backend), Meaning(vector, threshold))
