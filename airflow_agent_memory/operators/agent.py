@@ -57,7 +57,9 @@ class AgentOperator(StockAgentOperator):
             raise InvalidInput("AgentOperator needs either prompt or messages, and not both.")
         if messages is not None:
             check_messages(messages)
-        memory = declared_memory(memory)
+        # A mapped task gets its default_args only when it runs, but they are still the DAG file's words.
+        is_default = memory is (kwargs.get("default_args") or {}).get("memory")
+        memory = declared_memory(without_unset(memory) if is_default else memory)
         super().__init__(prompt=prompt, llm_conn_id=llm_conn_id, **kwargs)
         self.messages = messages
         self.memory = memory
@@ -72,7 +74,10 @@ class AgentOperator(StockAgentOperator):
             kwargs["memory"] = declared_memory(kwargs["memory"])
         if kwargs.get("messages") is not None:
             check_messages(kwargs["messages"])
-        return super().partial(**kwargs)
+        partial = super().partial(**kwargs)
+        if "memory" not in kwargs and (dag := partial.kwargs.get("dag")):
+            declared_memory(dag.default_args.get("memory"))
+        return partial
 
     def execute(self, context: Context) -> Any:
         self._earlier_turns = self._apply_messages()

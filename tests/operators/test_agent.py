@@ -65,6 +65,12 @@ def test_a_mistake_fails_when_the_dag_is_parsed(declare, arguments, message):
         declare(task_id="agent", **arguments)
 
 
+@pytest.mark.parametrize("declare", [AgentOperator, AgentOperator.partial])
+def test_a_mistake_in_default_args_fails_when_the_dag_is_parsed(declare):
+    with DAG("etl", default_args={"memory": {"budjet": 9}}), pytest.raises(InvalidInput, match="'budget'"):
+        declare(task_id="agent", prompt="Hello")
+
+
 @pytest.mark.parametrize("arguments", [{}, {"prompt": "Hello", "messages": [HELLO]}])
 def test_it_takes_exactly_one_of_prompt_and_messages(arguments):
     with pytest.raises(InvalidInput, match="either prompt or messages"):
@@ -135,7 +141,7 @@ def test_messages_are_templated_and_keep_their_roles(api, model):
 def test_mapped_tasks_each_use_their_own_key(api, model):
     script = model.script(lambda request: Call("remember", text=request.texts("user")[-1].split()[-1]))
     prompt = f"{script.prompt} {{{{ task.task_id }}}}{{{{ ti.map_index }}}}"
-    with new_dag(default_args={"memory": {"key": "default{{ ti.map_index }}"}}) as dag:
+    with new_dag(default_args={"memory": {"key": "default{{ ti.map_index }}", "session": None}}) as dag:
         AgentOperator.partial(task_id="ours", prompt=prompt).expand(memory=[{"key": "a"}, {"key": "b"}])
         AgentOperator.partial(task_id="defaults", prompt=prompt).expand(system_prompt=["x"])
         memory = AgentMemory(key="stock{{ ti.map_index }}", budget="{{ 500 }}")
