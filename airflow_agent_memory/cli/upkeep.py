@@ -42,6 +42,8 @@ def export(caller: Trusted, args: Namespace) -> Rows | None:
 def import_file(caller: Trusted, args: Namespace) -> Rows:
     name = "Standard input" if args.file == "-" else args.file
     text = decode(read_file(args.file), name)
+    if not text.strip():
+        raise InvalidInput(f"{name} is empty, so nothing was changed. Check the command that wrote it.")
     if archive.is_export(text):
         if args.dag_id or args.key or args.replace:
             raise InvalidInput(
@@ -50,7 +52,7 @@ def import_file(caller: Trusted, args: Namespace) -> Rows:
         return [{"notes": 0, **archive.restore(caller, text)}]
     if not args.replace:
         return [{"notes_added": documents.extend(caller, scope_of(args), text, name)}]
-    revision = documents.put(caller, scope_of(args), text)
+    revision = documents.put(caller, scope_of(args), text, what=name)
     return [{"notes": notes.page(caller, scope_of(args), limit=0).total_entries, "revision": revision}]
 
 

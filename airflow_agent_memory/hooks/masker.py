@@ -14,7 +14,12 @@ def refuse_known(text: str, what: str = "The text") -> None:
     """Refuse a text that holds such a value. Other secrets are left to the server and its allow list."""
     known = _known()
     if any(value in text for value in known) or mask_secrets(text, known=known) != mask_secrets(text):
-        refuse_secrets(text, known=known, allowed=settings.secret_allow_patterns(), what=what)
+        refuse_any(text, what)
+
+
+def refuse_any(text: str, what: str) -> None:
+    """For text that goes into a URL, which is logged before the server can refuse it."""
+    refuse_secrets(text, known=_known(), allowed=settings.secret_allow_patterns(), what=what)
 
 
 def mask(text: str) -> str:

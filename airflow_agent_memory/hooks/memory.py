@@ -205,6 +205,10 @@ class AgentMemoryHook(WorkspaceCalls, ConversationCalls, BaseHook):
     def _call(
         self, method: str, scope: Scope, *route: str, body: dict[str, Any] | None = None, **params: Any
     ) -> dict[str, Any]:
+        if scope.key is not None:
+            from airflow_agent_memory.hooks.masker import refuse_any
+
+            refuse_any(scope.key, "The key")
         path = () if scope.dag_id is None else ("dags", scope.dag_id)
         return self.get_conn().call(method, *path, *route, params={"key": scope.key, **params}, body=body)
 

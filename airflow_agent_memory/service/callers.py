@@ -14,6 +14,7 @@ from airflow.api_fastapi.auth.managers.models.resource_details import DagDetails
 from airflow_agent_memory.core.author import Author
 from airflow_agent_memory.core.errors import Forbidden
 from airflow_agent_memory.core.scope import GLOBAL, Scope
+from airflow_agent_memory.service import screening
 from airflow_agent_memory.store import airflow_tables, conversations, database, scopes
 
 #: Read, add, change and delete, as Airflow's auth managers name them.
@@ -33,6 +34,9 @@ class Caller(ABC):
         if not self.may(method, scope):
             verb = "read" if method == "GET" else "change"
             raise Forbidden(f"You may not {verb} {scope}. {self._what_it_takes(method, scope)}")
+        # Every way into a partition passes here, and its key is stored, logged and shown to the model.
+        if scope.key is not None:
+            screening.screen(scope.key, "The key")
 
     def require_person(self, action: str) -> None:
         if isinstance(self, Task):

@@ -53,13 +53,18 @@ def commit(
     )
     after = replace(after, revision=revisions.add(connection, state, record, request_key))
     entries.apply(connection, state, after.revision, change)
-    if dag_id := state.scope.dag_id:
-        after = replace(after, team=airflow_tables.dag_teams(connection, [dag_id]).get(dag_id, state.team))
+    after = replace(after, team=team_of(connection, state))
     changed = ("revision", "note_count", "size", "last_position", "updated_at", "team")
     scopes.update(connection, state, **{name: getattr(after, name) for name in changed})
     audit(connection, caller, action, state.scope, revision=after.revision)
     metrics.count("writes", action=action)
     return after
+
+
+def team_of(connection: Connection, state: ScopeState) -> str | None:
+    """The team to store with a scope, so that it still guards the scope once the DAG is deleted."""
+    dag_id = state.scope.dag_id
+    return airflow_tables.dag_teams(connection, [dag_id]).get(dag_id, state.team) if dag_id else None
 
 
 def audit(connection: Connection, caller: Caller, action: str, scope: Scope, **details: object) -> None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 from airflow_agent_memory import settings
@@ -11,11 +11,14 @@ from airflow_agent_memory.core import layout, markdown
 from airflow_agent_memory.core.entry import Change, Entry
 from airflow_agent_memory.core.errors import LimitExceeded
 from airflow_agent_memory.core.scope import Scope
-from airflow_agent_memory.service import commits, screening, timeline
+from airflow_agent_memory.service import clock, commits, screening, timeline
 from airflow_agent_memory.service.callers import Caller
+from airflow_agent_memory.service.edits import Draft
 from airflow_agent_memory.store import database, entries, scopes
 from airflow_agent_memory.store.database import Connection
 from airflow_agent_memory.store.scopes import ScopeState
+
+_MAX_REASON = 2000
 
 
 @dataclass(frozen=True)
@@ -32,10 +35,12 @@ def get(caller: Caller, scope: Scope, as_of: datetime | None = None) -> Document
         return Document(content_at(connection, state, revision), revision)
 
 
-def put(caller: Caller, scope: Scope, content: str, if_match: str | None = None) -> int:
+def put(
+    caller: Caller, scope: Scope, content: str, if_match: str | None = None, what: str = "The content"
+) -> int:
     """Replace the document. Returns the scope's revision after that."""
     commits.require_direct_write(caller, "PUT", scope)
-    parsed = parse(content)
+    parsed = parse(content, what)
     with database.writing() as connection:
         state = scopes.lock(connection, scope)
         commits.require_match(state, if_match)
@@ -59,10 +64,14 @@ def clear(caller: Caller, scope: Scope, if_match: str | None = None) -> None:
         own = scopes.lock(connection, scope)
         commits.require_match(own, if_match)
         is_whole_dag = scope.dag_id is not None and scope.key is None
-        for found in scopes.all_states(connection, scope.dag_id) if is_whole_dag else [own]:
-            state = scopes.lock(connection, found.scope)
+        found = scopes.all_states(connection, scope.dag_id) if is_whole_dag else []
+        partitions = [scopes.lock(connection, state.scope) for state in found if state.scope.key is not None]
+        # An empty partition is not listed, so this is where to learn which ones there are to roll back.
+        keys = ", ".join(repr(state.scope.key) for state in partitions if state.size)
+        reason = f"With the partitions {keys}"[:_MAX_REASON] if keys else None
+        for state, why in ((own, reason), *((partition, None) for partition in partitions)):
             change = Change(removed=entries.at(connection, state, state.revision))
-            commits.commit(connection, caller, state, "clear", change)
+            commits.commit(connection, caller, state, "clear", change, reason=why, even_if_empty=bool(why))
 
 
 def content_at(connection: Connection, state: ScopeState, revision: int) -> str:
@@ -85,9 +94,26 @@ def parse(content: str, what: str = "The content") -> list[Entry]:
 
 def change_to(connection: Connection, state: ScopeState, parsed: Sequence[Entry]) -> Change:
     current = entries.at(connection, state, state.revision)
-    return Change.between(current, layout.inherit(current, parsed))
+    now = clock.now()
+    # Markdown does not show an expiry, so nobody would see that their new wording is never used.
+    wanted = [
+        replace(entry, expires_at=None) if not entry.origin_revision and entry.is_expired(now) else entry
+        for entry in layout.inherit(current, parsed)
+    ]
+    return Change.between(current, wanted)
 
 
 def extension(connection: Connection, state: ScopeState, incoming: Sequence[Entry]) -> Change:
     current = entries.at(connection, state, state.revision)
-    return Change.between(current, layout.extended(current, incoming, state.last_position))
+    now = clock.now()
+    twins = {entry.fingerprint: entry for entry in incoming if entry.is_note and not entry.is_expired(now)}
+
+    def standing_in(entry: Entry) -> Entry:
+        """An incoming note that is there already counts as said again, so it can pin or revive that one."""
+        twin = twins.get(entry.fingerprint)
+        if twin is None or twin.note_id == entry.note_id or not entry.is_note:
+            return entry
+        return Draft(twin.text, twin.pinned, twin.expires_at).applied_to(entry)
+
+    kept = [standing_in(entry) for entry in current]
+    return Change.between(current, layout.extended(kept, incoming, state.last_position))

@@ -142,6 +142,8 @@ def forget(
                 for gone in entries.change_of(connection, state, done).removed:
                     return _written(state.scope, gone, "forgotten")
         home = _locate(connection, states, note)
+        if home is None and (known := _forgotten_in_this_run(connection, caller, states, note)):
+            return known
     if home is None:
         raise _no_such_note(scope)
     return _change(caller, scope, home, "DELETE", note, None, review, if_match, request_key)
@@ -195,6 +197,8 @@ def _change(
         old = _find(connection, state, reference)
         if not old:
             if draft and (known := _already_known(connection, [state], draft)):
+                return known
+            if not draft and (known := _forgotten_in_this_run(connection, caller, [state], reference)):
                 return known
             raise _no_such_note(scope)
         note, change = (
@@ -250,16 +254,46 @@ def _already_known(connection: Connection, states: Sequence[ScopeState], draft: 
     return known
 
 
+def _forgotten_in_this_run(
+    connection: Connection, caller: Caller, states: Sequence[ScopeState], reference: str
+) -> Written | None:
+    """What an earlier try or another task of the caller's run forgot, so that a retry does not fail on it."""
+    if not isinstance(caller, Task):
+        return None
+    note_id, wording = _read_reference(reference)
+    this_run = (caller.author.dag_id, caller.author.run_id)
+    for state in reversed(states):
+        versions = entries.versions_of(connection, state, [note_id] if note_id else [])
+        versions += entries.versions_saying(connection, state, [wording])
+        removals = revisions.get_many(connection, (version.removed_revision for version in versions))
+        for version in versions:
+            if (
+                (removal := removals.get(version.removed_revision))
+                and (removal.author.dag_id, removal.author.run_id) == this_run
+                and removal.author != caller.author
+                and not entries.by_id(connection, state, version.note_id)
+            ):
+                return _written(state.scope, version, "forgotten")
+    return None
+
+
 def _locate(connection: Connection, states: Sequence[ScopeState], reference: str) -> Scope | None:
     check_text(reference, "The note to change")
     return next((state.scope for state in reversed(states) if _find(connection, state, reference)), None)
 
 
 def _find(connection: Connection, state: ScopeState, reference: str) -> list[Entry]:
-    if (match := _ID.match(reference)) and (note := entries.by_id(connection, state, match[1] or match[2])):
+    note_id, wording = _read_reference(reference)
+    if note_id and (note := entries.by_id(connection, state, note_id)):
         return [note]
+    return entries.by_fingerprint(connection, state, wording)
+
+
+def _read_reference(reference: str) -> tuple[str | None, str]:
+    """The id that it starts with, if any, and the fingerprint of its text."""
+    match = _ID.match(reference)
     text = markdown.clean_note_text(prompt.unquote(reference))
-    return entries.by_fingerprint(connection, state, fingerprint(text))
+    return (match[1] or match[2]) if match else None, fingerprint(text)
 
 
 def _by_id(connection: Connection, state: ScopeState, note_id: str) -> Entry:

@@ -62,6 +62,7 @@ def propose(
         digest=digest,
     )
     proposals.add(connection, state, proposal)
+    scopes.update(connection, state, team=commits.team_of(connection, state))
     commits.audit(connection, caller, "propose", state.scope, proposal=proposal.id)
     metrics.count("proposals")
     return proposal

@@ -12,44 +12,74 @@ from airflow_agent_memory.core.text import fingerprint
 from airflow_agent_memory.service import commits
 from airflow_agent_memory.service.callers import Caller
 from airflow_agent_memory.service.conversations import upkeep as conversations
+from airflow_agent_memory.service.proposals import Proposal, decide
 from airflow_agent_memory.store import database, entries, proposals, scopes
+from airflow_agent_memory.store.database import Connection
+from airflow_agent_memory.store.scopes import ScopeState
 
 
 def purge(caller: Caller, scope: Scope, note_id: str, if_match: str | None = None) -> None:
-    """Erase every version of a note, also of one that is forgotten already. This cannot be undone."""
+    """
+    Erase every version of a note, also of one that is forgotten already. This cannot be undone.
+
+    A text that never became a note is erased by the id of its proposal, which is then rejected.
+    """
     caller.require_person("purge a note")
     caller.require("DELETE", scope)
+    missing = NotFound(f"No note with that id is in {scope} or in its history. Look for its id there.")
+    if not re.fullmatch(NOTE_ID_PATTERN, note_id):
+        raise missing
+    with database.reading() as connection:
+        elsewhere = entries.scopes_holding(connection, note_id) - {scope}
+    homes = sorted([scope, *(one for one in elsewhere if caller.may("DELETE", one))], key=scopes.lock_order)
     with database.writing() as connection:
-        state = scopes.lock(connection, scope)
-        commits.require_match(state, if_match)
-        own = entries.versions_of(
-            connection, state, [note_id] if re.fullmatch(NOTE_ID_PATTERN, note_id) else []
-        )
-        if not own:
-            raise NotFound(f"No note with that id is in {scope} or in its history. Look for its id there.")
-        wordings = {version.fingerprint for version in own}
-        # A note that was forgotten and saved again has the same text under another id. But what
-        # this note once said may be the present text of another, which nobody asked to erase.
-        last_wording = max(own, key=lambda version: version.version).fingerprint
-        doomed = [
-            version
-            for version in entries.versions_saying(connection, state, wordings)
-            if version.removed_revision != NEVER or version.fingerprint == last_wording
-        ]
-        live = [version for version in doomed if version.removed_revision == NEVER]
-        reason = f"Note {note_id}"
-        commits.commit(
-            connection, caller, state, "purge", Change(removed=live), reason=reason, even_if_empty=True
-        )
-        entries.erase(connection, doomed)
-        scopes.invalidate_indexes(connection, state)
-        conversations.blank(connection, scope.dag_id, {version.text for version in doomed})
+        states = {home: scopes.lock(connection, home) for home in homes}
+        commits.require_match(states[scope], if_match)
+        if entries.versions_of(connection, states[scope], [note_id]):
+            for state in states.values():
+                _erase_note(connection, caller, state, note_id)
+            return
+        proposal = proposals.get(connection, note_id)
+        if proposal is None or proposal.scope != scope or proposal.status == "approved":
+            raise missing
+        if proposal.status == "pending":
+            decide(connection, caller, proposal, "rejected")
+        _blank(connection, proposal)
+        if proposal.action != "forget":  # That one's text is a note's, which stays.
+            conversations.blank(connection, proposal.author.dag_id or scope.dag_id, [proposal.text])
+        commits.audit(connection, caller, "purge", scope, proposal=proposal.id)
 
-        raised = proposals.by_author(connection, scope.dag_id) if scope.dag_id else []
-        for proposal in (*proposals.of_scope(connection, state), *raised):
-            texts = {fingerprint(text) for text in (proposal.text, proposal.old_text) if text}
-            if proposal.note_id == note_id or texts & wordings:
-                if proposal.status == "rejected":  # Its digest still keeps it from being raised again.
-                    proposals.update(connection, proposal, text="", old_text=None)
-                else:
-                    proposals.delete(connection, proposal)
+
+def _erase_note(connection: Connection, caller: Caller, state: ScopeState, note_id: str) -> None:
+    own = entries.versions_of(connection, state, [note_id])
+    if not own:
+        return
+    wordings = {version.fingerprint for version in own}
+    # A note that was forgotten and saved again has the same text under another id. But what
+    # this note once said may be the present text of another, which nobody asked to erase.
+    last_wording = max(own, key=lambda version: version.version).fingerprint
+    doomed = [
+        version
+        for version in entries.versions_saying(connection, state, wordings)
+        if version.removed_revision != NEVER or version.fingerprint == last_wording
+    ]
+    change = Change(removed=[version for version in doomed if version.removed_revision == NEVER])
+    commits.commit(connection, caller, state, "purge", change, reason=f"Note {note_id}", even_if_empty=True)
+    entries.erase(connection, doomed)
+    scopes.invalidate_indexes(connection, state)
+    dag_id = state.scope.dag_id
+    conversations.blank(connection, dag_id, {version.text for version in doomed})
+
+    raised = proposals.by_author(connection, dag_id) if dag_id else []
+    for proposal in (*proposals.of_scope(connection, state), *raised):
+        texts = {fingerprint(text) for text in (proposal.text, proposal.old_text) if text}
+        if proposal.note_id == note_id or texts & wordings:
+            if proposal.status == "rejected":
+                _blank(connection, proposal)
+            else:
+                proposals.delete(connection, proposal)
+
+
+def _blank(connection: Connection, rejected: Proposal) -> None:
+    """Its digest still keeps it from being raised again."""
+    proposals.update(connection, rejected, text="", old_text=None)

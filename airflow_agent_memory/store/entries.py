@@ -11,9 +11,11 @@ import sqlalchemy as sa
 
 from airflow_agent_memory.core.entry import NEVER, Change, Entry
 from airflow_agent_memory.core.note import Note
+from airflow_agent_memory.core.scope import Scope
 from airflow_agent_memory.store.database import Connection, batches
-from airflow_agent_memory.store.scopes import ScopeState
+from airflow_agent_memory.store.scopes import ScopeState, scope_of
 from airflow_agent_memory.store.tables.notes import entry as table
+from airflow_agent_memory.store.tables.notes import scope as scope_table
 
 _FIELDS = [field.name for field in fields(Entry)]
 _ENTRIES = sa.select(*(table.c[name] for name in _FIELDS))
@@ -130,6 +132,12 @@ def all_versions(connection: Connection, state: ScopeState) -> list[Entry]:
 
 def versions_of(connection: Connection, state: ScopeState, note_ids: Iterable[str]) -> list[Entry]:
     return _matching(connection, state, table.c.note_id, note_ids)
+
+
+def scopes_holding(connection: Connection, note_id: str) -> set[Scope]:
+    """There are several if the note was moved into a scope that had a history of its own."""
+    query = sa.select(scope_table.c.dag_id, scope_table.c.partition_key).join_from(table, scope_table)
+    return set(map(scope_of, connection.execute(query.where(table.c.note_id == note_id).distinct())))
 
 
 def versions_saying(connection: Connection, state: ScopeState, fingerprints: Iterable[str]) -> list[Entry]:

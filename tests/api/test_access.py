@@ -3,7 +3,20 @@ import re
 import pytest
 import sqlalchemy as sa
 
-from tests.api.memory import ETL, B, content, found, load, ok, pending, put, refused, remember
+from tests.api.memory import (
+    AWS_KEY,
+    ETL,
+    B,
+    content,
+    found,
+    load,
+    ok,
+    pending,
+    put,
+    refused,
+    remember,
+    stored_anywhere,
+)
 from tests.harness.api import MOUNT, create_dag
 
 #: Bodies that pass validation, by the end of the route's path.
@@ -122,13 +135,16 @@ def test_someone_who_may_not_read_global_notes_never_sees_one(api, admin, task):
     refused(user.post(f"{ETL}/forget", json={"note": "Zanzibar note.", "inherit": True}), 404)
 
 
-def test_a_deleted_dags_memory_stays_with_its_team(api, admin, database):
+@pytest.mark.parametrize("review", [False, True])
+def test_a_deleted_dags_memory_stays_with_its_team(api, admin, database, review):
     create_dag("etl", team="sales")
-    put(admin, "- Sales only.\n")
+    remember(admin, "Sales only.", review=review)
     with database.engine.begin() as connection:
         connection.execute(sa.text("DELETE FROM dag"))
     refused(api("user", teams=["finance"]).get(ETL), 403)
-    assert content(api("user", teams=["sales"])) == "- Sales only.\n"
+    assert pending(api("user", teams=["finance"])) == []
+    sales = api("user", teams=["sales"])
+    assert "Sales only." in (pending(sales)[0]["text"] if review else content(sales))
 
 
 @pytest.mark.parametrize(
@@ -172,3 +188,16 @@ def test_a_cookie_authorises_a_change_only_from_airflows_own_pages(api, headers,
     browser = api(None)
     browser.cookies.set("_token", api.token("admin"))
     assert browser.delete(ETL, headers=headers).status_code == status
+
+
+def test_a_secret_is_refused_as_a_key(admin, task, database):
+    for client in (admin, task):
+        for method, route, body in (
+            ("PUT", "", {"content": "- A."}),
+            ("DELETE", "", None),
+            ("POST", "/notes", {"text": "A.", "review": True}),
+            ("POST", "/load", {}),
+        ):
+            response = client.request(method, ETL + route, params={"key": AWS_KEY}, json=body)
+            assert AWS_KEY not in refused(response, 400, "The key")["message"]
+    assert stored_anywhere(database, AWS_KEY) == []

@@ -183,3 +183,24 @@ def test_a_note_that_was_forgotten_can_still_be_purged(admin, database):
     note = forget(admin, remember(admin, "Zanzibar")["id"])
     ok(admin.delete(f"{ETL}/notes/{note['id']}", params={"purge": True}))
     assert stored_anywhere(database, "Zanzibar") == []
+
+
+def test_clearing_a_dag_names_the_partitions_to_roll_back(admin):
+    remember(admin, "For acme.", key="acme")
+    for _ in range(2):
+        ok(admin.delete(ETL))
+    assert [revision["reason"] for revision in history(admin)] == ["With the partitions 'acme'"]
+    before = history(admin, key="acme")[1]["id"]
+    ok(admin.post(f"{ETL}/rollback", params={"key": "acme"}, json={"revision": before}))
+    assert texts(admin, key="acme") == ["For acme."]
+
+
+@pytest.mark.parametrize("is_rejected", [False, True])
+def test_purge_erases_a_text_that_was_only_proposed(api, admin, task, database, is_rejected):
+    proposal = remember(task, "Zanzibar.", B)["id"]
+    if is_rejected:
+        ok(admin.post(f"{B}/proposals/{proposal}/reject"))
+    refused(api("user").delete(f"{ETL}/notes/{proposal}", params={"purge": True}), 404)
+    ok(admin.delete(f"{B}/notes/{proposal}", params={"purge": True}))
+    assert remember(task, "Zanzibar.", B)["outcome"] == "rejected"
+    assert stored_anywhere(database, "Zanzibar") == pending(admin) == []

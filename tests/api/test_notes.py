@@ -174,3 +174,30 @@ def test_search_is_right_with_a_cache_too_small_for_any_index(admin, configure):
     for text in ("Orders are late.", "Orders are in euros."):
         remember(admin, text)
         assert text in found(admin, "orders")
+
+
+@pytest.mark.parametrize("by", ["id", "text"])
+def test_a_retry_or_a_mapped_sibling_can_forget_what_its_run_has_forgotten(api, admin, task, by):
+    reference = remember(admin, "Stale.")[by]
+    forget(task, reference)
+    for again in (api.task("etl", map_index=1), api.client_of(task.task.retry())):
+        assert forget(again, reference)["outcome"] == "forgotten"
+    refused(api.task("etl", run_id="run_2").post(f"{ETL}/forget", json={"note": reference}), 404)
+    assert [revision["action"] for revision in history(admin)] == ["forget", "remember"]
+
+
+def test_an_expired_note_that_is_reworded_in_the_document_is_used_again(admin):
+    for text in ("The daily limit is 10 loads.", "The freeze is on."):
+        ok(admin.patch(f"{ETL}/notes/{remember(admin, text)['id']}", json={"expires_at": in_days(-1)}))
+    put(admin, content(admin).replace("10", "20"))
+    assert [note["text"] for note in load(admin)["notes"]] == ["The daily limit is 20 loads."]
+
+
+def test_notes_after_an_unclosed_comment_or_fence_reach_the_prompt_and_survive_a_save(admin):
+    document = "<!-- to do\n- First.\n\n```\ncode\n\n- Second.\n"
+    put(admin, document)
+    assert content(admin) == document
+    remember(admin, "Raw --> staged.")
+    put(admin, content(admin))
+    shown = [note["text"] for note in load(admin)["notes"]]
+    assert shown == ["First.", "```\ncode\n```", "Second.", "Raw --> staged."]

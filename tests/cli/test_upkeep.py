@@ -70,6 +70,8 @@ def test_export_and_import_carry_everything(cli, api, admin, any_database, expor
 
 
 def test_a_forgotten_note_is_left_out_of_an_export(cli, api, admin, database, export):
+    remember(admin, "Obsolete.")
+    ok(admin.delete(ETL))
     live_a_little(api)
     cli("export", export)
     assert "Obsolete" not in export.read_text()
@@ -97,9 +99,14 @@ def test_importing_into_a_used_scope_adds_what_is_missing_and_only_once(cli, api
     [
         (lambda text: text.replace('"version": 1}', '"version": 2}'), "version 2"),
         (lambda text: text[: text.rindex('{"type": "try"')], "cut short"),
+        (lambda text: f"```json\n{text}```\n", "Line 1"),
+        (lambda text: text.partition("\n")[2], "not the header"),
+        (lambda text: "", "is empty"),
         (lambda text: text.replace('"type": "try"', '"type": "tyr"'), "Line 5"),
         (lambda text: text.replace('"pinned": true', '"pinned": "very"'), "pinned"),
         (lambda text: text.replace("For acme.", AWS_KEY), "line 4"),
+        (lambda text: text.replace('"acme"', f'"{AWS_KEY}"'), "The key"),
+        (lambda text: text.replace('"reason": null', f'"reason": "{AWS_KEY}"'), "The reason"),
     ],
 )
 def test_a_damaged_export_imports_nothing(cli, api, database, export, damage, words):
@@ -182,3 +189,23 @@ def test_clean_drops_old_history_and_keeps_live_notes_with_their_origin(
     refused(admin.get(ETL, params={"as_of": too_early}), 400, "as_of", "clean")
     refused(admin.post(f"{ETL}/rollback", json={"revision": history(admin)[-1]["id"] - 1}), 404, "clean")
     assert "clean" in ok(admin.post(f"{ETL}/runs/run_1/undo"))["skipped"][0]
+
+
+def test_a_moved_note_keeps_its_pin_and_life_where_the_new_id_had_its_text(cli, admin):
+    new = f"{B}/dags/renamed"
+    remember(admin, "Use UTC.", pinned=True)
+    ok(
+        admin.patch(
+            f"{new}/notes/{remember(admin, 'Use UTC.', new)['id']}", json={"expires_at": "2001-01-01"}
+        )
+    )
+    cli("move", "etl", "renamed")
+    assert [(note["text"], note["pinned"]) for note in load(admin, new)["notes"]] == [("Use UTC.", True)]
+
+
+def test_purge_reaches_the_history_that_a_move_left_under_the_old_id(cli, admin, any_database):
+    note = remember(admin, "Zanzibar.")
+    remember(admin, "Already learned.", f"{B}/dags/renamed")
+    cli("move", "etl", "renamed")
+    cli("forget", note["id"], "-d", "renamed", "--purge")
+    assert stored_anywhere(any_database, "Zanzibar") == []

@@ -186,3 +186,14 @@ def test_the_plugin_imports_nothing_heavy_into_a_task():
     ours = {f"airflow_agent_memory.{name}" for name in ("api", "ui", "store", "agent", "hooks.client")}
     assert "airflow_agent_memory.listener" in imported.stdout.split()
     assert not {"flask_appbuilder", "pydantic_ai", "markdown_it", *ours} & set(imported.stdout.split())
+
+
+def test_a_value_that_the_masker_knows_is_refused_as_a_key(api):
+    password = "plumTiger" + "Oak77"
+
+    def work():
+        mask_secret(password)
+        AgentMemoryHook(key=password).remember("A fact")
+
+    with pytest.raises(errors.SecretRefused, match="The key"):
+        in_a_task(work)

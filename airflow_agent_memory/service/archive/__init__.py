@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from collections import Counter
 from collections.abc import Iterator
 from functools import cache
@@ -24,6 +25,7 @@ VERSION = 1
 _SECTIONS = (notes, workspace, conversations)
 _RECORDS: dict[str, type[Record]] = {kind.type: kind for section in _SECTIONS for kind in section.RECORDS}
 _END = {"type": "end"}
+_SIGN = re.compile(rf'"format":\s*"{FORMAT}"|^{{"type": "(?:{"|".join(_RECORDS)})"', re.MULTILINE)
 
 
 def export(counts: Counter[str], with_forgotten: bool = False) -> Iterator[str]:
@@ -38,13 +40,16 @@ def export(counts: Counter[str], with_forgotten: bool = False) -> Iterator[str]:
 
 
 def is_export(text: str) -> bool:
-    return text.lstrip().startswith("{") and f'"{FORMAT}"' in text[:200]
+    """Also one that was wrapped or lost its header: read as Markdown, all of it would become notes."""
+    return bool(_SIGN.search(text[:1000]))
 
 
 def restore(caller: Trusted, text: str) -> Counter[str]:
     """Import an export, whole or not at all. Nothing that is stored already is changed or lost."""
     lines = [(number, line) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
     version = _parse(*lines[0]).get("version")
+    if not isinstance(version, int | float):
+        raise _damaged(lines[0][0], "it is not the header")
     if version != VERSION:
         raise InvalidInput(
             f"The export has format version {version!r}, and this release reads version {VERSION}. "

@@ -88,7 +88,12 @@ class ScopeRecord(Record):
                 into.counts["proposals"] += 1
 
     def _check(self, scope: Scope, live: list[Entry]) -> None:
+        screening.screen(self.key or "", "The key")
         documents.parse(layout.document_of(live), f"The document of {scope}")
+        if self.blocks and not self.revisions:
+            raise InvalidInput("Its notes have no revisions. Export it again.")
+        for revision in self.revisions:
+            screening.screen(revision.reason or "", f"The reason of revision {revision.id}")
         for block in self.blocks:
             if not re.fullmatch(NOTE_ID_PATTERN, block.note_id):
                 raise InvalidInput("A note's id is damaged. Export it again.")
@@ -175,4 +180,10 @@ def _forgotten(blocks: list[Block], history: list[Revision]) -> set[str]:
     """The notes that someone asked to forget, as opposed to those that a save, a clear or an undo removed."""
     forgets = {revision.id for revision in history if revision.action in ("forget", "approve")}
     last_versions = {block.note_id: block for block in blocks}
-    return {note_id for note_id, block in last_versions.items() if block.removed_revision in forgets}
+    texts = {fingerprint(block.text) for block in last_versions.values() if block.removed_revision in forgets}
+    # The same text may have been there before, under another id.
+    return {
+        note_id
+        for note_id, block in last_versions.items()
+        if block.is_note and block.removed_revision and fingerprint(block.text) in texts
+    }
