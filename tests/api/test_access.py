@@ -26,6 +26,11 @@ BODIES = {
     "/search": {"q": "a"},
     "/rollback": {"revision": 1},
     "/messages": {"content": "Hello."},
+    "/{name}": {"admitted_dags": None},
+    "/edit": {"path": "a", "new_text": "New."},
+    "/sql": {"database": "a", "sql": "SELECT 1"},
+    "/restore": {"version": 1},
+    "/resolve": {"path": "memory/MEMORY.md", "keep": "live"},
 }
 READS_BY_POST = ("/search", "/load")
 
@@ -38,6 +43,7 @@ def walk(api, admin, configure):
     put(admin, "- Global.\n", B)
     note = remember(admin, "Of the DAG.")
     proposal = remember(api.task("etl"), "Proposed.", review=True)
+    ok(admin.put(f"{B}/agents/a", json={"admitted_dags": ["etl"]}))
     names = {"dagName": "etl", "run_id": "run_1", "revision": 1}
 
     def statuses(client):
@@ -46,8 +52,8 @@ def walk(api, admin, configure):
             names["id"] = (proposal if "proposals" in path else note)["id"]
             url = MOUNT + re.sub(r"\{(\w+)\}", lambda name: str(names.get(name[1], "a")), path)
             for method, operation in methods.items():
-                body = (
-                    {"content": "- New.\n"} if method == "put" else BODIES.get(path[path.rindex("/") :], {})
+                body = BODIES.get(
+                    path[path.rindex("/") :], {"content": "- New.\n"} if method == "put" else {}
                 )
                 query = {
                     p["name"]: "a"
