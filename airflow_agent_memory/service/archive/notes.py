@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from pydantic import AwareDatetime
 
@@ -47,7 +47,7 @@ class Block:
         return cls(**values)
 
     def entry(self) -> Entry:
-        values = dict(vars(self), removed_revision=self.removed_revision or NEVER)
+        values: dict[str, Any] = dict(vars(self), removed_revision=self.removed_revision or NEVER)
         return Entry(**values, fingerprint=fingerprint(self.text))
 
 
