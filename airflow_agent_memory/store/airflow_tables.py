@@ -9,6 +9,7 @@ from datetime import datetime
 from uuid import UUID
 
 import sqlalchemy as sa
+from airflow.models.base import get_id_collation_args
 from airflow.models.dag import DagModel
 from airflow.models.dagrun import DagRun
 from airflow.models.log import Log
@@ -69,7 +70,7 @@ def dag_teams(connection: Connection, dag_ids: Iterable[str]) -> dict[str, str |
     """The team, if any, of each of those DAGs that exists."""
     return {
         row.dag_id: row.team_name
-        for batch in batches(dag_ids)
+        for batch in batches(filter(_fits_id_column, dag_ids))
         for row in connection.execute(_TEAMS, {"dag_ids": batch})
     }
 
@@ -81,7 +82,7 @@ def active_dags(connection: Connection) -> set[str]:
 
 def run_exists(connection: Connection, dag_id: str, run_id: str) -> bool:
     query = sa.select(_run.c.id).where(_run.c.dag_id == dag_id, _run.c.run_id == run_id)
-    return connection.scalar(query) is not None
+    return _fits_id_column(dag_id + run_id) and connection.scalar(query) is not None
 
 
 def add_audit_event(
@@ -92,5 +93,14 @@ def add_audit_event(
     dag_id: str | None,
     details: Mapping[str, object],
 ) -> None:
+    if dag_id and not _fits_id_column(dag_id):
+        dag_id, details = None, {**details, "dag_id": dag_id}
     values = {"event": event, "owner": user, "owner_display_name": user, "dttm": at, "dag_id": dag_id}
     connection.execute(_log.insert(), values | {"extra": json.dumps(details)})
+
+
+def _fits_id_column(text: str) -> bool:
+    """On MySQL, Airflow's ids take three bytes a character by default. Even comparing a wider one fails."""
+    if max(text, default="") <= "\uffff":
+        return True
+    return not get_id_collation_args().get("collation", "").startswith(("utf8mb3_", "utf8_"))
