@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import partial
+from typing import TypeVar
 
 from airflow_agent_memory import settings
 from airflow_agent_memory.core import layout, markdown
@@ -13,10 +16,13 @@ from airflow_agent_memory.core.errors import LimitExceeded
 from airflow_agent_memory.core.scope import Scope
 from airflow_agent_memory.service import clock, commits, screening, timeline
 from airflow_agent_memory.service.callers import Caller
+from airflow_agent_memory.service.collector import collector_paused
 from airflow_agent_memory.service.edits import Draft
 from airflow_agent_memory.store import database, entries, scopes
 from airflow_agent_memory.store.database import Connection
 from airflow_agent_memory.store.scopes import ScopeState
+
+T = TypeVar("T")
 
 _MAX_REASON = 2000
 
@@ -27,6 +33,7 @@ class Document:
     revision: int
 
 
+@collector_paused()
 def get(caller: Caller, scope: Scope, as_of: datetime | None = None) -> Document:
     caller.require("GET", scope)
     with database.reading() as connection:
@@ -35,28 +42,28 @@ def get(caller: Caller, scope: Scope, as_of: datetime | None = None) -> Document
         return Document(content_at(connection, state, revision), revision)
 
 
+@collector_paused()
 def put(
     caller: Caller, scope: Scope, content: str, if_match: str | None = None, what: str = "The content"
 ) -> int:
     """Replace the document. Returns the scope's revision after that."""
     commits.require_direct_write(caller, "PUT", scope)
     parsed = parse(content, what)
-    with database.writing() as connection:
-        state = scopes.lock(connection, scope)
-        commits.require_match(state, if_match)
-        return commits.commit(connection, caller, state, "put", change_to(connection, state, parsed)).revision
+    with planned(scope, partial(change_to, parsed=parsed), if_match) as (connection, state, change):
+        return commits.commit(connection, caller, state, "put", change).revision
 
 
+@collector_paused()
 def extend(caller: Caller, scope: Scope, content: str, what: str) -> int:
     """Add a document's notes after those that are there. Returns how many were new."""
     commits.require_direct_write(caller, "PUT", scope)
     parsed = parse(content, what)
-    with database.writing() as connection:
-        state = scopes.lock(connection, scope)
-        after = commits.commit(connection, caller, state, "import", extension(connection, state, parsed))
+    with planned(scope, partial(extension, incoming=parsed)) as (connection, state, change):
+        after = commits.commit(connection, caller, state, "import", change)
     return after.note_count - state.note_count
 
 
+@collector_paused()
 def clear(caller: Caller, scope: Scope, if_match: str | None = None) -> None:
     """Empty a scope, and with a DAG's own scope its partitions. History keeps what was there."""
     commits.require_direct_write(caller, "DELETE", scope)
@@ -72,6 +79,26 @@ def clear(caller: Caller, scope: Scope, if_match: str | None = None) -> None:
         for state, why in ((own, reason), *((partition, None) for partition in partitions)):
             change = Change(removed=entries.at(connection, state, state.revision))
             commits.commit(connection, caller, state, "clear", change, reason=why, even_if_empty=bool(why))
+
+
+@contextmanager
+def planned(
+    scope: Scope, plan: Callable[[Connection, ScopeState], T], if_match: str | None = None
+) -> Iterator[tuple[Connection, ScopeState, T]]:
+    """
+    Lock the scope, and give what ``plan`` makes of it.
+
+    Comparing whole documents is slow, so that is done before locking, and again only if someone has written.
+    """
+    with database.reading() as connection:
+        seen = scopes.get(connection, scope)
+        commits.require_match(seen, if_match)
+        result = plan(connection, seen)
+    with database.writing() as connection:
+        state = scopes.lock(connection, scope)
+        commits.require_match(state, if_match)
+        is_unchanged = state == seen or state.revision == seen.revision == 0
+        yield connection, state, result if is_unchanged else plan(connection, state)
 
 
 def content_at(connection: Connection, state: ScopeState, revision: int) -> str:

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cache
 from typing import Literal
 
-from airflow_agent_memory.core.entry import Entry
+from airflow_agent_memory.core.entry import Change
 from airflow_agent_memory.core.errors import NotFound
 from airflow_agent_memory.core.file_text import text_of
 from airflow_agent_memory.core.merge import Clash, merge
@@ -14,8 +13,10 @@ from airflow_agent_memory.core.scope import Scope
 from airflow_agent_memory.core.text import fingerprint, newline_of, with_lf
 from airflow_agent_memory.service import agents, commits, documents, notes, screening
 from airflow_agent_memory.service.callers import Caller
+from airflow_agent_memory.service.collector import collector_paused
 from airflow_agent_memory.service.workspace import files
-from airflow_agent_memory.store import database, scopes
+from airflow_agent_memory.store.database import Connection
+from airflow_agent_memory.store.scopes import ScopeState
 
 Side = Literal["ours", "theirs"]
 
@@ -35,6 +36,7 @@ class Saved:
         return fingerprint(repr([(clash.base, clash.theirs) for clash in self.clashes]))
 
 
+@collector_paused()
 def save_document(
     caller: Caller, scope: Scope, before: str, after: str, prefer: Side = "ours", settled: str = ""
 ) -> Saved:
@@ -50,29 +52,23 @@ def save_document(
     if before == after:
         return Saved()
 
-    @cache
-    def applied_to(stored: str) -> list[Entry] | Saved:
-        content = after
-        if with_lf(stored) != before:
+    def plan(connection: Connection, state: ScopeState) -> tuple[Change, Saved]:
+        stored, content = documents.content_at(connection, state, state.revision), after
+        if is_merged := with_lf(stored) != before:
             result = merge(before, after, with_lf(stored), prefer)
             if result.clashes and (stopped := Saved(clashes=result.clashes)).clashes_id != settled:
-                return stopped
+                return Change(), stopped
             content = result.document
         # A browser does not keep line endings, so the document's own are put back.
-        return documents.parse(content.replace("\n", newline_of(stored)))
+        parsed = documents.parse(content.replace("\n", newline_of(stored)))
+        change = documents.change_to(connection, state, parsed)
+        return change, Saved(changed=bool(change), merged=is_merged)
 
     # First, so that a refusal names the line as it is in the editor, and repeats no secret as a clash.
     screening.screen_document(after)
-    # This is the slow part. It is done again under the lock only if someone writes at this very moment.
-    applied_to(documents.get(caller, scope).content)
-    with database.writing() as connection:
-        state = scopes.lock(connection, scope)
-        stored = documents.content_at(connection, state, state.revision)
-        if isinstance(parsed := applied_to(stored), Saved):
-            return parsed
-        change = documents.change_to(connection, state, parsed)
+    with documents.planned(scope, plan) as (connection, state, (change, saved)):
         commits.commit(connection, caller, state, "put", change)
-    return Saved(changed=bool(change), merged=with_lf(stored) != before)
+    return saved
 
 
 def save_note(caller: Caller, scope: Scope, note_id: str, before: str, after: str) -> Clash | None:

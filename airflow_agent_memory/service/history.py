@@ -10,8 +10,9 @@ from airflow_agent_memory.core.author import Author
 from airflow_agent_memory.core.entry import Change, Entry
 from airflow_agent_memory.core.errors import NotFound
 from airflow_agent_memory.core.scope import Scope
-from airflow_agent_memory.service import commits
+from airflow_agent_memory.service import commits, documents
 from airflow_agent_memory.service.callers import Caller
+from airflow_agent_memory.service.collector import collector_paused
 from airflow_agent_memory.store import database, entries, revisions, scopes
 from airflow_agent_memory.store.database import Connection
 from airflow_agent_memory.store.revisions import Revision
@@ -76,11 +77,12 @@ def rollback(caller: Caller, scope: Scope, revision_id: int, if_match: str | Non
     """Make the scope what it was after that revision, as a new revision, whose id is returned."""
     caller.require_person("roll memory back")
     caller.require("PUT", scope)
-    with database.writing() as connection:
-        state = scopes.lock(connection, scope)
-        commits.require_match(state, if_match)
+
+    def plan(connection: Connection, state: ScopeState) -> Change:
         wanted = entries.at(connection, state, _kept(connection, state, revision_id).id)
-        change = Change.between(entries.at(connection, state, state.revision), wanted)
+        return Change.between(entries.at(connection, state, state.revision), wanted)
+
+    with collector_paused(), documents.planned(scope, plan, if_match) as (connection, state, change):
         reason = f"Back to revision {revision_id}"
         return commits.commit(
             connection, caller, state, "rollback", change, reason=reason, even_if_empty=True

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import fields
 from datetime import datetime
+from operator import attrgetter
 from typing import Any
 
 import sqlalchemy as sa
@@ -12,6 +13,7 @@ import sqlalchemy as sa
 from airflow_agent_memory.core.entry import NEVER, Change, Entry
 from airflow_agent_memory.core.note import Note
 from airflow_agent_memory.core.scope import Scope
+from airflow_agent_memory.store import bulk
 from airflow_agent_memory.store.database import Connection, batches
 from airflow_agent_memory.store.scopes import ScopeState, scope_of
 from airflow_agent_memory.store.tables.notes import entry as table
@@ -35,6 +37,7 @@ NOTE_COLUMNS = tuple(
         "expires_at",
     )
 )
+_NOTES = sa.select(*NOTE_COLUMNS).where(_IS_NOTE)
 
 
 def _fetch(connection: Connection, query: sa.Executable) -> list[Entry]:
@@ -51,35 +54,57 @@ def _at(state: ScopeState, revision: int) -> sa.ColumnElement[bool]:
     return _of(state) & (table.c.added_revision + 0 <= revision) & (table.c.removed_revision > revision)
 
 
+def _rows_at(
+    connection: Connection, query: sa.Select[Any], state: ScopeState, revision: int
+) -> Sequence[sa.Row[Any]]:
+    """In document order. The live rows are indexed in that order, which spares the database a sort."""
+    query = query.order_by(*_ORDER)
+    if revision == state.revision:
+        live = _of(state) & _IS_LIVE & (table.c.added_revision + 0 <= revision)
+        rows = connection.execute(query.where(live)).all()
+        removed_since = _of(state) & table.c.removed_revision.between(revision + 1, NEVER - 1)
+        if not connection.scalar(sa.select(table.c.version).where(removed_since).limit(1)):
+            return rows
+    return connection.execute(query.where(_at(state, revision))).all()
+
+
 def at(connection: Connection, state: ScopeState, revision: int) -> list[Entry]:
-    return _fetch(connection, _ENTRIES.where(_at(state, revision)).order_by(*_ORDER))
+    return [Entry(*row) for row in _rows_at(connection, _ENTRIES, state, revision)]
 
 
-def raws_at(connection: Connection, state: ScopeState, revision: int) -> Sequence[str]:
-    return connection.scalars(sa.select(table.c.raw).where(_at(state, revision)).order_by(*_ORDER)).all()
+def raws_at(connection: Connection, state: ScopeState, revision: int) -> list[str]:
+    return [raw for (raw,) in _rows_at(connection, sa.select(table.c.raw), state, revision)]
 
 
-def _notes(connection: Connection, state: ScopeState, where: sa.ColumnElement[bool]) -> Iterator[Note]:
-    for row in connection.execute(sa.select(*NOTE_COLUMNS).where(where, _IS_NOTE).order_by(*_ORDER)):
-        yield Note(row[0], row[1], state.scope, *row[2:])
+def _notes(state: ScopeState, rows: Iterable[sa.Row[Any]]) -> list[Note]:
+    return [Note(note_id, version, state.scope, *rest) for note_id, version, *rest in rows]
 
 
 def notes_at(connection: Connection, state: ScopeState, revision: int) -> list[Note]:
-    return list(_notes(connection, state, _at(state, revision)))
+    return _notes(state, _rows_at(connection, _NOTES, state, revision))
+
+
+_AFTER, _UNTIL = sa.bindparam("after", type_=sa.BigInteger), sa.bindparam("until", type_=sa.BigInteger)
+_ADDED_SINCE = _NOTES.where(
+    table.c.scope_id + 0 == sa.bindparam("scope"),
+    table.c.added_revision > _AFTER,
+    table.c.added_revision <= _UNTIL,
+    table.c.removed_revision > _UNTIL,
+).order_by(*_ORDER)
+_REMOVED_SINCE = sa.select(table.c.version).where(
+    table.c.scope_id == sa.bindparam("scope"),
+    _IS_NOTE,
+    table.c.removed_revision > _AFTER,
+    table.c.removed_revision <= _UNTIL,
+    table.c.added_revision + 0 <= _AFTER,
+)
 
 
 def changes_since(connection: Connection, state: ScopeState, revision: int) -> tuple[list[Note], list[int]]:
     """The notes added and the versions removed between that revision and the state's."""
-    added = table.c.added_revision.between(revision + 1, state.revision) & (table.c.scope_id + 0 == state.id)
-    removed = sa.select(table.c.version).where(
-        _of(state),
-        _IS_NOTE,
-        table.c.removed_revision.between(revision + 1, state.revision),
-        table.c.added_revision + 0 <= revision,
-    )
-    return (
-        list(_notes(connection, state, added & (table.c.removed_revision > state.revision))),
-        list(connection.scalars(removed)),
+    span = {"scope": state.id, "after": revision, "until": state.revision}
+    return _notes(state, connection.execute(_ADDED_SINCE, span)), list(
+        connection.scalars(_REMOVED_SINCE, span)
     )
 
 
@@ -95,7 +120,10 @@ def page(
     return _fetch(connection, _ENTRIES.where(where).order_by(*_ORDER).limit(limit).offset(offset)), total
 
 
-_LIVE_NOTES = _ENTRIES.where(table.c.scope_id == sa.bindparam("scope"), _IS_LIVE, _IS_NOTE)
+# Adding 0 keeps a planner from walking all live rows by the index on their order.
+_LIVE_NOTES = _ENTRIES.where(
+    table.c.scope_id == sa.bindparam("scope"), table.c.removed_revision + 0 == NEVER, _IS_NOTE
+)
 _BY_ID = _LIVE_NOTES.where(table.c.note_id == sa.bindparam("value"))
 _BY_FINGERPRINT = _LIVE_NOTES.where(table.c.fingerprint == sa.bindparam("value"))
 _LAST_HEADING = (
@@ -171,35 +199,32 @@ def change_of(connection: Connection, state: ScopeState, revision: int, limit: i
     return Change(side("added_revision", "removed_revision"), side("removed_revision", "added_revision"))
 
 
+_REVISIONS = ("origin_revision", "added_revision", "removed_revision")
+_CONTENT = [name for name in _FIELDS if name not in (*_REVISIONS, "version")]
+_INSERTED = (*_CONTENT, "scope_id", *_REVISIONS)
+_content, _revisions = attrgetter(*_CONTENT), attrgetter(*_REVISIONS)
+_REMOVE = table.update().where(table.c.version.in_(sa.bindparam("versions", expanding=True)))
+
+
 def apply(connection: Connection, state: ScopeState, revision: int, change: Change) -> None:
-    for batch in batches(entry.version for entry in change.removed):
-        connection.execute(table.update().where(table.c.version.in_(batch)), {"removed_revision": revision})
-    stamp = {"added_revision": revision, "removed_revision": NEVER}
-    _insert(
-        connection,
-        state,
-        (
-            _values(entry) | stamp | {"origin_revision": entry.origin_revision or revision}
-            for entry in change.added
-        ),
+    rows = (
+        (*_content(entry), state.id, entry.origin_revision or revision, revision, NEVER)
+        for entry in change.added
     )
+    with bulk.room_for(connection, len(change.added) + len(change.removed)):
+        for batch in batches(entry.version for entry in change.removed):
+            connection.execute(_REMOVE, {"versions": batch, "removed_revision": revision})
+        bulk.insert(connection, table, _INSERTED, rows)
 
 
 def restore(connection: Connection, state: ScopeState, entries: Sequence[Entry]) -> dict[int, int]:
     """Store exported entries in a scope that has none. Returns each one's new version by its old one."""
-    _insert(connection, state, map(_values, entries))
+    rows = ((*_content(entry), state.id, *_revisions(entry)) for entry in entries)
+    with bulk.room_for(connection, len(entries)):
+        bulk.insert(connection, table, _INSERTED, rows)
     # Versions are given in the order of insertion.
     versions = connection.scalars(sa.select(table.c.version).where(_of(state)).order_by(table.c.version))
     return {entry.version: version for entry, version in zip(entries, versions, strict=True)}
-
-
-def _values(entry: Entry) -> dict[str, Any]:
-    return {name: getattr(entry, name) for name in _FIELDS if name != "version"}
-
-
-def _insert(connection: Connection, state: ScopeState, rows: Iterable[dict[str, Any]]) -> None:
-    for batch in batches((row | {"scope_id": state.id} for row in rows), 5000):
-        connection.execute(table.insert(), batch)
 
 
 def erase(connection: Connection, entries: Iterable[Entry]) -> None:

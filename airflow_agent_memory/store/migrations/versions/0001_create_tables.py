@@ -161,8 +161,8 @@ def upgrade() -> None:
         sa.Column("added_revision", sa.BigInteger, nullable=False),
         sa.Column("removed_revision", sa.BigInteger, nullable=False),
         sa.Index("idx_agent_memory_entry_added", "added_revision", "position"),
-        sa.Index("idx_agent_memory_entry_fingerprint", "fingerprint", "scope_id", "removed_revision"),
-        sa.Index("idx_agent_memory_entry_note", "note_id", "scope_id", "removed_revision"),
+        sa.Index("idx_agent_memory_entry_fingerprint", "fingerprint", "scope_id"),
+        sa.Index("idx_agent_memory_entry_note", "note_id", "scope_id"),
         sa.Index("idx_agent_memory_entry_order", "scope_id", "removed_revision", "position"),
         sqlite_autoincrement=True,
     )
