@@ -1,0 +1,1 @@
+"""The speed targets, each as a ratio within one run."""
