@@ -78,6 +78,7 @@ def create_things(route, admin, task, caller, tag):
 
 
 def create_agent(admin, task, caller, tag):
+    ok(admin.put(AGENT, json={"admitted_dags": None}))
     ok(admin.put(f"{AGENT}/files/facts.md", content=f"Fact {tag}"))
     proposed = ok(task.put(f"{AGENT}/files/SOUL.md", content=f"Soul {tag}"), 202)
     messages = [{"role": "user", "content": "A fact", "created_at": "2024-01-01T00:00:00Z"}]
