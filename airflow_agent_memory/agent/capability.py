@@ -32,6 +32,7 @@ log = logging.getLogger(__name__)
 
 _READING_TOOLS = (note_tools.recall,)
 _WRITING_TOOLS = (note_tools.remember, note_tools.forget)
+_AGENT_TOOLS = (*workspace_tools.READING, *workspace_tools.WRITING, session_search)
 
 
 class AgentMemory(AbstractCapability[Any]):
@@ -81,14 +82,10 @@ class AgentMemory(AbstractCapability[Any]):
 
     def get_toolset(self) -> MemoryToolset:
         if self._toolset is None:
+            # Describing tools takes time, so those of an agent are left out if there is sure to be none.
+            has_no_agent = self._options is not None and self._options.agent is None
             self._toolset = MemoryToolset(
-                [
-                    *_WRITING_TOOLS,
-                    *_READING_TOOLS,
-                    *workspace_tools.READING,
-                    *workspace_tools.WRITING,
-                    session_search,
-                ]
+                [*_WRITING_TOOLS, *_READING_TOOLS, *(() if has_no_agent else _AGENT_TOOLS)]
             )
         return self._toolset
 
