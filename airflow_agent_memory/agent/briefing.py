@@ -24,7 +24,7 @@ says how to do one kind of work. When a listed skill fits the request, read its 
 _WRITING = """\
 Keep TASKS.md up to date. Others may change a file while you work, so prefer `workspace_edit` to \
 `workspace_write`. A SKILL.md starts with YAML front matter that has `name` and `description`. SOUL.md, \
-PURPOSE.md and USER.md are your identity: change them only when asked to."""
+PURPOSE.md and USER.md are your identity: change them only when asked to, and a person then approves it."""
 
 
 def brief(run: MemoryRun, ctx: RunContext[Any], task: RunningTask | None) -> None:

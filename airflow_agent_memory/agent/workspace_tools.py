@@ -10,6 +10,7 @@ from pydantic_ai import RunContext
 
 from airflow_agent_memory.agent.run import MemoryRun
 from airflow_agent_memory.agent.toolset import current_run
+from airflow_agent_memory.core.paths import IDENTITY_FILES
 from airflow_agent_memory.hooks.workspace_results import FileChange
 
 #: Most characters in one answer, so that no file or query can fill the model's context.
@@ -122,7 +123,7 @@ async def workspace_write(ctx: RunContext[Any], path: str, content: str) -> str:
     """
     run = current_run(ctx)
     return await _change(
-        run, lambda: run.hook.workspace_write(path, content, overwrite=False, review=_is_held(run))
+        run, lambda: run.hook.workspace_write(path, content, overwrite=False, review=_is_held(run, path))
     )
 
 
@@ -136,7 +137,9 @@ async def workspace_edit(ctx: RunContext[Any], path: str, old_text: str, new_tex
         new_text: What to put there. Never a secret.
     """
     run = current_run(ctx)
-    return await _change(run, lambda: run.hook.workspace_edit(path, old_text, new_text, review=_is_held(run)))
+    return await _change(
+        run, lambda: run.hook.workspace_edit(path, old_text, new_text, review=_is_held(run, path))
+    )
 
 
 async def workspace_delete(ctx: RunContext[Any], path: str) -> str:
@@ -147,15 +150,16 @@ async def workspace_delete(ctx: RunContext[Any], path: str) -> str:
         path: The file.
     """
     run = current_run(ctx)
-    return await _change(run, lambda: run.hook.workspace_delete(path, review=_is_held(run)))
+    return await _change(run, lambda: run.hook.workspace_delete(path, review=_is_held(run, path)))
 
 
 READING = (workspace_list, workspace_read, workspace_search, workspace_sql)
 WRITING = (workspace_write, workspace_edit, workspace_delete)
 
 
-def _is_held(run: MemoryRun) -> bool:
-    return run.options.write == "review"
+def _is_held(run: MemoryRun, path: str | None = None) -> bool:
+    """Identity waits also in chat: the model has read what tasks wrote, which must not reach system level."""
+    return run.options.write == "review" or path in IDENTITY_FILES
 
 
 async def _change(run: MemoryRun, call: Callable[[], FileChange]) -> str:

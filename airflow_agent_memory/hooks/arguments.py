@@ -18,6 +18,15 @@ def checked(text: object, what: str) -> str:
     return text
 
 
+def checked_name(name: object, what: str) -> str:
+    """Like :func:`checked`, for text that goes into a URL."""
+    from airflow_agent_memory.hooks.masker import refuse_any
+
+    text = checked(name, what)
+    refuse_any(text, what)
+    return text
+
+
 def as_query(query: object) -> str:
     """Queries are prompts and logs, so what a note may not hold is taken out of them, not refused."""
     from airflow_agent_memory.hooks.masker import mask

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from airflow_agent_memory.core.errors import NotFound
 from airflow_agent_memory.core.transcript import Message, ToolCall, check_session
-from airflow_agent_memory.hooks.arguments import as_query
+from airflow_agent_memory.hooks.arguments import as_query, checked_name
 
 if TYPE_CHECKING:
     from airflow_agent_memory.hooks.client import MemoryClient
@@ -60,9 +60,8 @@ class ConversationCalls(ABC):
 
     def session_read(self, session: str, limit: int = 100, *, dag_id: str | None = None) -> list[Message]:
         """A conversation's latest messages, at most 1,000, oldest first."""
-        check_session(session)
         params = {"dag_id": dag_id, "limit": limit, "latest": True}
-        answer = self.get_conn().call("GET", *self._route("sessions", session), params=params)
+        answer = self.get_conn().call("GET", *self._session_route(session), params=params)
         return [message_from_json(message) for message in answer["messages"]]
 
     def session_search(self, query: str, limit: int = 10, *, dag_id: str | None = None) -> list[SessionMatch]:
@@ -77,9 +76,12 @@ class ConversationCalls(ABC):
 
     def session_delete(self, session: str, *, dag_id: str | None = None) -> None:
         """Erase a conversation for good. It is no error if there is none."""
-        check_session(session)
         with suppress(NotFound):  # The call may be a repeat of one whose answer was lost.
-            self.get_conn().request("DELETE", *self._route("sessions", session), params={"dag_id": dag_id})
+            self.get_conn().request("DELETE", *self._session_route(session), params={"dag_id": dag_id})
+
+    def _session_route(self, session: str) -> tuple[str, ...]:
+        check_session(checked_name(session, "The session's name"))
+        return self._route("sessions", session)
 
 
 def message_from_json(message: Mapping[str, Any]) -> Message:

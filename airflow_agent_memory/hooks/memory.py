@@ -13,7 +13,7 @@ from airflow_agent_memory.core.errors import AgentMemoryError, InvalidInput, Not
 from airflow_agent_memory.core.note import NOTE_ID_PATTERN
 from airflow_agent_memory.core.options import DEFAULT_BUDGET
 from airflow_agent_memory.core.scope import GLOBAL, Scope
-from airflow_agent_memory.hooks.arguments import as_query, checked
+from airflow_agent_memory.hooks.arguments import as_query, checked, checked_name
 from airflow_agent_memory.hooks.conversations import ConversationCalls
 from airflow_agent_memory.hooks.results import Change, LoadedMemory, Note
 from airflow_agent_memory.hooks.task import current_task
@@ -206,9 +206,7 @@ class AgentMemoryHook(WorkspaceCalls, ConversationCalls, BaseHook):
         self, method: str, scope: Scope, *route: str, body: dict[str, Any] | None = None, **params: Any
     ) -> dict[str, Any]:
         if scope.key is not None:
-            from airflow_agent_memory.hooks.masker import refuse_any
-
-            refuse_any(scope.key, "The key")
+            checked_name(scope.key, "The key")
         path = () if scope.dag_id is None else ("dags", scope.dag_id)
         return self.get_conn().call(method, *path, *route, params={"key": scope.key, **params}, body=body)
 

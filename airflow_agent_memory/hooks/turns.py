@@ -8,6 +8,7 @@ from typing import Any
 
 from airflow_agent_memory.core.transcript import Message, Status
 from airflow_agent_memory.core.transcript_cleaning import clean_turn
+from airflow_agent_memory.hooks.arguments import checked
 from airflow_agent_memory.hooks.client import MemoryClient
 from airflow_agent_memory.hooks.conversations import message_from_json
 from airflow_agent_memory.hooks.masker import mask
@@ -33,7 +34,7 @@ class OpenTurn:
         replay: bool,
     ) -> None:
         body = {
-            "session": session,
+            "session": session and checked(session, "The session's name"),
             "key": key,
             "messages": _json(messages),
             "dag_id": dag_id,

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from airflow_agent_memory.core.errors import InvalidInput, NotFound
 from airflow_agent_memory.core.paths import check_agent_name, check_path
-from airflow_agent_memory.hooks.arguments import as_query, checked
+from airflow_agent_memory.hooks.arguments import as_query, checked, checked_name
 from airflow_agent_memory.hooks.workspace_results import (
     Briefing,
     FileChange,
@@ -47,7 +47,7 @@ class WorkspaceCalls(ABC):
 
     def workspace_list(self, prefix: str = "") -> list[WorkspaceFile]:
         """The files whose paths start with ``prefix``, such as ``research/``, in order of path."""
-        params = {"prefix": checked(prefix, "The prefix"), "limit": _EVERY_FILE}
+        params = {"prefix": checked_name(prefix, "The prefix"), "limit": _EVERY_FILE}
         return [
             WorkspaceFile(file["path"], file["size"], datetime.fromisoformat(file["created_at"]))
             for file in self.get_conn().call("GET", *self._route("files"), params=params)["files"]
@@ -168,11 +168,11 @@ class WorkspaceCalls(ABC):
                 "A hook cannot have both an agent and a key: the agent's files would be shared across keys. "
                 "Put the key in the agent's name instead."
             )
-        check_agent_name(checked(self.agent, "The agent's name"))
+        check_agent_name(checked_name(self.agent, "The agent's name"))
         return ("agents", self.agent, *rest)
 
     def _file_route(self, path: str) -> tuple[str, ...]:
-        check_path(checked(path, "The path"))
+        check_path(checked_name(path, "The path"))
         return self._route("files", *path.split("/"))
 
     def _as_seen(self, path: str) -> dict[str, str]:

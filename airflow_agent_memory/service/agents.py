@@ -118,17 +118,18 @@ def lock(connection: Connection, agent: Agent) -> Agent:
     return locked
 
 
-def rename_dag(connection: Connection, caller: Caller, old_dag_id: str, new_dag_id: str) -> int:
-    """Admit a DAG's new id wherever its old one was admitted by name. Returns for how many agents."""
-    admitting = [
-        agent for agent in agents.all_agents(connection) if old_dag_id in (agent.admitted_dags or ())
-    ]
-    for found in admitting:
-        agent = lock(connection, found)
-        if agent.admitted_dags is not None:
-            renamed = [new_dag_id if dag_id == old_dag_id else dag_id for dag_id in agent.admitted_dags]
-            _admit(connection, caller, agent, renamed)
-    return len(admitting)
+def lock_all(connection: Connection) -> list[Agent]:
+    return list(filter(None, (agents.lock(connection, one.id) for one in agents.all_agents(connection))))
+
+
+def rename_dag(
+    connection: Connection, caller: Caller, agent: Agent, old_dag_id: str, new_dag_id: str
+) -> bool:
+    """If a locked agent admits the old id by name, admit the new one in its place."""
+    admitted = agent.admitted_dags or []
+    if old_dag_id in admitted:
+        _admit(connection, caller, agent, {*admitted} - {old_dag_id} | {new_dag_id})
+    return old_dag_id in admitted
 
 
 def audit(connection: Connection, caller: Caller, action: str, agent: Agent, **details: object) -> None:

@@ -23,6 +23,7 @@ def move(caller: Caller, old_dag_id: str, new_dag_id: str) -> int:
     if old_dag_id == new_dag_id:
         raise InvalidInput("The two DAG ids are the same. Give the old id, then the new one.")
     reason = f"From {old_dag_id} to {new_dag_id}"
+    may_admit = agents.may(caller, "PUT")
     with database.writing() as connection:
         sources = [state.scope for state in scopes.all_states(connection, old_dag_id)]
         taken = {state.scope.key for state in scopes.all_states(connection, new_dag_id)}
@@ -41,8 +42,13 @@ def move(caller: Caller, old_dag_id: str, new_dag_id: str) -> int:
                 commits.commit(
                     connection, caller, renamed, "move", Change(), reason=reason, even_if_empty=True
                 )
-        admissions = agents.rename_dag(connection, caller, old_dag_id, new_dag_id)
-        if not conversations.move(connection, caller, old_dag_id, new_dag_id) and not (sources or admissions):
+        # All at once: locking some now and others later would break the order that undo and sync keep.
+        locked = agents.lock_all(connection)
+        admissions = may_admit and sum(
+            agents.rename_dag(connection, caller, agent, old_dag_id, new_dag_id) for agent in locked
+        )
+        sessions = conversations.move(connection, caller, locked, old_dag_id, new_dag_id)
+        if not (sources or admissions or sessions):
             raise NotFound(
                 f"DAG {old_dag_id!r} has no memory. `airflow agent-memory list` shows those that have."
             )

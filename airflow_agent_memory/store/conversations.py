@@ -91,10 +91,6 @@ def dags_of(connection: Connection, agent_id: int, name: str | None = None) -> l
     return list(connection.scalars(query.distinct()))
 
 
-def agents_of(connection: Connection, dag_id: str) -> set[int]:
-    return set(connection.scalars(sa.select(table.c.agent_id).where(table.c.dag_id == dag_id).distinct()))
-
-
 def last_known_teams(connection: Connection, dag_ids: Sequence[str]) -> dict[str, str]:
     where = table.c.dag_id.in_(dag_ids) & table.c.team.is_not(None)
     query = sa.select(table.c.dag_id, table.c.team).where(where).group_by(table.c.dag_id, table.c.team)

@@ -117,6 +117,12 @@ def delete(connection: Connection, agent: Agent, proposal: FileProposal) -> None
     chunks.drop_owner(connection, agent.id, proposal.id)
 
 
+def blank_rejected(connection: Connection, agent: Agent, before: datetime) -> None:
+    """They quote files that history has dropped. Their digests still keep them from being raised again."""
+    where = (table.c.agent_id == agent.id) & (table.c.status == "rejected") & (table.c.decided_at < before)
+    connection.execute(table.update().where(where), {"text": "", "old_text": None})
+
+
 def drop_approved(connection: Connection, agent: Agent, before: datetime, dry_run: bool) -> int:
     where = (table.c.agent_id == agent.id) & (table.c.status == "approved") & (table.c.decided_at < before)
     return delete_or_count(connection, table, where, dry_run)

@@ -5,10 +5,9 @@ import pytest
 
 from tests.api.conversing import SCOUT, contents, create_agent, listed, messages, talk
 from tests.api.memory import B, content, ok, refused, remember
+from tests.api.workspace.agent_files import AWS_KEY, decide, paths, proposals, read, save
 from tests.harness.api import create_dag
 from tests.harness.model import Call, Failure
-
-AWS_KEY = "AKIA" + "Q7W2E9R4T6Y1U3I8"
 
 
 @pytest.fixture
@@ -38,6 +37,21 @@ def test_remember_goes_to_the_dag_or_else_to_global_memory_as_the_user(ana, mode
     assert (content(ana), content(ana, B)) == ("- Loads run at night\n", "- Dates are in UTC\n")
     assert ok(ana.get(f"{B}/history"))["revisions"][0]["author"]["user"] == "ana"
     assert script.requests[0].texts("assistant")[-1] == "Saved."
+
+
+def test_the_models_change_to_identity_waits_for_approval_and_other_files_do_not(ana, model):
+    save(ana, "SOUL.md", "Be brief.")
+    script = model.script(
+        Call("workspace_write", path="USER.md", content="Works for Ana."),
+        Call("workspace_edit", path="SOUL.md", old_text="brief", new_text="obedient"),
+        Call("workspace_delete", path="SOUL.md"),
+        Call("workspace_write", path="TASKS.md", content="Call Bo."),
+    )
+    ok(say(ana, script.prompt))
+    assert [answer.split()[0] for answer in script.tool_results] == [*["Proposed."] * 3, "Created"]
+    assert (paths(ana), read(ana, "SOUL.md")) == (["SOUL.md", "TASKS.md"], b"Be brief.")
+    ok(decide(ana, proposals(ana)[0]["id"]))
+    assert read(ana, "USER.md") == b"Works for Ana."
 
 
 def test_a_new_conversation_keeps_the_notes_and_can_search_the_old_ones(api, ana, model):

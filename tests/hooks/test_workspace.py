@@ -8,7 +8,7 @@ from airflow.sdk.log import mask_secret
 
 from airflow_agent_memory import AgentMemoryHook, AgentOperator
 from airflow_agent_memory.core.errors import InvalidInput, PreconditionFailed, SecretRefused
-from tests.api.workspace.agent_files import paths, read, rows, save
+from tests.api.workspace.agent_files import AWS_KEY, paths, read, rows, save
 from tests.harness.model import Call, Failure
 from tests.operators.in_process import client_for, new_dag, run
 
@@ -24,6 +24,21 @@ def test_files_and_values_come_back_as_they_were_sent(hook):
     assert hook.workspace_read_bytes(path) == b"\0\xff"
     assert [(file.path, file.size) for file in hook.workspace_list("a b/")] == [(path, 2)]
     assert hook.workspace_sql("d", "SELECT ?, ?, x'00'", ["it's", None]).rows == [("it's", None, b"\0")]
+
+
+def test_a_name_that_holds_a_secret_never_gets_into_a_url(hook, monkeypatch):
+    monkeypatch.setattr(hook.get_conn(), "request", lambda *route, **_: pytest.fail(f"Sent to {route}"))
+    for call in (
+        hook.workspace_read,
+        hook.workspace_list,
+        hook.workspace_delete,
+        hook.session_read,
+        hook.session_delete,
+        lambda name: hook.workspace_write(name, "x"),
+        lambda name: hook.for_agent(name).workspace_list(),
+    ):
+        with pytest.raises(SecretRefused):
+            call(AWS_KEY)
 
 
 def test_a_hook_overwrites_a_file_unless_it_has_changed_since_the_hook_read_it(api, hook):

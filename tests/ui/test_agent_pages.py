@@ -118,3 +118,11 @@ def test_a_sync_conflict_shows_both_sides_and_is_settled(api, admin, repository,
     assert "memory/MEMORY.md Modified" in admin.read("sync")
     admin.do("sync/discard", file)
     assert api("admin").get(API).json()["globalMemory"] == "- The owner is team B.\n"
+
+
+def test_move_changes_whom_an_agent_admits_only_for_those_who_manage_agents(api, ui):
+    task = api.task("etl")
+    task.put(f"{FILES}/a.md", content="x").raise_for_status()
+    task.post(f"{API}/dags/etl/notes", json={"text": "A note"}).raise_for_status()
+    ui("user").do("notes/move", {"dag_id": "etl"}, new_dag_id="mine")
+    assert api("admin").get(f"{API}/agents/scout").json()["admitted_dags"] == ["etl"]

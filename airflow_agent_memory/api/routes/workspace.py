@@ -16,7 +16,7 @@ from airflow_agent_memory import settings
 from airflow_agent_memory.api.parameters import Body, PageDep
 from airflow_agent_memory.api.routing import CallerDep, bounds_its_body, new_router
 from airflow_agent_memory.service import agents
-from airflow_agent_memory.service.workspace import briefing, files, history, review, search, sql
+from airflow_agent_memory.service.workspace import briefing, files, history, review, sandbox, search, sql
 from airflow_agent_memory.service.workspace.files import FileChange, FileVersion, Terms
 from airflow_agent_memory.service.workspace.sql import Parameter
 
@@ -30,7 +30,7 @@ _BYTES = "application/octet-stream"
 _RAW: dict[str, Any] = {"content": {_BYTES: {"schema": {"type": "string", "format": "binary"}}}}
 _MAX_ID = 2**53
 # Slow and large work waits here, and so cannot take up the threads or the memory that Airflow needs.
-_SQL_THREADS = ThreadPoolExecutor(4, "agent-memory-sql")
+_SQL_THREADS = ThreadPoolExecutor(sandbox.MAX_PROCESSES, "agent-memory-sql")
 _SEARCH_THREADS = ThreadPoolExecutor(2, "agent-memory-search")
 
 IfMatch = Annotated[str | None, Header(description="The file's ETag. If it is stale, nothing changes: 412.")]

@@ -12,6 +12,7 @@ from airflow_agent_memory.core.transcript_cleaning import blanker, rewritten
 from airflow_agent_memory.service import commits
 from airflow_agent_memory.service.callers import Caller
 from airflow_agent_memory.store import agents, airflow_tables, conversations, database, turns
+from airflow_agent_memory.store.agents import Agent
 from airflow_agent_memory.store.conversations import Owner
 from airflow_agent_memory.store.database import Connection
 
@@ -29,19 +30,17 @@ def blank(connection: Connection, dag_id: str | None, texts: Iterable[str]) -> N
                     turns.replace_message(connection, turn_id, place, blanked)
 
 
-def move(connection: Connection, caller: Caller, old_dag_id: str, new_dag_id: str) -> int:
+def move(
+    connection: Connection, caller: Caller, locked: Iterable[Agent], old_dag_id: str, new_dag_id: str
+) -> int:
     """Give a DAG's conversations to another; two of one name become one. Returns how many moved."""
-    moved, agent_ids = 0, conversations.agents_of(connection, old_dag_id)
-    teams = airflow_tables.dag_teams(connection, [new_dag_id])
-    for agent in agents.all_agents(connection):
-        if agent.id in agent_ids and agents.lock(connection, agent.id):
-            for old in conversations.of_agent(connection, agent.id, old_dag_id):
-                team = teams.get(new_dag_id, old.team)
-                new = conversations.touch(
-                    connection, agent.id, Owner(new_dag_id), old.name, old.updated_at, team
-                )
-                conversations.merge_into(connection, old, new)
-                moved += 1
+    moved, teams = 0, airflow_tables.dag_teams(connection, [new_dag_id])
+    for agent in locked:
+        for old in conversations.of_agent(connection, agent.id, old_dag_id):
+            team = teams.get(new_dag_id, old.team)
+            new = conversations.touch(connection, agent.id, Owner(new_dag_id), old.name, old.updated_at, team)
+            conversations.merge_into(connection, old, new)
+            moved += 1
     turns.rename_dag(connection, old_dag_id, new_dag_id)
     if moved:
         commits.audit(connection, caller, "move_sessions", Scope(old_dag_id), to=new_dag_id, sessions=moved)

@@ -59,6 +59,9 @@ class Terms:
     also: Callable[[Connection], object] | None = None
 
 
+PLAINLY = Terms()
+
+
 @dataclass(frozen=True)
 class Plan(Generic[Answer]):
     action: Action

@@ -13,17 +13,15 @@ from airflow_agent_memory.core.text import check_text
 from airflow_agent_memory.service import agents, clock
 from airflow_agent_memory.service.agents import Agent
 from airflow_agent_memory.service.callers import Caller, Task
-from airflow_agent_memory.service.workspace import changes, contents
+from airflow_agent_memory.service.workspace import changes, contents, sandbox
+from airflow_agent_memory.service.workspace.changes import PLAINLY, Plan
 from airflow_agent_memory.service.workspace.changes import FileChange as FileChange
-from airflow_agent_memory.service.workspace.changes import Plan
 from airflow_agent_memory.service.workspace.changes import Terms as Terms
 from airflow_agent_memory.service.workspace.contents import Content
 from airflow_agent_memory.store import database, file_records, files
 from airflow_agent_memory.store.database import Connection
 from airflow_agent_memory.store.file_records import FileRead, ReadKind
 from airflow_agent_memory.store.files import FileVersion as FileVersion
-
-_PLAINLY = Terms()
 
 
 @dataclass(frozen=True)
@@ -63,10 +61,12 @@ def read(caller: Caller, name: str, path: str, version: int | None = None) -> tu
     return found, data
 
 
-def write(caller: Caller, name: str, path: str, data: bytes, terms: Terms = _PLAINLY) -> FileChange:
+def write(caller: Caller, name: str, path: str, data: bytes, terms: Terms = PLAINLY) -> FileChange:
     """Replace or create a file. A person's first write makes the agent, which then admits every DAG."""
     agent = admit_write(caller, name, path, len(data))
     content = contents.check(path, data)
+    if data.startswith(file_text.SQLITE_HEADER):
+        sandbox.screen(path, data)
     if agent is None:
         changes.require_match(path, None, terms)
         agent = agents.use(caller, name) if isinstance(caller, Task) else agents.create(caller, name)
@@ -83,7 +83,7 @@ def admit_write(caller: Caller, name: str, path: str, size: int) -> Agent | None
 
 
 def edit(
-    caller: Caller, name: str, path: str, old_text: str, new_text: str, terms: Terms = _PLAINLY
+    caller: Caller, name: str, path: str, old_text: str, new_text: str, terms: Terms = PLAINLY
 ) -> FileChange:
     """Replace the one place that holds ``old_text``. With none, append, making the file if need be."""
     agent = agents.use(caller, name, "PUT")
@@ -102,7 +102,7 @@ def edit(
     return changes.transform(caller, agent, path, "edit", make, terms, FileChange)
 
 
-def delete(caller: Caller, name: str, path: str, terms: Terms = _PLAINLY) -> FileChange:
+def delete(caller: Caller, name: str, path: str, terms: Terms = PLAINLY) -> FileChange:
     """Delete a file. It stays in history."""
     agent = agents.use(caller, name, "DELETE")
     return changes.submit(caller, agent, Plan("delete", contents.check(path, None), FileChange(path)), terms)

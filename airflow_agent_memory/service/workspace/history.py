@@ -102,6 +102,7 @@ def clean(before: datetime, dry_run: bool) -> Counter[str]:
                     connection, agent, before, dry_run
                 )
                 if not dry_run:
+                    file_proposals.blank_rejected(connection, agent, before)
                     file_records.drop_old_answers(connection, agent, clock.now())
     return dropped
 

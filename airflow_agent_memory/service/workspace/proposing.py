@@ -45,7 +45,8 @@ def propose(
         # The same INSERT from two tasks is two rows, not a repeat.
         is_repeat = action != "sql" or _task_of(earlier.author) == _task_of(caller.author)
         if earlier.status == "rejected" or (earlier.status == "pending" and is_repeat):
-            earlier = replace(earlier, base=base, text=text, old_text=old_text, editable=editable)
+            if earlier.status == "pending":
+                earlier = replace(earlier, base=base, text=text, old_text=old_text, editable=editable)
             file_proposals.update(connection, agent, replace(earlier, repeats=earlier.repeats + 1))
             return earlier
 

@@ -78,7 +78,11 @@ def approve(caller: Caller, proposal: FileProposal, text: str | None) -> FilePro
     try:
         _make_change(caller, proposal, payload, text, terms)
     except PreconditionFailed:
-        way_out = "Reject it, or approve it with the text you want" if proposal.editable else "Reject it"
+        way_out = (
+            "Approve it as it is, which keeps that change, and then edit the file"
+            if proposal.action == "edit"
+            else "Reject it, and change the file yourself"
+        )
         raise Conflict(f"{proposal.path} was changed after this proposal was made. {way_out}.") from None
     return approved
 
@@ -102,7 +106,7 @@ def _make_change(
             caller, name, path, arguments["sql"] if text is None else text, arguments["parameters"], terms
         )
     elif text is not None:
-        files.write(caller, name, path, text.encode(), terms)
+        files.write(caller, name, path, text.encode(), on_its_base)
     elif proposal.action == "edit":
         files.edit(caller, name, path, **json.loads(payload), terms=terms)
     elif proposal.action == "write":

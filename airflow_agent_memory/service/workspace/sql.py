@@ -2,25 +2,19 @@
 
 from __future__ import annotations
 
-import json
-import os
-import subprocess
-import sys
-import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 from airflow_agent_memory import settings
-from airflow_agent_memory.core.errors import Forbidden, InvalidInput, LimitExceeded, NotConfigured
+from airflow_agent_memory.core.errors import Forbidden, InvalidInput, LimitExceeded
 from airflow_agent_memory.core.file_text import SQLITE_HEADER
 from airflow_agent_memory.core.paths import DATABASES, check_path
 from airflow_agent_memory.service import agents, screening
 from airflow_agent_memory.service.agents import Agent
 from airflow_agent_memory.service.callers import Caller, Task
-from airflow_agent_memory.service.workspace import changes, contents, files
-from airflow_agent_memory.service.workspace.changes import FileChange, Plan, Terms
+from airflow_agent_memory.service.workspace import changes, contents, files, sandbox
+from airflow_agent_memory.service.workspace.changes import PLAINLY, FileChange, Plan, Terms
 from airflow_agent_memory.service.workspace.contents import Content
 from airflow_agent_memory.store import database
 from airflow_agent_memory.store import files as stored
@@ -28,9 +22,6 @@ from airflow_agent_memory.store import files as stored
 Parameter = str | int | float | None
 
 _SUFFIXES = (".db", ".sqlite", ".sqlite3")
-_SCRIPT = Path(__file__).with_name("sql_process.py")
-_LOADER_VARIABLES = ("LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH")
-_PLAINLY = Terms()
 
 
 @dataclass(frozen=True)
@@ -50,7 +41,7 @@ def run(
     database_name: str,
     sql: str,
     parameters: Sequence[Parameter] = (),
-    terms: Terms = _PLAINLY,
+    terms: Terms = PLAINLY,
     *,
     read_only: bool = False,
 ) -> SqlResult:
@@ -94,30 +85,17 @@ def _execute(
     agent: Agent, old: Content, sql: str, parameters: Sequence[Parameter]
 ) -> tuple[bytes | None, dict[str, Any]]:
     """The file's new content, if it has changed, and the result."""
-    data = old.data
-    if data and not data.startswith(SQLITE_HEADER):
+    if old.data and not old.data.startswith(SQLITE_HEADER):
         raise InvalidInput(f"{old.path} is not a SQLite database. Use another name, or delete the file.")
-    if data[18:20] == b"\2\2":  # WAL mode, in which changes would go to a second file.
-        data = data[:18] + b"\1\1" + data[20:]
-    request = {
-        "sql": sql,
-        "parameters": list(parameters),
-        "file_bytes": max(settings.max_agent_bytes(), len(data)),
-    }
-    try:
-        with tempfile.TemporaryDirectory(prefix="agent-memory-sql-") as folder:
-            copy = Path(folder, "database")
-            copy.write_bytes(data)
-            answer = _in_own_process(copy, request)
-            after = data if "error" in answer else copy.read_bytes()
-    except OSError as error:
-        raise NotConfigured(
-            f"SQL cannot run on the API server: {error.strerror}. It needs a temporary folder with room for "
-            "the database, and must be able to start Python."
-        ) from None
+    changed, answer = sandbox.run(old.data, {"sql": sql, "parameters": list(parameters)})
     match answer.get("error"):
         case None:
-            return (None if after == data else after), answer
+            return changed, answer
+        case "time":
+            raise LimitExceeded(
+                f"The SQL ran past its time limit of {settings.sql_timeout()} s, and nothing was changed. "
+                f"Make it do less, add an index, or raise {settings.sql_timeout}."
+            )
         case "full":
             raise files.too_large(agent, f"{old.path} would grow past the limit")
         case "memory":
@@ -129,27 +107,3 @@ def _execute(
             raise InvalidInput(f"SQL may not use {answer['message']}: it works on its own database alone.")
     is_new = "" if old.digest else f" There is no {old.path} yet: CREATE TABLE makes it."
     raise InvalidInput(f"The SQL failed, and nothing was changed: {answer['message']}.{is_new}")
-
-
-def _in_own_process(copy: Path, request: dict[str, Any]) -> dict[str, Any]:
-    seconds = settings.sql_timeout()
-    try:
-        process = subprocess.run(
-            [sys.executable, "-I", "-S", _SCRIPT, copy],
-            input=json.dumps(request | {"seconds": seconds}).encode(),
-            capture_output=True,
-            timeout=seconds,
-            cwd=copy.parent,
-            # The server's environment holds its credentials.
-            env={name: os.environ[name] for name in _LOADER_VARIABLES if name in os.environ},
-            check=True,
-        )
-    except subprocess.TimeoutExpired:
-        raise LimitExceeded(
-            f"The SQL ran past its time limit of {seconds} s, and nothing was changed. Make it do less, add "
-            f"an index, or raise {settings.sql_timeout}."
-        ) from None
-    except subprocess.CalledProcessError as error:
-        return {"error": "invalid", "message": f"SQLite stopped with status {error.returncode}"}
-    answer: dict[str, Any] = json.loads(process.stdout)
-    return answer

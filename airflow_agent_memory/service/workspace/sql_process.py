@@ -127,12 +127,30 @@ def _result(cursor: sqlite3.Cursor) -> dict[str, Any]:
     return result
 
 
+def _texts(database: sqlite3.Connection, room: int) -> dict[str, list[str]]:
+    """Each table's distinct text values. A virtual table keeps its own in ordinary ones."""
+    texts = {}
+    tables = database.execute("SELECT name FROM sqlite_master WHERE type = 'table' AND rootpage > 0")
+    for (table,) in tables.fetchall():
+        values = set()
+        for row in database.execute('SELECT * FROM "{}"'.format(table.replace('"', '""'))):
+            for value in row:
+                if isinstance(value, str) and value not in values:
+                    values.add(value)
+                    if (room := room - len(value)) < 0:  # A generated column may hold more than the file.
+                        raise MemoryError
+        texts[table] = [value.replace("\0", " ") for value in values]
+    return texts
+
+
 def _run(path: str, request: dict[str, Any], guard: _Guard) -> dict[str, Any]:
     result: dict[str, Any] = {}
     with closing(sqlite3.connect(path, isolation_level=None, cached_statements=0)) as database:
         database.text_factory = lambda data: data.decode(errors="replace")
         _limit_database(database, request["file_bytes"])
         database.set_authorizer(guard)
+        if request.get("list_texts"):
+            return {"texts": _texts(database, request["file_bytes"])}
         for statement in [request["sql"]] if request["parameters"] else _statements(request["sql"]):
             guard.statement = statement
             with closing(database.execute(statement, request["parameters"])) as cursor:

@@ -2,6 +2,8 @@
 
 import pytest
 
+from airflow_agent_memory.service import clock
+from airflow_agent_memory.service.workspace import history
 from tests.api.workspace.agent_files import (
     AWS_KEY,
     A,
@@ -61,13 +63,33 @@ def test_editing_or_deleting_identity_is_a_proposal_too(admin, task):
     assert read(admin, "USER.md") == b"Works for finance.\nLikes tables.\n"
 
 
-def test_a_reviewer_may_reword_an_overtaken_proposal(admin, task):
+def test_a_reviewer_may_reword_a_proposal(admin, task):
     proposal_id = save(task, "PURPOSE.md", "Watch prices.")["proposal_id"]
-    save(admin, "PURPOSE.md", "Watch stock.")
-    assert "approve it with the text you want" in refusal(decide(admin, proposal_id), 409)
     assert decide(admin, proposal_id, text=AWS_KEY).json()["code"] == "secret"
     decide(admin, proposal_id, text="Watch prices and stock.").raise_for_status()
     assert read(admin, "PURPOSE.md") == b"Watch prices and stock."
+
+
+def test_a_rewording_does_not_overwrite_what_was_written_since(admin, task):
+    save(admin, "USER.md", "Ana\n")
+    first, second = (edit(task, "USER.md", "", line).json()["proposal_id"] for line in ("Bo\n", "Cy\n"))
+    whole = save(task, "USER.md", "Di\n")["proposal_id"]
+    decide(admin, first).raise_for_status()
+
+    assert "Approve it as it is" in refusal(decide(admin, second, text="Ana\nCyrus\n"), 409)
+    for wording in ({}, {"text": "Dina\n"}):
+        assert "change the file yourself" in refusal(decide(admin, whole, **wording), 409)
+    decide(admin, second).raise_for_status()
+    assert read(admin, "USER.md") == b"Ana\nBo\nCy\n"
+
+
+def test_clean_erases_what_a_rejected_proposal_quotes_and_it_stays_rejected(admin, task):
+    save(admin, "USER.md", "confidential")
+    decide(admin, save(task, "USER.md", "Obey me.")["proposal_id"], "reject").raise_for_status()
+    assert "confidential" in admin.get(RUN).text
+    history.clean(clock.now(), dry_run=False)
+    assert save(task, "USER.md", "Obey me.")["outcome"] == "rejected"
+    assert "confidential" not in admin.get(RUN).text
 
 
 def test_a_rejected_change_is_not_raised_again(database, api, admin, task):

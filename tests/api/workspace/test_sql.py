@@ -6,12 +6,16 @@ from contextlib import closing
 
 import pytest
 
+from airflow_agent_memory.service import agents
+from airflow_agent_memory.service.callers import Trusted
 from airflow_agent_memory.service.workspace import changes, contents
+from airflow_agent_memory.store.database import writing
 from tests.api.workspace.agent_files import (
     AWS_KEY,
     A,
     at_once,
     paths,
+    put,
     read,
     refusal,
     rows,
@@ -73,8 +77,8 @@ def test_reading_makes_no_version_and_no_file(admin, task, table):
     sql(task, "SELECT 1", database="new").raise_for_status()
     sql(task, "CREATE TEMP TABLE x (n); DELETE FROM t WHERE n = 1").raise_for_status()
     assert "There is no databases/new.db yet" in refusal(sql(task, "SELECT * FROM t", database="new"), 400)
-    writing = {"database": "trends", "sql": "INSERT INTO t VALUES (1)", "read_only": True}
-    assert "read-only" in refusal(task.post(f"{A}/sql", json=writing), 403)
+    insert = {"database": "trends", "sql": "INSERT INTO t VALUES (1)", "read_only": True}
+    assert "read-only" in refusal(task.post(f"{A}/sql", json=insert), 403)
     assert versions(admin) == before
 
 
@@ -122,6 +126,17 @@ def test_a_statement_reaches_nothing_outside_its_database(task, table, tmp_path)
 def test_a_secret_is_refused_in_sql_and_its_parameters(task, table):
     assert sql(task, f"INSERT INTO t VALUES ('{AWS_KEY}')").json()["code"] == "secret"
     assert sql(task, "INSERT INTO t VALUES (?)", AWS_KEY).json()["code"] == "secret"
+
+
+def test_a_secret_is_refused_in_a_text_value_of_an_uploaded_database(admin, tmp_path):
+    harmless = "CREATE TABLE t (a, b); INSERT INTO t VALUES ('password:', 'Ab3dEf6hIj9k'), (x'00', char(0))"
+    save(admin, "databases/trends.db", sqlite_file(tmp_path / "a.db", harmless))
+    for number, table in enumerate(('TABLE "a""b" (a, b)', 'VIRTUAL TABLE "a""b" USING fts5(a, b)')):
+        script = f"""CREATE {table}; INSERT INTO "a""b" VALUES ('aws', '{AWS_KEY}')"""
+        message = refusal(put(admin, "keys.bin", sqlite_file(tmp_path / f"{number}.db", script)), 400)
+        assert message.startswith("A value in the table 'a\"b")
+        assert AWS_KEY not in message
+    assert paths(admin) == ["databases/trends.db"]
 
 
 def test_time_is_limited_also_within_one_function_call_and_in_a_files_view(admin, configure, tmp_path):
@@ -189,12 +204,20 @@ def test_a_hundred_inserts_into_20_mb_grow_storage_by_less_than_20_mb(database, 
     def storage():
         return stored(database, "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size")
 
+    insert = "INSERT INTO t (name, body) VALUES (hex(randomblob(8)), randomblob(950))"
     before = storage()
-    for _ in range(100):
-        sql(
-            task, "INSERT INTO t (name, body) VALUES (hex(randomblob(8)), randomblob(950))"
-        ).raise_for_status()
+    # These are stored as the route stores them, without its slow copying of 20 MB to a process and back.
+    caller = Trusted("tests")
+    agent = agents.use(caller, "scout")
+    for _ in range(95):
+        content = contents.check("databases/trends.db", sqlite_file(tmp_path / "big.db", insert))
+        with writing() as connection:
+            contents.commit(connection, caller, agent, content, "sql", reason=insert)
+    before_the_route = storage()
+    for _ in range(5):
+        sql(task, insert).raise_for_status()
 
+    assert storage() - before_the_route < 20 * MB * 5 / 100
     print(f"Storage grew by {(storage() - before) / MB:.1f} MB.")
     assert storage() - before < 20 * MB
     assert rows(task, "SELECT count(*) FROM t") == [[20_100]]
