@@ -56,7 +56,7 @@ class Visitor:
         self.page = browser.new_context(viewport={"width": 1440, "height": 900}).new_page()
         self.page.set_default_timeout(60_000)
         self.frame = self.page.frame_locator("iframe")
-        self.page.context.route(lambda url: urlsplit(url).port != airflow.port, self._refuse)
+        self.page.on("request", lambda one: self._note(self._is_foreign(one.url), one.url))
         self.page.on("pageerror", lambda error: self._note(PAGES in (error.stack or ""), error.stack))
         self.page.on("console", lambda line: self._note("Content Security Policy" in line.text, line.text))
         self.page.on(
@@ -77,6 +77,11 @@ class Visitor:
     def open(self, path, /, **query):
         """One of our pages, under Admin."""
         self.go(f"/plugin/agent-memory{self.airflow.base_path}{PAGES}{path}?{urlencode(query)}")
+
+    def open_alone(self, path, /, **query):
+        """One of our pages, with no Airflow around it."""
+        self.frame = self.page
+        self.go(f"{PAGES}{path}?{urlencode(query)}")
 
     def button(self, name):
         return self.frame.get_by_role("button", name=name, exact=True)
@@ -99,6 +104,6 @@ class Visitor:
         if is_fault:
             self.faults.append(what)
 
-    def _refuse(self, route):
-        self.faults.append(f"A request for {route.request.url}")
-        route.abort()
+    def _is_foreign(self, url):
+        """Of another host, or the image that the tests' notes name."""
+        return url.startswith("http") and (urlsplit(url).port != self.airflow.port or "pixel.png" in url)
