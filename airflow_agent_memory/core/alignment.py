@@ -34,9 +34,20 @@ class Piece(NamedTuple):
     gap: str
 
 
-def align(old: Sequence[Piece], new: Sequence[Piece]) -> dict[int, int]:
-    """Map positions in ``new`` to the positions in ``old`` that they come from."""
+class Alignment(NamedTuple):
+    """Positions in the new document, mapped to positions in the old one.
+
+    :param origins: where each block comes from.
+    :param doubtful: a last note and an unrelated one in its place, which may be a rewrite or an append.
+    """
+
+    origins: dict[int, int]
+    doubtful: dict[int, int]
+
+
+def align(old: Sequence[Piece], new: Sequence[Piece]) -> Alignment:
     origins: dict[int, int] = {}
+    doubtful: dict[int, int] = {}
     # Neighbours come first, to tell apart blocks that say the same.
     for key in (_with_previous, _with_next, _with_heading, _alone):
         taken = set(origins.values())
@@ -51,11 +62,13 @@ def align(old: Sequence[Piece], new: Sequence[Piece]) -> dict[int, int]:
         fresh = gone and [at for at in range(last_new + 1, next_new) if at not in origins]
         if fresh:
             ends_section = next_new == len(new) or new[next_new].kind != "note"
-            origins |= _pair_reworded(
+            paired = _pair_reworded(
                 {at: old[at] for at in gone}, {at: new[at] for at in fresh}, ends_section=ends_section
             )
+            origins |= paired.origins
+            doubtful |= paired.doubtful
         last_new, last_old = next_new, next_old
-    return origins
+    return Alignment(origins, doubtful)
 
 
 def pair_equal(old: Iterable[tuple[int, Hashable]], new: Iterable[tuple[int, Hashable]]) -> dict[int, int]:
@@ -98,7 +111,7 @@ def _with_next(pieces: Sequence[Piece], at: int) -> Hashable:
     return pieces[at][:3], pieces[at + 1].text if at + 1 < len(pieces) else ""
 
 
-def _pair_reworded(gone: dict[int, Piece], fresh: dict[int, Piece], *, ends_section: bool) -> dict[int, int]:
+def _pair_reworded(gone: dict[int, Piece], fresh: dict[int, Piece], *, ends_section: bool) -> Alignment:
     """Pair blocks that left one spot with those that came to it: by shared words, then in order."""
     old_words, new_words = _words(gone), _words(fresh)
     origins: dict[int, int] = {}
@@ -111,13 +124,16 @@ def _pair_reworded(gone: dict[int, Piece], fresh: dict[int, Piece], *, ends_sect
         ((at, piece.kind) for at, piece in gone.items() if at not in taken),
         ((at, piece.kind) for at, piece in fresh.items() if at not in origins),
     )
+    doubtful = {}
     for new_at, old_at in in_order.items():
-        # Notes are appended at the end, so there an unrelated sentence is a new note, not a rewrite.
+        # Notes are appended at the end, so there an unrelated sentence is more likely new than a rewrite.
         old, new = old_words[old_at], new_words[new_at]
         is_unrelated = min(len(old), len(new)) >= _FEW_WORDS and not _overlap(old, new)
-        if not (ends_section and is_unrelated and fresh[new_at].kind == "note"):
+        if ends_section and is_unrelated and fresh[new_at].kind == "note":
+            doubtful[new_at] = old_at
+        else:
             origins[new_at] = old_at
-    return origins
+    return Alignment(origins, doubtful)
 
 
 def _words(pieces: dict[int, Piece]) -> dict[int, set[str]]:

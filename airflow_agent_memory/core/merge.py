@@ -70,8 +70,9 @@ def merge(base: str, ours: str, theirs: str, prefer: Literal["ours", "theirs"] =
 class _Lineage:
     """The identity of the block at each position of one side, while that is being worked out."""
 
-    def __init__(self, old: Sequence[Piece], new: Sequence[Piece], first_new: int) -> None:
-        origins = align(old, new)
+    def __init__(
+        self, old: Sequence[Piece], new: Sequence[Piece], origins: dict[int, int], first_new: int
+    ) -> None:
         self.first_new = first_new
         self.blocks = {at: origins.get(at, first_new + at) for at in range(len(new))}
         self._heirs = {block: at for at, block in origins.items()}
@@ -129,7 +130,15 @@ def _pieces(document: str) -> list[Piece]:
 
 
 def _identify(old: list[Piece], ours: list[Piece], theirs: list[Piece]) -> tuple[_Side, _Side, _Side]:
-    our, their = _Lineage(old, ours, len(old)), _Lineage(old, theirs, len(old) + len(ours))
+    alignments = align(old, ours), align(old, theirs)
+    # If both sides put another note in the place of the same one, both rewrote it.
+    rewritten = set.intersection(*(set(side.doubtful.values()) for side in alignments))
+    our_origins, their_origins = (
+        side.origins | {at: block for at, block in side.doubtful.items() if block in rewritten}
+        for side in alignments
+    )
+    our = _Lineage(old, ours, our_origins, len(old))
+    their = _Lineage(old, theirs, their_origins, len(old) + len(ours))
     # What both sides wrote is one block, whether each seems to have added it or to have reworded another.
     for their_at, our_at in pair_equal(our.written.items(), their.written.items()).items():
         block = min(our.blocks[our_at], their.blocks[their_at])

@@ -73,6 +73,11 @@ def test_a_clash_shows_both_sides_and_keeps_the_preferred_one(ours, theirs):
     assert merge(*sides, prefer="theirs") == Merged(doc(f"a {theirs} c new"), clashes)
 
 
+def test_two_rewrites_of_the_last_note_clash_even_with_no_word_in_common():
+    merged = merge(doc("a deploy_on_Fridays"), doc("a never_before_weekends"), doc("a ship_every_Tuesday"))
+    assert merged.clashes == (Clash("deploy on Fridays", "never before weekends", "ship every Tuesday"),)
+
+
 def test_choosing_their_edit_keeps_the_unrelated_note_that_took_its_place():
     merged = merge(doc("the_limit_is_10"), doc("retry_loads_twice"), doc("the_limit_is_20"), prefer="theirs")
     assert merged.clashes == (Clash("the limit is 10", "", "the limit is 20"),)
