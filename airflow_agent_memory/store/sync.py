@@ -18,8 +18,10 @@ from airflow_agent_memory.store.tables.sync import state, version
 #: sending: live memory as it went into a commit whose push is not known to have arrived.
 #: sent: live memory as it went to the review branch.
 #: seen: notes that went to Git but are not in the base. Its outline is their fingerprints.
-#: conflict, refused: a version in Git that a pull did not take.
-Role = Literal["base", "sending", "sent", "seen", "conflict", "refused"]
+#: refused, conflict: a version in Git that a pull did not take.
+#: unpulled: a version in Git that was fetched, but that no pull has come to.
+Role = Literal["base", "sending", "sent", "seen", "refused", "conflict", "unpulled"]
+UNTAKEN: tuple[Role, ...] = ("refused", "conflict", "unpulled")
 #: The digest of a refused file that someone chose to overwrite. No content has it.
 UNREAD = "unread"
 

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import fcntl
+import os
 import re
 import shutil
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from subprocess import CompletedProcess
@@ -188,11 +189,12 @@ class Clone:
 
 def _cache_folder() -> Path:
     folder = Path(AIRFLOW_HOME) / "agent_memory_git"
-    try:
+    # A container's file system may be read-only, and the command may be run as root beside the server.
+    with suppress(OSError):
         folder.mkdir(mode=0o700, exist_ok=True)
-    except OSError:  # A container's file system may be read-only.
-        return Path(_temporary_folder().name)
-    return folder
+        if folder.stat().st_uid == os.geteuid() and os.access(folder, os.W_OK):
+            return folder
+    return Path(_temporary_folder().name)
 
 
 @cache

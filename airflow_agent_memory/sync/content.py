@@ -1,4 +1,4 @@
-"""A file's content as sync compares and merges it, whatever its line endings and BOM."""
+"""A file's content as sync compares and merges it, whatever its line endings, BOM and encoding."""
 
 from __future__ import annotations
 
@@ -9,10 +9,11 @@ from dataclasses import dataclass
 from typing import Literal
 
 from airflow_agent_memory.core import outline
+from airflow_agent_memory.core.errors import InvalidInput
 from airflow_agent_memory.core.git_paths import Item
 from airflow_agent_memory.core.merge import Clash, merge
 from airflow_agent_memory.core.scope import Scope
-from airflow_agent_memory.core.text import with_lf
+from airflow_agent_memory.core.text import decode, with_lf
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,9 @@ class Content:
         if b"\0" not in data:
             with suppress(UnicodeDecodeError):
                 text = with_lf(data.decode().lstrip("\ufeff"))
+        if text is None and is_markdown(item):
+            with suppress(InvalidInput):
+                text = decode(data, "The file")
         if isinstance(item, Scope) and text is not None and not text.strip():
             return cls()
         # Editors add and remove the last line break on their own.

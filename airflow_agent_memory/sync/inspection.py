@@ -103,7 +103,7 @@ def _file_status(snapshot: Snapshot, records: Records, item: Item) -> FileStatus
     versions = snapshot.versions[item]
     digest = _live_digest(records, item, versions, snapshot.stamps.get(item))
     base = versions["base"].digest if "base" in versions else ""
-    untaken = versions.get("refused") or versions.get("conflict")
+    untaken = next((versions[role] for role in service.UNTAKEN if role in versions), None)
     in_review = "sent" in versions and digest == versions["sent"].digest != base
     status: Status
     if "conflict" in versions:

@@ -10,7 +10,7 @@ from typing import Literal
 from airflow_agent_memory.core.errors import Conflict, InvalidInput, LimitExceeded, PreconditionFailed
 from airflow_agent_memory.core.git_paths import Item
 from airflow_agent_memory.core.text import check_text, line_at
-from airflow_agent_memory.service.sync import UNREAD, Version
+from airflow_agent_memory.service.sync import UNREAD, UNTAKEN, Version
 from airflow_agent_memory.sync.content import Content
 from airflow_agent_memory.sync.results import FileResult
 from airflow_agent_memory.sync.session import Session
@@ -23,14 +23,12 @@ def pull(session: Session, paths: Sequence[str] | None) -> None:
     for path, problem in session.tree.strays.items() if paths is None else ():
         session.report(FileResult(path, "refused", problem))
     for item in session.select(paths):
-        versions, path = session.versions[item], session.paths[item]
-        base_id = versions["base"].blob_id if "base" in versions else None
-        if session.tree.blob_id(item) != base_id or session.tree.obstacle(path):
+        if session.has_moved_in_git(item) or session.tree.obstacle(session.paths[item]):
             with _refusing(session, item):
                 _pull(session, item)
-        elif versions.keys() & {"conflict", "refused"}:
+        elif session.versions[item].keys() & UNTAKEN:
             with session.lease.transaction() as records:
-                records.ledger.drop(item, "conflict", "refused")
+                records.ledger.drop(item, *UNTAKEN)
     session.reload()
 
 
@@ -53,7 +51,7 @@ def resolve(
     session: Session, item: Item, keep: Literal["live", "git"] | None, text: str | None, version: str | None
 ) -> None:
     path, versions = session.paths[item], session.versions[item]
-    standing = versions.get("conflict") or versions.get("refused")
+    standing = versions.get("refused") or versions.get("conflict")  # With both, the refusal is the newer.
     if standing is None:
         raise Conflict(f"{path} has no conflict to settle. Pull, and look at its status again.")
     if standing.blob_id != session.tree.blob_id(item):
@@ -117,7 +115,7 @@ def _overrule(session: Session, item: Item, keep: str | None) -> None:
     with session.lease.transaction() as records:
         base = Version(path, session.tree.blob_id(item), UNREAD)
         records.ledger.put(item, "base", base, records.ledger.outline(item, "base"))
-        records.ledger.drop(item, "conflict", "refused")
+        records.ledger.drop(item, *UNTAKEN)
         records.audit(session.caller, "sync_resolve", path=path, keep=keep)
 
 

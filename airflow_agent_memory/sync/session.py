@@ -46,6 +46,10 @@ class Snapshot:
     def having(self, role: Role) -> list[Item]:
         return [item for item, versions in self.versions.items() if role in versions]
 
+    def has_moved_in_git(self, item: Item) -> bool:
+        base = self.versions[item].get("base")
+        return self.tree.blob_id(item) != (base.blob_id if base else None)
+
     def is_in_step(self, item: Item) -> bool:
         """Whether neither side has been written to since they were the same. It reads no content."""
         base = self.versions[item].get("base")
@@ -146,7 +150,7 @@ class Session(Snapshot):
                 ledger.put(item, "sent", Version(path, blob_id, moved.digest), moved.outline(item))
         else:
             ledger.drop(item, "seen")
-        ledger.drop(item, "base", "conflict", "refused")
+        ledger.drop(item, "base", *service.UNTAKEN)
         if blob_id := self.tree.blob_id(item):
             version = Version(path, blob_id, git.digest)
             if live.digest == git.digest:

@@ -10,13 +10,14 @@ from airflow_agent_memory.core import markdown, outline
 from airflow_agent_memory.core.errors import InvalidInput, LimitExceeded
 from airflow_agent_memory.core.git_paths import ROOT, Item
 from airflow_agent_memory.core.text import fingerprint
-from airflow_agent_memory.service.sync import Records, Role, Version
+from airflow_agent_memory.service.sync import UNTAKEN, Records, Role, Version
 from airflow_agent_memory.sync.content import Content, combine
 from airflow_agent_memory.sync.session import Session
 from airflow_agent_memory.sync.tree import Tree
 
 _MOST_COMMITS = 20
 _MOST_COMPARED = 300
+_LIKE_ENOUGH = 0.5
 
 
 def catch_up(session: Session) -> None:
@@ -24,16 +25,12 @@ def catch_up(session: Session) -> None:
     is_rewritten = state.head is not None and not clone.is_ancestor(state.head, session.head)
     if state.target != clone.remote.target or is_rewritten:
         _start_over(session)
-        return
-    if state.sending:
-        is_there = _is_in_branch(session, state.sending) or _is_in_review(session, state.sending)
-        record_push(session, arrived=is_there)
+    if sending := session.state.sending:
+        record_push(session, arrived=_is_in_branch(session, sending) or _is_in_review(session, sending))
     if session.state.sent:
         _follow(session, session.state.sent)
-    if session.state.head != session.head:
-        with session.lease.transaction() as records:
-            records.ledger.update(head=session.head)
-    session.reload()
+        session.reload()
+    _record_head(session)
 
 
 def record_push(session: Session, *, arrived: bool) -> None:
@@ -48,12 +45,12 @@ def record_push(session: Session, *, arrived: bool) -> None:
     session.reload()
 
 
-def record_merge(session: Session, head: str | None) -> None:
+def record_merge(session: Session, head: str | None, squashed_tip: str | None = None) -> None:
     """All that was sent is in the branch, so that is now the version which both sides started from."""
     with session.lease.transaction() as records:
         for item in session.having("sent"):
             _land(session, records, item)
-        records.ledger.update(head=head, sent=None, merged_tip=session.review_tip)
+        records.ledger.update(head=head, sent=None, merged_tip=squashed_tip)
 
 
 def fork_point(session: Session) -> str | None:
@@ -62,6 +59,20 @@ def fork_point(session: Session) -> str | None:
     if merged and clone.is_ancestor(merged, tip) and not clone.is_ancestor(merged, session.head):
         return merged
     return clone.fork(tip, session.head) if tip and session.head else None
+
+
+def _record_head(session: Session) -> None:
+    """The status runs no git, so it needs a record of the files that this sync may not come to."""
+    with session.lease.transaction() as records:
+        for item, path in session.paths.items():
+            is_recorded = "unpulled" in session.versions[item]
+            if session.has_moved_in_git(item):
+                if not is_recorded:
+                    records.ledger.put(item, "unpulled", Version(path))
+            elif is_recorded:
+                records.ledger.drop(item, "unpulled")
+        records.ledger.update(head=session.head)
+    session.reload()
 
 
 def _start_over(session: Session) -> None:
@@ -74,7 +85,7 @@ def _start_over(session: Session) -> None:
         for item in list(session.versions):
             for role in ("base", "sending", "sent"):
                 _retire(session, records, item, role)
-            records.ledger.drop(item, "conflict", "refused")
+            records.ledger.drop(item, *UNTAKEN)
         target = session.clone.remote.target
         records.ledger.update(target=target, head=session.head, sending=None, sent=None, merged_tip=None)
     session.reload()
@@ -83,7 +94,8 @@ def _start_over(session: Session) -> None:
 def _follow(session: Session, publish_id: str) -> None:
     is_open = _is_in_review(session, publish_id)
     if _is_in_branch(session, publish_id) or (is_open and _is_squashed(session)):
-        record_merge(session, session.head)
+        # After a true merge, Git itself knows which commits of the review branch still wait.
+        record_merge(session, session.head, session.review_tip if is_open else None)
         if session.clone.remote.review_branch:
             session.notices.append("The review branch was merged.")
     elif not is_open:
@@ -96,7 +108,7 @@ def _follow(session: Session, publish_id: str) -> None:
                     _retire(session, records, item, "sent")
             records.ledger.update(head=session.head, sent=None)
         session.notices.append(
-            "The review branch was squashed and deleted."
+            "The review branch is gone, and seems to have been squashed."
             if merged
             else "The review branch is gone without a merge. Publish its changes again, or discard them."
         )
@@ -143,26 +155,33 @@ def _shows_in_branch(session: Session, records: Records, item: Item) -> bool:
     if git.digest == session.versions[item]["sent"].digest:
         return True
     old = outline.notes_in(records.ledger.outline(item, "base"))
-    sent = _notes(session.recall(records, item, "sent", Content.of(item, records.live.read(item)), git), old)
+    sent = _notes(session.recall(records, item, "sent", Content.of(item, records.live.read(item)), git))
+    now = _notes(git)
+    added = sent.keys() - old
     # If only an earlier publish was merged, the notes of the last were not turned down.
-    earlier = set(records.ledger.outline(item, "seen").split())
-    latest = {saying: words for saying, words in sent.items() if saying not in earlier} or sent
-    arrived = _notes(git, old | (sent.keys() - latest.keys()))
-    return bool(latest.keys() & arrived.keys()) or any(
-        2 * len(ours & theirs) >= len(ours | theirs)
-        for ours in list(latest.values())[:_MOST_COMPARED]
-        for theirs in list(arrived.values())[:_MOST_COMPARED]
+    latest = added - set(records.ledger.outline(item, "seen").split()) or added
+    if latest & now.keys():
+        return True
+    offered = [words for saying, words in sent.items() if saying in latest]
+    # A new wording of an older note is no sign, however much it resembles an offered one.
+    gone = [words for saying, words in sent.items() if saying in old and saying not in now]
+    arrived = [words for saying, words in now.items() if saying not in old and saying not in added]
+    return any(
+        _LIKE_ENOUGH <= _likeness(words, offered) > _likeness(words, gone)
+        for words in arrived[:_MOST_COMPARED]
     )
 
 
-def _notes(content: Content, leaving_out: set[str]) -> dict[str, set[str]]:
+def _notes(content: Content) -> dict[str, set[str]]:
     """The words of each note, by its fingerprint."""
-    texts = {
-        fingerprint(block.text): block.text for block in markdown.split(content.text or "") if block.is_note
-    }
-    return {
-        saying: set(text.casefold().split()) for saying, text in texts.items() if saying not in leaving_out
-    }
+    notes = (block.text for block in markdown.split(content.text or "") if block.is_note)
+    return {fingerprint(text): set(text.casefold().split()) for text in notes}
+
+
+def _likeness(words: set[str], others: list[set[str]]) -> float:
+    return max(
+        (len(words & other) / (len(words | other) or 1) for other in others[:_MOST_COMPARED]), default=0
+    )
 
 
 def _land(session: Session, records: Records, item: Item) -> None:

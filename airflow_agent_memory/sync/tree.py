@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Mapping
+from urllib.parse import unquote
 
 from airflow_agent_memory.core.errors import InvalidInput, LimitExceeded
 from airflow_agent_memory.core.git_paths import NOTES_FILE, ROOT, Item, folded, item_at, path_of
+from airflow_agent_memory.core.scope import Scope
 from airflow_agent_memory.core.secrets import mask_secrets
 from airflow_agent_memory.core.text import decode
 from airflow_agent_memory.service import sync as service
@@ -26,6 +28,7 @@ class Tree:
         self.paths: dict[Item, str] = {}
         #: Why each file that seems meant as memory, but stands for none, is left alone.
         self.strays: dict[str, str] = {}
+        self._bad_names: dict[str, str] = {}
         for path, entry in self._entries.items():
             if entry.mode != _FOLDER_MODE:
                 self._place(path, entry)
@@ -38,7 +41,9 @@ class Tree:
         return entry.id if entry else None
 
     def obstacle(self, path: str) -> str | None:
-        """What keeps a plain file from being at that path. A file behind a link is not a deleted one."""
+        """What keeps a file at that path from being synced. Such a file is not a deleted one."""
+        if path in self._bad_names:
+            return self._bad_names[path]
         if (own := self._entries.get(path)) and own.mode in _KINDS:
             return f"{path} is {_KINDS[own.mode]} in Git, which sync leaves alone. Make it a plain file."
         for folder in _folders_above(path):
@@ -58,15 +63,16 @@ class Tree:
             raise LimitExceeded(
                 f"{path} has {size:,} bytes, past the limit of {limit():,}. Shorten it, or raise {limit}."
             )
-        data = self._clone.read(blob)
-        content = Content.of(item, data)
-        if content.text is None and is_markdown(item):
-            content = Content.of(item, decode(data, path).encode())
+        content = Content.of(item, self._clone.read(blob))
+        if content.text is None and isinstance(item, Scope):
+            decode(content.data or b"", path)  # It raises, with what makes the file no text.
         service.screen(item, content.in_style_of(item, Content()), path)
         return content
 
     def _place(self, path: str, entry: Entry) -> None:
-        shown = mask_secrets(re.sub(r"[\x00-\x1f\ud800-\udfff]", "?", path))
+        plain = _printable(unquote(path))  # An escape hides a secret from the mask, but not from a reader.
+        masked = mask_secrets(plain)
+        shown = _printable(path) if masked == plain else masked
         try:
             item = item_at(path)
             if item is None or not service.is_synced(item):
@@ -79,7 +85,9 @@ class Tree:
             else:
                 self.paths[item] = path
         except InvalidInput as error:
-            self.strays[shown] = f"{shown}: {error}"
+            # The error may quote the name.
+            cause = error if masked == plain else "The path seems to hold a secret. Rename it."
+            self.strays[shown] = self._bad_names[path] = f"{shown}: {cause}"
 
 
 def assign_paths(items: Iterable[Item], known: Mapping[Item, str]) -> dict[Item, str]:
@@ -102,6 +110,10 @@ def _listing(clone: Clone, commit: str) -> dict[str, Entry]:
             raise InvalidInput(_not_a_folder(folder, entry))
     entries = clone.entries(commit, f"{prefix}{ROOT}/", "-r", "-t")
     return {path.removeprefix(prefix): entry for path, entry in entries.items() if path.startswith(prefix)}
+
+
+def _printable(path: str) -> str:
+    return re.sub(r"[\x00-\x1f\ud800-\udfff]", "?", path)
 
 
 def _folders_above(path: str) -> list[str]:

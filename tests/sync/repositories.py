@@ -16,6 +16,7 @@ SECRET = "ghp_" + "Zq8kL2mN4pR6tV0xB3dF5hJ7wY9cA1eG2sUi"
 ORDERS = "- Orders arrive at two in the night.\n"
 REFUNDS = "- Refunds are booked one day late.\n"
 OWNER = "- The owner of this pipeline is team A.\n"
+TEAM_B, TEAM_C = OWNER.replace("team A", "team B"), OWNER.replace("team A", "team C")
 STOCK = "- Stock counts exclude returned goods.\n"
 
 

@@ -1,4 +1,5 @@
 import os
+import signal
 import socket
 import subprocess
 import sys
@@ -25,6 +26,21 @@ ROUTES = [
     ("POST", "/sync/discard", None),
     ("POST", "/sync/resolve", {"path": ETL, "keep": "live"}),
 ]
+
+# It dies in the second file's transaction: live memory is written, but not yet recorded as pulled.
+PULL_AND_DIE = """
+import os, signal
+from airflow_agent_memory import sync
+from airflow_agent_memory.core.scope import GLOBAL
+from airflow_agent_memory.service.callers import Trusted
+from airflow_agent_memory.sync.session import Session
+
+settle = Session.settle
+Session.settle = lambda session, records, item, *sides: (
+    settle(session, records, item, *sides) if item == GLOBAL else os.kill(os.getpid(), signal.SIGKILL)
+)
+sync.pull(Trusted("doomed"))
+"""
 
 
 def let_the_lease_run_out(monkeypatch):
@@ -153,6 +169,17 @@ def test_a_damaged_clone_is_replaced(memory, reviewer):
     assert memory.get() == ORDERS + STOCK
 
 
+def test_another_users_clone_is_left_alone(memory, reviewer, monkeypatch):
+    memory.sync("pull")
+    theirs = Path(os.environ["AIRFLOW_HOME"], "agent_memory_git")
+    before = set(theirs.rglob("*"))
+    reviewer.push({ETL: ORDERS})
+    monkeypatch.setattr(os, "geteuid", lambda: theirs.stat().st_uid + 1)
+
+    assert memory.outcomes("pull") == {ETL: "pulled"}
+    assert set(theirs.rglob("*")) == before
+
+
 def test_syncs_at_once_take_turns(any_database, memory, reviewer, monkeypatch):
     monkeypatch.setattr(lease, "WAIT_SECONDS", 120)
     before = reviewer.tip()
@@ -177,6 +204,23 @@ def test_a_sync_that_stalls_is_taken_over_and_can_then_change_nothing(memory, re
 
     with pytest.raises(Conflict, match="took over"), stalled.transaction():
         pass
+
+
+def test_a_kill_during_a_pull_leaves_each_file_whole(memory, reviewer, database, monkeypatch):
+    reviewer.push({ETL: ORDERS + OWNER})
+    memory.sync("pull")
+    memory.remember(STOCK)
+    reviewer.push({GLOBAL: ORDERS, ETL: REFUNDS + ORDERS})
+    environment = os.environ | {"AIRFLOW__DATABASE__SQL_ALCHEMY_CONN": database.url}
+
+    assert subprocess.run([sys.executable, "-c", PULL_AND_DIE], env=environment).returncode == -signal.SIGKILL
+
+    let_the_lease_run_out(monkeypatch)
+    assert memory.status()["last_sync"]["state"] == "interrupted"
+    assert memory.statuses() == {GLOBAL: "synced", ETL: "modified"}
+    assert memory.get() == ORDERS + OWNER + STOCK
+    assert memory.outcomes("pull") == {ETL: "pulled"}
+    assert memory.get() == REFUNDS + ORDERS + STOCK
 
 
 def test_a_kill_after_the_push_loses_nothing(memory, reviewer, database, tmp_path, monkeypatch):

@@ -2,10 +2,21 @@ from pathlib import Path
 
 import pytest
 
-from tests.sync.repositories import ETL, GLOBAL, ORDERS, OWNER, REFUNDS, STOCK, B, Reviewer, lose_the_clone
+from tests.sync.repositories import (
+    ETL,
+    GLOBAL,
+    ORDERS,
+    OWNER,
+    REFUNDS,
+    STOCK,
+    TEAM_B,
+    TEAM_C,
+    B,
+    Reviewer,
+    lose_the_clone,
+)
 
 REVIEW = "memory-review"
-TEAM_B, TEAM_C = OWNER.replace("team A", "team B"), OWNER.replace("team A", "team C")
 
 
 @pytest.fixture
@@ -132,6 +143,17 @@ def test_a_merged_pull_request_is_recognised(in_review, memory, reviewer, how, i
     assert memory.statuses() == {ETL: "synced"}
 
 
+def test_a_commit_added_to_the_review_branch_after_its_merge_is_kept(in_review, memory, reviewer):
+    reviewer.merge(REVIEW)
+    reviewer.push({ETL: ORDERS + TEAM_B + REFUNDS, "docs.md": "On the branch"}, REVIEW)
+    memory.remember(STOCK)
+
+    memory.sync("publish")
+
+    assert reviewer.read(ETL, REVIEW) == ORDERS + TEAM_B + REFUNDS + STOCK
+    assert "docs.md" in reviewer.files(REVIEW)
+
+
 def test_a_note_purged_during_review_is_not_brought_back_by_the_merge(in_review, memory, reviewer):
     memory.forget(OWNER, purge=True)
     reviewer.push({ETL: ORDERS + OWNER + REFUNDS + STOCK}, REVIEW)
@@ -181,6 +203,21 @@ def test_a_closed_pull_request_changes_nothing_and_can_be_offered_again(in_revie
     memory.sync("publish")
     assert reviewer.tip(f"{REVIEW}^") == reviewer.tip()
     assert reviewer.read(ETL, REVIEW) == memory.get()
+
+
+def test_an_edit_of_a_similar_note_is_not_taken_for_a_squash(memory, reviewer, configure):
+    configure(git_review_branch=REVIEW)
+    reviewer.push({ETL: OWNER})
+    memory.sync("pull")
+    backup = OWNER.replace("owner", "backup")
+    memory.remember(backup)
+    memory.sync("publish")
+    reviewer.delete(REVIEW)
+    reviewer.push({ETL: TEAM_B})
+
+    memory.sync("pull")
+
+    assert memory.get() == TEAM_B + backup
 
 
 def test_discarded_changes_leave_the_review_branch_with_the_next_publish(in_review, memory, reviewer):

@@ -11,13 +11,13 @@ from tests.sync.repositories import (
     REFUNDS,
     SECRET,
     STOCK,
+    TEAM_B,
+    TEAM_C,
     B,
     Reviewer,
     lose_the_clone,
     whole_database,
 )
-
-TEAM_B, TEAM_C = OWNER.replace("team A", "team B"), OWNER.replace("team A", "team C")
 
 
 @pytest.fixture
@@ -200,6 +200,43 @@ def test_a_refused_file_is_overwritten_only_on_request(synced, memory, reviewer)
     assert memory.statuses() == {ETL: "synced"}
 
 
+def test_a_conflict_can_be_settled_after_its_file_went_bad_in_git(conflict, memory, reviewer):
+    reviewer.push({ETL: f"<<<<<<< HEAD\n{TEAM_C}"})
+    assert memory.outcomes("pull") == {ETL: "refused"}
+
+    memory.resolve(keep="live")
+
+    assert memory.outcomes("publish") == {ETL: "published"}
+    assert reviewer.read(ETL) == ORDERS + TEAM_B + REFUNDS + STOCK
+
+
+def test_a_secret_in_a_path_is_refused_and_shows_nowhere(memory, reviewer):
+    folders = (
+        f"etl/keys/{SECRET}",
+        f"etl/keys/%67{SECRET[1:]}%20x",
+        f"not an id {SECRET}",
+        f"{'a ' * 15}{SECRET}",
+    )
+    reviewer.push({f"memory/dags/{folder}/MEMORY.md": ORDERS for folder in folders})
+
+    result = memory.sync("pull")
+
+    assert [file["outcome"] for file in result["files"]] == ["refused"] * len(folders)
+    assert SECRET[4:16] not in f"{result}{memory.status()}{whole_database()}"
+
+
+def test_a_file_whose_name_is_no_longer_allowed_is_not_taken_for_deleted(memory, reviewer, configure):
+    configure(secret_allow_patterns=SECRET)
+    reviewer.push({f"memory/dags/etl/keys/{SECRET}/MEMORY.md": ORDERS})
+    memory.sync("pull")
+    configure(secret_allow_patterns="")
+
+    assert set(memory.outcomes("pull").values()) == {"refused"}
+
+    configure(secret_allow_patterns=SECRET)
+    assert memory.get(key=SECRET) == ORDERS
+
+
 def test_a_folder_that_becomes_a_link_neither_clears_memory_nor_is_replaced(synced, memory, reviewer):
     reviewer.push({"memory/dags/etl": Path("../../dags")})
     memory.remember(STOCK)
@@ -251,7 +288,15 @@ def test_paths_limit_a_pull(memory, reviewer):
     reviewer.push({ETL: ORDERS, GLOBAL: STOCK})
 
     assert memory.outcomes("pull", GLOBAL) == {GLOBAL: "pulled"}
-    assert memory.outcomes("pull") == {ETL: "pulled"}
+    assert memory.statuses() == {GLOBAL: "synced", ETL: "missing"}
+
+    reviewer.push({GLOBAL: OWNER})
+    assert memory.outcomes("pull", ETL) == {ETL: "pulled"}
+    assert memory.statuses() == {GLOBAL: "modified", ETL: "synced"}
+
+    reviewer.push({GLOBAL: STOCK})
+    assert memory.outcomes("pull", ETL) == {}
+    assert memory.statuses() == {GLOBAL: "synced", ETL: "synced"}
 
 
 @pytest.mark.parametrize("change", ["url", "branch", "path", "deleted branch", "rewritten history"])
@@ -310,6 +355,18 @@ def test_identity_files_and_skills_sync_and_other_files_do_not(memory, reviewer)
     assert memory.admin.get(f"{files}/skills/plot/logo.png").status_code == 404
     assert memory.statuses() == {f"{folder}/SOUL.md": "synced", f"{folder}/skills/plot/empty.py": "synced"}
     assert reviewer.files() == ["dags/etl.py", *memory.statuses()]
+
+
+def test_agent_markdown_that_is_not_utf8_can_be_published_again(memory, reviewer):
+    files = {"SOUL.md": "utf-16", "skills/a/SKILL.md": "cp1252", "skills/a/dump.md": "utf-32-be"}
+    for text in ("Meet at the café.\n", "Meet at the café at noon.\n"):
+        for path, encoding in files.items():
+            data = text.encode(encoding) + b"\xff" * path.endswith("dump.md")
+            assert memory.admin.put(f"{B}/agents/scout/files/{path}", content=data).is_success
+
+        assert list(memory.outcomes("publish").values()) == ["published"] * len(files)
+        assert reviewer.read("memory/agents/scout/SOUL.md") == text
+    assert set(memory.statuses().values()) == {"synced"}
 
 
 def test_identities_written_apart_conflict_and_agent_files_are_screened(memory, reviewer, configure):

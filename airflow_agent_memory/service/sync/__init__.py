@@ -2,10 +2,11 @@
 
 from airflow_agent_memory.service.sync.lease import Lease, Records, reading, require_access
 from airflow_agent_memory.service.sync.live import Edit, is_synced, most_bytes, screen
-from airflow_agent_memory.store.sync import UNREAD, Role, SyncState, Version
+from airflow_agent_memory.store.sync import UNREAD, UNTAKEN, Role, SyncState, Version
 
 __all__ = [
     "UNREAD",
+    "UNTAKEN",
     "Edit",
     "Lease",
     "Records",

@@ -32,8 +32,9 @@ class Edit(NamedTuple):
 
 
 def is_synced(item: Item) -> bool:
-    """Raises ``InvalidInput`` for a file that would be, but that no agent can have."""
+    """Raises ``InvalidInput`` for a file that would be, but whose name memory does not take."""
     if isinstance(item, Scope):
+        screening.screen(item.key or "", "The key")
         return True
     if not _is_shared(item.path):
         return False
