@@ -10,6 +10,7 @@ from datetime import timedelta
 
 from airflow_agent_memory import settings
 from airflow_agent_memory.core.errors import AgentMemoryError, NotConfigured
+from airflow_agent_memory.service.background import in_background
 from airflow_agent_memory.service.callers import Trusted
 from airflow_agent_memory.service.sync import Lease
 from airflow_agent_memory.sync import actions, publishing
@@ -30,14 +31,8 @@ def syncing_in_background() -> Iterator[None]:
     if not interval:
         yield
         return
-    stop = threading.Event()
-    thread = threading.Thread(target=_keep_up, args=(interval, stop), name="agent-memory-sync", daemon=True)
-    thread.start()
-    try:
+    with in_background("sync", lambda stop: _keep_up(interval, stop)):
         yield
-    finally:
-        stop.set()
-        thread.join(timeout=5)
 
 
 def _keep_up(interval: int, stop: threading.Event) -> None:

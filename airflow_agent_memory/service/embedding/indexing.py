@@ -11,6 +11,7 @@ from contextlib import contextmanager
 
 from airflow_agent_memory import settings
 from airflow_agent_memory.core.errors import AgentMemoryError, NotConfigured
+from airflow_agent_memory.service.background import in_background
 from airflow_agent_memory.service.embedding.model import REST_SECONDS, Model, configured
 from airflow_agent_memory.store import database, scopes, vectors
 from airflow_agent_memory.store.scopes import ScopeState
@@ -42,14 +43,8 @@ def embedding_in_background() -> Iterator[None]:
     if model is None:
         yield
         return
-    stop = threading.Event()
-    thread = threading.Thread(target=_keep_up, args=(model, stop), name="agent-memory-embedding", daemon=True)
-    thread.start()
-    try:
+    with in_background("embedding", lambda stop: _keep_up(model, stop)):
         yield
-    finally:
-        stop.set()
-        thread.join(timeout=5)
 
 
 def _keep_up(model: Model, stop: threading.Event) -> None:
