@@ -55,6 +55,11 @@ def edited(data: bytes, path: str, old_text: str, new_text: str) -> bytes:
         raise Conflict(f"{path} holds that text more than once. Include more of what is around it.")
     else:
         text = text.replace(old, new)
+    return encoded_like(data, text)
+
+
+def encoded_like(data: bytes, text: str) -> bytes:
+    """The text as UTF-8, with the line endings and byte order mark of the file that it replaces."""
     if 2 * data.count(b"\r\n") > data.count(b"\n"):
         text = text.replace("\n", "\r\n")
     return text.encode("utf-8-sig" if data.startswith(codecs.BOM_UTF8) else "utf-8")

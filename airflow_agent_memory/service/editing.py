@@ -7,7 +7,7 @@ from typing import Literal
 
 from airflow_agent_memory.core.entry import Change
 from airflow_agent_memory.core.errors import NotFound
-from airflow_agent_memory.core.file_text import text_of
+from airflow_agent_memory.core.file_text import encoded_like, text_of
 from airflow_agent_memory.core.merge import Clash, merge
 from airflow_agent_memory.core.scope import Scope
 from airflow_agent_memory.core.text import fingerprint, newline_of, with_lf
@@ -97,9 +97,8 @@ def save_file(caller: Caller, agent: str, path: str, before: str, after: str) ->
         return None
     if present != before:
         return Clash(before, after, present)
-    content = after.replace("\n", "\r\n") if b"\r\n" in data else after
     terms = files.Terms(if_match=digest, if_none_match=None if digest else "*")
-    files.write(caller, agent, path, content.encode(), terms)
+    files.write(caller, agent, path, encoded_like(data, after), terms)
     return None
 
 

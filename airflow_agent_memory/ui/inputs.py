@@ -8,6 +8,7 @@ from typing import TypeVar
 
 from flask import request
 
+from airflow_agent_memory.api.parameters import MAX_NUMBER
 from airflow_agent_memory.core.errors import InvalidInput
 from airflow_agent_memory.core.scope import Scope
 from airflow_agent_memory.core.text import check_text, with_lf
@@ -53,7 +54,7 @@ class Pager:
 
     @classmethod
     def asked(cls, size: int = 25) -> Pager:
-        return cls(size, number("page", 1, least=1))
+        return cls(size, min(number("page", 1, least=1), MAX_NUMBER // size))
 
     @property
     def offset(self) -> int:

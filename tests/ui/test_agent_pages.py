@@ -1,14 +1,16 @@
 """The pages about agents and Git sync, as our script calls them."""
 
+import codecs
 import re
-import subprocess
 
 import pytest
 
+from tests.sync.repositories import SECRET, git
 from tests.ui.visitors import API
 
 SCOUT = {"agent": "scout"}
 FILES = f"{API}/agents/scout/files"
+GLOBAL_FILE = {"path": "memory/MEMORY.md"}
 
 
 @pytest.fixture
@@ -34,6 +36,12 @@ def test_saving_a_file_keeps_its_line_endings_and_replaces_no_unseen_change(api,
     assert admin.post("files/save", soul, **edit).status_code == 409
     admin.do("files/save", soul, **edit, replace="Theirs\n")
     assert api("admin").get(f"{FILES}/SOUL.md").content == b"Mine\r\n"
+
+
+def test_saving_a_file_keeps_its_byte_order_mark_and_its_usual_line_ending(api, admin):
+    api("admin").put(f"{FILES}/a.csv", content=codecs.BOM_UTF8 + b"a\nb\nc\r\n").raise_for_status()
+    admin.do("files/save", {**SCOUT, "path": "a.csv"}, before="a\nb\nc\n", text="a\nb\nd\n")
+    assert api("admin").get(f"{FILES}/a.csv").content == codecs.BOM_UTF8 + b"a\nb\nd\n"
 
 
 def test_an_upload_replaces_a_file_only_when_asked_and_comes_back_as_an_attachment(admin):
@@ -68,6 +76,22 @@ def test_a_databases_tables_are_shown_in_pages_whatever_their_names(api, admin):
     assert "52 rows i j k 51 NULL 2 B of bytes 52 NULL" in page
 
 
+def test_rows_too_large_to_show_are_counted_and_not_left_off_silently(api, admin):
+    sql = "CREATE TABLE pictures AS SELECT zeroblob(600000) picture"
+    api("admin").post(f"{API}/agents/scout/sql", json={"database": "trends", "sql": sql}).raise_for_status()
+    page = admin.read("file", **SCOUT, path="databases/trends.db")
+    assert "1 row Some rows of this page are too large to show." in page
+
+
+def test_the_task_tab_links_to_files_only_for_those_who_may_open_them(api, ui, admin):
+    api.task("etl").put(f"{FILES}/TASKS.md", content="x").raise_for_status()
+    task = {"dag_id": "etl", "run_id": "run_1", "task_id": "agent"}
+    assert "files/history" in admin.page("task", **task)
+    page = ui("viewer").page("task", **task)
+    assert "scout / TASKS.md" in page
+    assert "files/history" not in page
+
+
 def test_a_proposed_identity_is_shown_as_a_diff_and_approved_as_edited(api, admin):
     api("admin").put(f"{FILES}/SOUL.md", content="Be brief.\nBe kind.\n")
     proposal = api.task("etl").put(f"{FILES}/SOUL.md", content="Be brief.\nBe rude.\n").json()["proposal_id"]
@@ -92,22 +116,41 @@ def test_sync_says_how_to_set_it_up(admin):
     assert "[agent_memory] git_url" in admin.read("sync")
 
 
-def test_a_sync_conflict_shows_both_sides_and_is_settled(api, admin, repository, tmp_path):
-    def git(*arguments):
-        identity = ["-c", "user.name=Reviewer", "-c", "user.email=reviewer@example.com"]
-        subprocess.run(["git", *identity, *arguments], cwd=tmp_path, check=True, capture_output=True)
+def push_global(repository, folder, text):
+    git(folder, "clone", "--branch", "main", repository, "clone")
+    (folder / "clone" / GLOBAL_FILE["path"]).write_text(text)
+    git(folder / "clone", "commit", "--all", "--message", "Change a note")
+    git(folder / "clone", "push")
 
-    file = {"path": "memory/MEMORY.md"}
+
+def test_a_refused_file_is_overruled_by_keeping_live_memory(api, admin, repository, tmp_path):
+    api("admin").put(API, json={"content": "- The owner is team A.\n"})
+    admin.do("sync/publish")
+    push_global(repository, tmp_path, f"- Use {SECRET}\n")
+    admin.do("sync/pull")
+
+    page = admin.page("sync/file", **GLOBAL_FILE)
+    assert SECRET not in page
+    assert "sync/publish" not in page
+    admin.do(
+        "sync/resolve", GLOBAL_FILE, **dict(re.findall(r'type="hidden" name="(\w+)" value="([^"]+)"', page))
+    )
+    admin.do("sync/publish", GLOBAL_FILE)
+    assert git(repository, "show", f"main:{GLOBAL_FILE['path']}") == "- The owner is team A.\n"
+
+
+def test_a_sync_conflict_shows_both_sides_and_is_settled(api, admin, repository, tmp_path):
+    file, other = GLOBAL_FILE, {"path": "memory/dags/etl/MEMORY.md"}
     api("admin").put(API, json={"content": "- The owner is team A.\n"})
     assert "memory/MEMORY.md Untracked" in admin.read("sync")
     admin.do("sync/publish")
-    git("clone", "--branch", "main", repository, "clone")
-    (tmp_path / "clone" / file["path"]).write_text("- The owner is team B.\n")
-    git("-C", "clone", "commit", "--all", "--message", "Correct the owner")
-    git("-C", "clone", "push")
+    push_global(repository, tmp_path, "- The owner is team B.\n")
     api("admin").put(API, json={"content": "- The owner is team C.\n"})
+    api("admin").put(f"{API}/dags/etl", json={"content": "- A note.\n"})
+    assert "sync/publish" in admin.page("sync/file", **other)
     admin.do("sync/pull")
 
+    assert "sync/publish" not in admin.page("sync/file", **other)
     assert "Publish All" not in admin.read("sync")
     assert "Live The owner is team C. Git The owner is team B." in admin.read("sync/file", **file)
     assert (

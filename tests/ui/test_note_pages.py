@@ -122,7 +122,8 @@ def test_notes_page_and_a_page_past_the_end_leads_to_the_last(admin, stored):
     assert set(re.findall(r"Note (\d+)\.", admin.read("notes", **ETL, page=2))) == set(
         map(str, range(25, 50))
     )
-    assert admin.get("notes", **ETL, page=9).headers["Location"].endswith("notes?dag_id=etl&page=3")
+    for page in (9, 999_999_999):
+        assert admin.get("notes", **ETL, page=page).headers["Location"].endswith("notes?dag_id=etl&page=3")
     assert "page=3#note-" in admin.post("notes/add", ETL, text="The latest").json()["location"]
 
 

@@ -32,6 +32,8 @@ class Rows:
     columns: list[str]
     rows: list[list[Any]]
     total_entries: int
+    #: The page has more rows than fit in one answer.
+    truncated: bool
 
 
 def folder(caller: Caller, agent: str, prefix: str) -> list[Item]:
@@ -52,11 +54,12 @@ def tables(caller: Caller, agent: str, path: str) -> list[str]:
 
 def rows(caller: Caller, agent: str, path: str, table: str, limit: int, offset: int) -> Rows:
     quoted = '"{}"'.format(table.replace('"', '""'))
+    count = f"SELECT count(*) FROM {quoted}"
     # The outer join gives the count also for a page that has no rows.
-    query = (
-        f"SELECT * FROM (SELECT count(*) FROM {quoted}) "
-        f"LEFT JOIN (SELECT * FROM {quoted} LIMIT {limit:d} OFFSET {offset:d})"
-    )
+    query = f"SELECT * FROM ({count}) LEFT JOIN (SELECT * FROM {quoted} LIMIT {limit:d} OFFSET {offset:d})"
     result = sql.run(caller, agent, path, query, read_only=True)
-    total = result.rows[0][0] if result.rows else 0
-    return Rows(result.columns[1:], [row[1:] for row in result.rows] if offset < total else [], total)
+    # Not even the first row may fit in an answer.
+    counted = result.rows or sql.run(caller, agent, path, count, read_only=True).rows
+    total = counted[0][0]
+    found = [row[1:] for row in result.rows] if offset < total else []
+    return Rows(result.columns[1:], found, total, result.truncated)

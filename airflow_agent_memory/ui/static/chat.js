@@ -59,13 +59,15 @@ async function say(event) {
 
   // The server has the message now, and stores the reply or its failure even if this page is gone.
   drafts.drop(form);
+  // What is typed during the reply is a draft of this conversation, whose page comes next.
+  const address = new URL(form.getAttribute("action"), location.href);
+  address.searchParams.set("session", session);
+  form.setAttribute("action", address);
   form.elements.content.value = "";
   form.querySelector(".feedback").replaceChildren();
   log.querySelector(".empty")?.remove();
   append("user", { ".prose": content });
   await showReply(response).catch(() => null);
-  const address = new URL(form.getAttribute("action"), location.href);
-  address.searchParams.set("session", session);
   proceed(address, null, "message");
 }
 

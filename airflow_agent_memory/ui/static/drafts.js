@@ -1,6 +1,9 @@
 // Keeps typed text in this browser tab until it is saved, so that it outlasts a reload or a new login.
-const keyOf = (field) =>
-  JSON.stringify(["agent-memory", document.documentElement.dataset.user, field.form.getAttribute("action"), field.name]);
+function keyOf(field) {
+  // Parsed, because the server and the browser spell some characters of a query differently.
+  const { pathname, searchParams } = new URL(field.form.getAttribute("action"), location.href);
+  return JSON.stringify(["agent-memory", document.documentElement.dataset.user, pathname, [...searchParams], field.name]);
+}
 
 // False if the browser has no room for it.
 export function keep(field) {

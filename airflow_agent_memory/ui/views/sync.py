@@ -30,7 +30,14 @@ class Sync(View):
         file = sync.diff(caller, inputs.text("path"))
         # Its first three lines only say what is compared. Of a binary file it is one line.
         lines, pager = Pager.asked(500).cut(file.diff.splitlines()[3:] or file.diff.splitlines())
-        return render("sync_file", file=file, lines=lines, pager=pager, may_sync=caller.may("PUT", GLOBAL))
+        return render(
+            "sync_file",
+            file=file,
+            lines=lines,
+            pager=pager,
+            may_sync=caller.may("PUT", GLOBAL),
+            any_conflict=bool(sync.status(caller, 0, 0).counts.get("conflict")),
+        )
 
     @action("sync/pull")
     def pull(self) -> Response:
