@@ -64,7 +64,8 @@ class NotConfigured(Unavailable):
     code = "not_configured"
 
 
-_BY_CODE = {error.code: error for error in (*AgentMemoryError.__subclasses__(), SecretRefused, NotConfigured)}
+_KINDS: list[type[AgentMemoryError]] = [*AgentMemoryError.__subclasses__(), SecretRefused, NotConfigured]
+_BY_CODE = {kind.code: kind for kind in _KINDS}
 
 
 def error_from_code(code: str, message: str) -> AgentMemoryError:

@@ -56,7 +56,7 @@ def _at(state: ScopeState, revision: int) -> sa.ColumnElement[bool]:
 
 def _rows_at(
     connection: Connection, query: sa.Select[Any], state: ScopeState, revision: int
-) -> Sequence[sa.Row[Any]]:
+) -> Sequence[Sequence[Any]]:
     """In document order. The live rows are indexed in that order, which spares the database a sort."""
     query = query.order_by(*_ORDER)
     if revision == state.revision:
@@ -76,7 +76,7 @@ def raws_at(connection: Connection, state: ScopeState, revision: int) -> list[st
     return [raw for (raw,) in _rows_at(connection, sa.select(table.c.raw), state, revision)]
 
 
-def _notes(state: ScopeState, rows: Iterable[sa.Row[Any]]) -> list[Note]:
+def _notes(state: ScopeState, rows: Iterable[Sequence[Any]]) -> list[Note]:
     return [Note(note_id, version, state.scope, *rest) for note_id, version, *rest in rows]
 
 
