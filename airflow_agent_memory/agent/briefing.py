@@ -28,9 +28,7 @@ PURPOSE.md and USER.md are your identity: change them only when asked to, and a 
 
 
 def brief(run: MemoryRun, ctx: RunContext[Any], task: RunningTask | None) -> None:
-    briefing = load_stably(
-        ctx, task, _STATE_KEY, str(run.hook.agent), lambda replay: run.hook.workspace_load(replay=replay)
-    )
+    briefing = load_stably(ctx, task, _STATE_KEY, str(run.hook.agent), run.hook._load_briefing)
     # Only what a person wrote or approved is in the identity files. A task can write all the rest.
     run.instructions += [
         f"# {_TITLES[name]} ({name})\n\n{text}" for name, text in briefing.identity.items() if text.strip()

@@ -27,7 +27,7 @@ def load_block(run: MemoryRun, ctx: RunContext[Any], task: RunningTask | None) -
     options = run.options
 
     def load(replay: int | None) -> LoadedMemory:
-        return run.hook.load(_request_text(ctx), budget=options.budget, as_of=options.as_of, replay=replay)
+        return run.hook._load(_request_text(ctx), options.budget, options.as_of, replay)
 
     return load_stably(
         ctx, task, _STATE_KEY, repr((run.hook.scope, options.budget, options.as_of)), load

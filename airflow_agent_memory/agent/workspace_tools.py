@@ -56,10 +56,10 @@ async def workspace_read(ctx: RunContext[Any], path: str, offset: int = 0) -> st
     run, start = current_run(ctx), max(offset, 0)
 
     def read() -> str:
-        seen = run.hook.seen_files.get(path)
+        seen = run.hook._seen_files.get(path)
         text = run.hook.workspace_read(path)
-        if start and seen and seen != run.hook.seen_files[path]:
-            run.hook.seen_files[path] = seen  # Pages of two versions are not enough to replace either.
+        if start and seen and seen != run.hook._seen_files[path]:
+            run.hook._seen_files[path] = seen  # Pages of two versions are not enough to replace either.
             return f"{path} has changed since you read it. Read it again from the start."
         if (end := start + _PAGE) < len(text):
             return f"{text[start:end]}\n[{len(text) - end:,} more characters. Call again with offset={end}.]"

@@ -67,7 +67,7 @@ class AgentMemoryHook(WorkspaceCalls, ConversationCalls, BaseHook):
         self.dag_id = dag_id
         self.key = None if key is None else str(key)
         self.agent = agent
-        self.seen_files = {}
+        self._seen_files = {}
         self._client = client
 
     def remember(
@@ -119,12 +119,7 @@ class AgentMemoryHook(WorkspaceCalls, ConversationCalls, BaseHook):
         return [Note.from_json(note) for note in self._call("POST", self.scope, "search", body=body)["notes"]]
 
     def load(
-        self,
-        query: str | None = None,
-        *,
-        budget: int = DEFAULT_BUDGET,
-        as_of: datetime | str | None = None,
-        replay: int | None = None,
+        self, query: str | None = None, *, budget: int = DEFAULT_BUDGET, as_of: datetime | str | None = None
     ) -> LoadedMemory:
         """
         Choose the notes for a prompt.
@@ -132,8 +127,13 @@ class AgentMemoryHook(WorkspaceCalls, ConversationCalls, BaseHook):
         :param query: What the notes should be relevant to, if they do not all fit.
         :param budget: Most tokens of notes.
         :param as_of: Read the notes as they stood at this time.
-        :param replay: The id of an earlier load by this task instance, to get that one again.
         """
+        return self._load(query, budget, as_of, replay=None)
+
+    def _load(
+        self, query: str | None, budget: int, as_of: datetime | str | None, replay: int | None
+    ) -> LoadedMemory:
+        """``replay`` is the id of an earlier load by this task instance, to get that one again."""
         query = None if query is None else as_query(query) or None
         body = {"query": query, "budget": budget, "as_of": _time(as_of), "replay": replay}
         loaded = LoadedMemory.from_json(self._call("POST", self.scope, "load", body=body))

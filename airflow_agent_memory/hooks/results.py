@@ -63,7 +63,7 @@ class LoadedMemory:
     """
     The notes chosen for a prompt. ``str()`` of it is the block to put there, empty if there are none.
 
-    :param id: The record of this load, which a task can ask to have replayed.
+    :param id: The id of this load in the run's record.
     :param left_out: How many notes did not fit the budget.
     """
 

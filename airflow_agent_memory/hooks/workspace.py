@@ -31,7 +31,7 @@ class WorkspaceCalls(ABC):
     agent: str | None
     key: str | None
     #: The ETag of each file as this hook last knew it whole, or None where it found no file.
-    seen_files: dict[str, str | None]
+    _seen_files: dict[str, str | None]
 
     @abstractmethod
     def get_conn(self) -> MemoryClient: ...
@@ -42,7 +42,7 @@ class WorkspaceCalls(ABC):
     def for_agent(self, name: str) -> Self:
         """A hook like this one that works on that agent, and has read none of its files yet."""
         hook = copy.copy(self)
-        hook.agent, hook.seen_files = name, {}
+        hook.agent, hook._seen_files = name, {}
         return hook
 
     def workspace_list(self, prefix: str = "") -> list[WorkspaceFile]:
@@ -64,9 +64,9 @@ class WorkspaceCalls(ABC):
         try:
             response = self.get_conn().request("GET", *self._file_route(path))
         except NotFound:
-            self.seen_files[path] = None
+            self._seen_files[path] = None
             raise
-        self.seen_files[path] = response.headers["ETag"].removeprefix("W/").strip('"')
+        self._seen_files[path] = response.headers["ETag"].removeprefix("W/").strip('"')
         return response.content
 
     def workspace_write(
@@ -77,10 +77,10 @@ class WorkspaceCalls(ABC):
 
         :param overwrite: Whether to replace a file that this hook has not read.
         """
-        headers = self._as_seen(path) if overwrite or path in self.seen_files else {"If-None-Match": "*"}
+        headers = self._as_seen(path) if overwrite or path in self._seen_files else {"If-None-Match": "*"}
         answer = self._send("PUT", self._file_route(path), _checked_content(content, path), review, headers)
         if answer["proposal_id"] is None:
-            self.seen_files[path] = answer["digest"]
+            self._seen_files[path] = answer["digest"]
         return _file_change(answer)
 
     def workspace_edit(self, path: str, old_text: str, new_text: str, *, review: bool = False) -> FileChange:
@@ -95,15 +95,15 @@ class WorkspaceCalls(ABC):
             "new_text": checked(new_text, "The new text"),
         }
         answer = self._send("POST", self._route("edit"), body, review)
-        if self.seen_files.get(path) == answer["old_digest"]:
-            self.seen_files[path] = answer["digest"]
+        if self._seen_files.get(path) == answer["old_digest"]:
+            self._seen_files[path] = answer["digest"]
         return _file_change(answer)
 
     def workspace_delete(self, path: str, *, review: bool = False) -> FileChange:
         """Delete a file, unless it has changed since this hook read it. It stays in history."""
         answer = self._send("DELETE", self._file_route(path), None, review, self._as_seen(path))
         if answer["proposal_id"] is None:
-            self.seen_files[path] = None
+            self._seen_files[path] = None
         return _file_change(answer)
 
     def workspace_search(self, query: str, limit: int = 10) -> list[Passage]:
@@ -144,14 +144,14 @@ class WorkspaceCalls(ABC):
         }
         return SqlResult.from_json(self._send("POST", self._route("sql"), body, review))
 
-    def workspace_load(self, *, replay: int | None = None) -> Briefing:
+    def _load_briefing(self, replay: int | None) -> Briefing:
         """
         The agent's identity files, and a list of its other files and its skills, for a prompt.
 
         :param replay: The id of an earlier load by this task instance, to get that one again.
         """
         answer = self.get_conn().call("POST", *self._route("load"), body={"replay": replay})
-        self.seen_files.update({file["path"]: file["digest"] for file in answer["identity"]})
+        self._seen_files.update({file["path"]: file["digest"] for file in answer["identity"]})
         identity = {file["path"]: file["text"] for file in answer["identity"]}
         self._log_for_task(
             f"Memory: agent {self.agent!r} loaded {', '.join(identity) or 'no identity file'}."
@@ -176,9 +176,9 @@ class WorkspaceCalls(ABC):
         return self._route("files", *path.split("/"))
 
     def _as_seen(self, path: str) -> dict[str, str]:
-        if path not in self.seen_files:
+        if path not in self._seen_files:
             return {}
-        digest = self.seen_files[path]
+        digest = self._seen_files[path]
         return {"If-Match": f'"{digest}"'} if digest else {"If-None-Match": "*"}
 
     def _send(
