@@ -2,22 +2,18 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
-from typing import Literal, TypedDict, Unpack
+from typing import TypedDict, Unpack
 
-from airflow_agent_memory.core import markdown, prompt
 from airflow_agent_memory.core.entry import Change, Entry
-from airflow_agent_memory.core.errors import Conflict, InvalidInput, NotFound
-from airflow_agent_memory.core.note import NOTE_ID_PATTERN
+from airflow_agent_memory.core.errors import Conflict, InvalidInput
 from airflow_agent_memory.core.scope import Scope
-from airflow_agent_memory.core.text import check_text, fingerprint
 from airflow_agent_memory.service import (
     clock,
     commits,
     edits,
+    lookup,
     proposals,
     retrieval,
     screening,
@@ -26,15 +22,10 @@ from airflow_agent_memory.service import (
 )
 from airflow_agent_memory.service.callers import Caller, Method, Task
 from airflow_agent_memory.service.edits import Draft
-from airflow_agent_memory.service.views import NoteDetails, NoteSummary
+from airflow_agent_memory.service.views import NoteDetails, Outcome, Written, written
 from airflow_agent_memory.store import database, entries, revisions, scopes
 from airflow_agent_memory.store.database import Connection
 from airflow_agent_memory.store.scopes import ScopeState
-
-Outcome = Literal["created", "existing", "replaced", "forgotten", "proposed", "rejected"]
-
-# An id alone, or a line of the prompt block, which starts with one.
-_ID = re.compile(rf"\s*(?:({NOTE_ID_PATTERN})\s*$|(?:[-*+] +)?\[({NOTE_ID_PATTERN})\])")
 
 
 @dataclass(frozen=True)
@@ -42,15 +33,6 @@ class NotePage:
     notes: list[NoteDetails]
     total_entries: int
     revision: int
-
-
-@dataclass(frozen=True)
-class Written(NoteSummary):
-    """What became of a change. If it was proposed or rejected, ``id`` is the proposal's."""
-
-    outcome: Outcome
-    #: An older note that the new one nearly repeats or contradicts.
-    similar: NoteSummary | None = None
 
 
 class Changes(TypedDict, total=False):
@@ -73,9 +55,8 @@ def page(
 def get(caller: Caller, scope: Scope, note_id: str) -> NoteDetails:
     caller.require("GET", scope)
     with database.reading() as connection:
-        return views.details(connection, scope, [_by_id(connection, scopes.get(connection, scope), note_id)])[
-            0
-        ]
+        note = lookup.by_id(connection, scopes.get(connection, scope), note_id)
+        return views.details(connection, scope, [note])[0]
 
 
 def remember(
@@ -102,14 +83,14 @@ def remember(
     chain = caller.readable_chain(scope) if inherit else [scope]
     with database.reading() as connection:
         states = scopes.get_chain(connection, chain)
-        home = None if replaces is None else _locate(connection, states, replaces)
-        known = None if home else _already_known(connection, states, draft)
+        home = None if replaces is None else lookup.locate(connection, states, replaces)
+        known = None if home else lookup.already_known(connection, states, draft)
     if known:
         return known
     if home and replaces is not None:
         return _change(caller, scope, home, "PUT", replaces, draft, review)
     if replaces is not None:
-        raise _no_such_note(scope)
+        raise lookup.no_such_note(scope)
 
     with database.writing() as connection:
         state = scopes.lock(connection, scope)
@@ -118,8 +99,8 @@ def remember(
             return _propose(connection, caller, state, None, note)
         commits.commit(connection, caller, state, "remember", change)
     if not change or (change.removed and not change.removed[0].is_expired(clock.now())):
-        return _written(scope, note, "existing")
-    return replace(_written(scope, note, "created"), similar=retrieval.similar(state, note.text))
+        return written(scope, note, "existing")
+    return replace(written(scope, note, "created"), similar=retrieval.similar(state, note.text))
 
 
 def forget(
@@ -140,12 +121,12 @@ def forget(
         for state in states:
             if request_key and (done := revisions.by_request(connection, state, request_key)):
                 for gone in entries.change_of(connection, state, done).removed:
-                    return _written(state.scope, gone, "forgotten")
-        home = _locate(connection, states, note)
-        if home is None and (known := _forgotten_in_this_run(connection, caller, states, note)):
+                    return written(state.scope, gone, "forgotten")
+        home = lookup.locate(connection, states, note)
+        if home is None and (known := lookup.forgotten_in_this_run(connection, caller, states, note)):
             return known
     if home is None:
-        raise _no_such_note(scope)
+        raise lookup.no_such_note(scope)
     return _change(caller, scope, home, "DELETE", note, None, review, if_match, request_key)
 
 
@@ -158,14 +139,14 @@ def edit(
     with database.writing() as connection:
         state = scopes.lock(connection, scope)
         commits.require_match(state, if_match)
-        old = _by_id(connection, state, note_id)
+        old = lookup.by_id(connection, state, note_id)
         new = replace(
             old if text is None else old.reworded(text),
             pinned=changes.get("pinned", old.pinned),
             expires_at=changes.get("expires_at", old.expires_at),
         )
         if new.content == old.content:
-            return _written(scope, old, "existing")
+            return written(scope, old, "existing")
         if new.fingerprint != old.fingerprint and (
             twins := entries.by_fingerprint(connection, state, new.fingerprint)
         ):
@@ -173,7 +154,7 @@ def edit(
         if commits.needs_review(caller, scope):
             return _propose(connection, caller, state, old, new)
         commits.commit(connection, caller, state, "edit", Change([new], [old]))
-    return _written(scope, new, "replaced")
+    return written(scope, new, "replaced")
 
 
 def _change(
@@ -194,23 +175,23 @@ def _change(
     with database.writing() as connection:
         state = scopes.lock(connection, home)
         commits.require_match(state, if_match)
-        old = _find(connection, state, reference)
+        old = lookup.find(connection, state, reference)
         if not old:
-            if draft and (known := _already_known(connection, [state], draft)):
+            if draft and (known := lookup.already_known(connection, [state], draft)):
                 return known
-            if not draft and (known := _forgotten_in_this_run(connection, caller, [state], reference)):
+            if not draft and (known := lookup.forgotten_in_this_run(connection, caller, [state], reference)):
                 return known
-            raise _no_such_note(scope)
+            raise lookup.no_such_note(scope)
         note, change = (
             edits.correct(connection, state, old, draft) if draft else (old[0], Change(removed=old))
         )
         if not change:
-            return _written(home, note, "existing")
+            return written(home, note, "existing")
         if review:
             return _propose(connection, caller, state, old[0], note if draft else None)
         action = "replace" if draft else "forget"
         commits.commit(connection, caller, state, action, change, request_key=request_key)
-    return _written(home, note, "replaced" if draft else "forgotten")
+    return written(home, note, "replaced" if draft else "forgotten")
 
 
 def _propose(
@@ -218,7 +199,7 @@ def _propose(
 ) -> Written:
     proposal = proposals.propose(connection, caller, state, old, new)
     if proposal.status == "approved" and proposal.note_id:
-        return _written(state.scope, _by_id(connection, state, proposal.note_id), "existing")
+        return written(state.scope, lookup.by_id(connection, state, proposal.note_id), "existing")
     outcome: Outcome = "rejected" if proposal.status == "rejected" else "proposed"
     scope = state.scope
     return Written(
@@ -229,85 +210,3 @@ def _propose(
 def _require_change(caller: Caller, method: Method, scope: Scope) -> None:
     # A task may propose a change to whatever it may read.
     caller.require("GET" if isinstance(caller, Task) else method, scope)
-
-
-def _already_known(connection: Connection, states: Sequence[ScopeState], draft: Draft) -> Written | None:
-    """The note that says this already. Several lines of a prompt block, saved as one, count too."""
-
-    def saying(text: str) -> Written | None:
-        key = fingerprint(markdown.clean_note_text(text))
-        for state in reversed(states):
-            for note in entries.by_fingerprint(connection, state, key):
-                if draft.applied_to(note) == note:
-                    return _written(state.scope, note, "existing")
-        return None
-
-    if whole := saying(draft.text):
-        return whole
-    lines = [block.text for block in markdown.split(draft.text) if block.is_note]
-    if len(lines) < 2:
-        return None
-    known = None
-    for line in reversed(lines):
-        if not (known := saying(prompt.unquote(line))):
-            break
-    return known
-
-
-def _forgotten_in_this_run(
-    connection: Connection, caller: Caller, states: Sequence[ScopeState], reference: str
-) -> Written | None:
-    """What an earlier try or another task of the caller's run forgot, so that a retry does not fail on it."""
-    if not isinstance(caller, Task):
-        return None
-    note_id, wording = _read_reference(reference)
-    this_run = (caller.author.dag_id, caller.author.run_id)
-    for state in reversed(states):
-        versions = entries.versions_of(connection, state, [note_id] if note_id else [])
-        versions += entries.versions_saying(connection, state, [wording])
-        removals = revisions.get_many(connection, (version.removed_revision for version in versions))
-        for version in versions:
-            if (
-                (removal := removals.get(version.removed_revision))
-                and (removal.author.dag_id, removal.author.run_id) == this_run
-                and removal.author != caller.author
-                and not entries.by_id(connection, state, version.note_id)
-            ):
-                return _written(state.scope, version, "forgotten")
-    return None
-
-
-def _locate(connection: Connection, states: Sequence[ScopeState], reference: str) -> Scope | None:
-    check_text(reference, "The note to change")
-    return next((state.scope for state in reversed(states) if _find(connection, state, reference)), None)
-
-
-def _find(connection: Connection, state: ScopeState, reference: str) -> list[Entry]:
-    note_id, wording = _read_reference(reference)
-    if note_id and (note := entries.by_id(connection, state, note_id)):
-        return [note]
-    return entries.by_fingerprint(connection, state, wording)
-
-
-def _read_reference(reference: str) -> tuple[str | None, str]:
-    """The id that it starts with, if any, and the fingerprint of its text."""
-    match = _ID.match(reference)
-    text = markdown.clean_note_text(prompt.unquote(reference))
-    return (match[1] or match[2]) if match else None, fingerprint(text)
-
-
-def _by_id(connection: Connection, state: ScopeState, note_id: str) -> Entry:
-    note = entries.by_id(connection, state, note_id) if re.fullmatch(NOTE_ID_PATTERN, note_id) else None
-    if note is None:
-        raise NotFound(f"There is no note with that id in {state.scope}. List its notes to see their ids.")
-    return note
-
-
-def _no_such_note(scope: Scope) -> NotFound:
-    return NotFound(f"No note in {scope} has that id or exactly that text. Search for it, and use its id.")
-
-
-def _written(scope: Scope, note: Entry, outcome: Outcome) -> Written:
-    return Written(
-        note.note_id, note.text, note.heading, scope.dag_id, scope.key, note.pinned, note.expires_at, outcome
-    )

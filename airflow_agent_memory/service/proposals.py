@@ -14,19 +14,20 @@ from airflow_agent_memory.service import clock, commits, edits, metrics, screeni
 from airflow_agent_memory.service.callers import Caller, Method
 from airflow_agent_memory.service.edits import Draft
 from airflow_agent_memory.service.workspace import review as file_review
-from airflow_agent_memory.service.workspace.review import FileProposal as FileProposal
 from airflow_agent_memory.store import database, entries, proposals, scopes
 from airflow_agent_memory.store.database import Connection
-from airflow_agent_memory.store.proposals import Action, Status
-from airflow_agent_memory.store.proposals import Proposal as Proposal
+from airflow_agent_memory.store.file_proposals import FileProposalDetails
+from airflow_agent_memory.store.proposals import Action, Proposal, ProposalDetails, Status
 from airflow_agent_memory.store.scopes import ScopeState
+
+AnyProposal = ProposalDetails | FileProposalDetails
 
 _METHODS: dict[Action, Method] = {"add": "POST", "replace": "PUT", "forget": "DELETE"}
 
 
 @dataclass(frozen=True)
 class ProposalPage:
-    proposals: list[Proposal | FileProposal]
+    proposals: list[AnyProposal]
     total_entries: int
 
 
@@ -85,20 +86,20 @@ def pending(caller: Caller, limit: int, offset: int = 0, dag_id: str | None = No
     # Agents belong to no DAG. Their proposals are merged in, so the page is then cut here.
     file_count = 0 if dag_id else sum(file_review.pending_counts(caller).values())
     start, end = max(offset - file_count, 0), offset + limit
-    found: list[Proposal | FileProposal] = [*file_review.pending(caller, end)] if file_count else []
+    found: list[AnyProposal] = [*file_review.pending(caller, end)] if file_count else []
     with database.reading() as connection:
         found += proposals.pending(connection, {scope.dag_id for scope in counts}, end - start, start)
     found.sort(key=lambda proposal: (proposal.created_at, proposal.id))
     return ProposalPage(found[offset - start : end - start], sum(counts.values()) + file_count)
 
 
-def may_decide(caller: Caller, proposal: Proposal | FileProposal) -> bool:
-    if isinstance(proposal, FileProposal):
+def may_decide(caller: Caller, proposal: AnyProposal) -> bool:
+    if isinstance(proposal, FileProposalDetails):
         return file_review.may_decide(caller, proposal)
     return caller.may(_METHODS[proposal.action], proposal.scope)
 
 
-def approve(caller: Caller, proposal_id: str, text: str | None = None) -> Proposal | FileProposal:
+def approve(caller: Caller, proposal_id: str, text: str | None = None) -> AnyProposal:
     """Make the change, with the reviewer's ``text`` if they edited it."""
     if of_a_file := file_review.find(proposal_id):
         return file_review.approve(caller, of_a_file, text)
@@ -123,7 +124,7 @@ def approve(caller: Caller, proposal_id: str, text: str | None = None) -> Propos
         return decide(connection, caller, replace(proposal, note_id=note_id), "approved")
 
 
-def reject(caller: Caller, proposal_id: str) -> Proposal | FileProposal:
+def reject(caller: Caller, proposal_id: str) -> AnyProposal:
     if of_a_file := file_review.find(proposal_id):
         return file_review.reject(caller, of_a_file)
     proposal = _to_decide(caller, proposal_id)

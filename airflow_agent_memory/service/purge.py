@@ -12,9 +12,10 @@ from airflow_agent_memory.core.text import fingerprint
 from airflow_agent_memory.service import commits
 from airflow_agent_memory.service.callers import Caller
 from airflow_agent_memory.service.conversations import upkeep as conversations
-from airflow_agent_memory.service.proposals import Proposal, decide
+from airflow_agent_memory.service.proposals import decide
 from airflow_agent_memory.store import database, entries, proposals, scopes
 from airflow_agent_memory.store.database import Connection
+from airflow_agent_memory.store.proposals import Proposal
 from airflow_agent_memory.store.scopes import ScopeState
 
 

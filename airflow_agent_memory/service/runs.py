@@ -26,10 +26,10 @@ from airflow_agent_memory.store import (
     tries,
 )
 from airflow_agent_memory.store.database import Connection
-from airflow_agent_memory.store.file_proposals import FileProposal
+from airflow_agent_memory.store.file_proposals import FileProposalDetails
 from airflow_agent_memory.store.file_records import FileRead
 from airflow_agent_memory.store.files import FileVersion
-from airflow_agent_memory.store.proposals import Proposal
+from airflow_agent_memory.store.proposals import ProposalDetails
 
 
 @dataclass(frozen=True)
@@ -52,10 +52,10 @@ class TryRecord:
     loaded: list[Given] = field(default_factory=list)
     recalled: list[Given] = field(default_factory=list)
     wrote: list[RevisionDetails] = field(default_factory=list)
-    proposed: list[Proposal] = field(default_factory=list)
+    proposed: list[ProposalDetails] = field(default_factory=list)
     files_read: list[FileRead] = field(default_factory=list)
     files_written: list[FileVersion] = field(default_factory=list)
-    files_proposed: list[FileProposal] = field(default_factory=list)
+    files_proposed: list[FileProposalDetails] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Literal
 
 from airflow_agent_memory.core.author import Author
 from airflow_agent_memory.core.entry import Entry
@@ -13,6 +14,8 @@ from airflow_agent_memory.core.scope import Scope
 from airflow_agent_memory.service import clock
 from airflow_agent_memory.store import revisions, tries
 from airflow_agent_memory.store.database import Connection
+
+Outcome = Literal["created", "existing", "replaced", "forgotten", "proposed", "rejected"]
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,21 @@ class NoteDetails(NoteSummary):
     author: Author
     written_at: datetime
     last_loaded_at: datetime | None
+
+
+@dataclass(frozen=True)
+class Written(NoteSummary):
+    """What became of a change. If it was proposed or rejected, ``id`` is the proposal's."""
+
+    outcome: Outcome
+    #: An older note that the new one nearly repeats or contradicts.
+    similar: NoteSummary | None = None
+
+
+def written(scope: Scope, note: Entry, outcome: Outcome) -> Written:
+    return Written(
+        note.note_id, note.text, note.heading, scope.dag_id, scope.key, note.pinned, note.expires_at, outcome
+    )
 
 
 def details(connection: Connection, scope: Scope, notes: Sequence[Entry]) -> list[NoteDetails]:

@@ -22,7 +22,9 @@ Action = Literal["write", "edit", "delete", "sql"]
 
 
 @dataclass(frozen=True, slots=True)
-class FileProposal:
+class FileProposalDetails:
+    """A proposal about a file, as callers are shown it."""
+
     id: str
     agent: str
     path: str
@@ -33,12 +35,9 @@ class FileProposal:
     old_text: str | None
     #: Whether ``text`` is the whole change, so that a reviewer may reword it.
     editable: bool
-    #: The digest of the file that it was made against.
-    base: str | None
     #: Of its payload: the file to write, or as JSON the arguments of the edit or the SQL.
     size: int
     created_at: datetime
-    digest: str
     status: Status = "pending"
     repeats: int = 0
     decided_at: datetime | None = None
@@ -47,6 +46,14 @@ class FileProposal:
     dag_id: None = None
     key: None = None
     note_id: None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class FileProposal(FileProposalDetails):
+    #: The digest of the file that it was made against.
+    base: str | None
+    #: Equal for repeats of one proposal.
+    digest: str
 
 
 _COLUMNS = [field.name for field in fields(FileProposal) if field.name in table.c]

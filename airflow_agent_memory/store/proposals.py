@@ -22,7 +22,9 @@ Status = Literal["pending", "approved", "rejected"]
 
 
 @dataclass(frozen=True, slots=True)
-class Proposal:
+class ProposalDetails:
+    """A proposal as callers are shown it."""
+
     id: str
     dag_id: str | None
     key: str | None
@@ -35,7 +37,6 @@ class Proposal:
     pinned: bool
     expires_at: datetime | None
     created_at: datetime
-    digest: str
     status: Status = "pending"
     repeats: int = 0
     decided_at: datetime | None = None
@@ -44,6 +45,12 @@ class Proposal:
     @property
     def scope(self) -> Scope:
         return Scope(self.dag_id, self.key)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Proposal(ProposalDetails):
+    #: Equal for repeats of one proposal.
+    digest: str
 
 
 _COLUMNS = [field.name for field in fields(Proposal) if field.name in table.c]

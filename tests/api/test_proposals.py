@@ -94,3 +94,14 @@ def test_an_admin_can_require_review_of_every_task(admin, task, configure):
     refused(task.put(ETL, json={"content": ""}), 403, "require_review")
     refused(task.delete(ETL), 403, "require_review")
     assert texts(admin) == ["By a person."]
+
+
+def test_no_answer_shows_the_digests_by_which_proposals_are_compared(admin, task):
+    remember(task, "New.", review=True)
+    ok(task.put(f"{B}/agents/scout/files/SOUL.md", content="Be brief."), 202)
+    waiting = pending(admin)
+    (record,) = ok(admin.get(f"{ETL}/runs/run_1"))["tries"]
+    decided = [ok(decide(admin, one, "reject")) for one in waiting]
+    shown = waiting + record["proposed"] + record["files_proposed"] + decided
+    assert [one["text"] for one in shown] == ["New.", "Be brief."] * 3
+    assert not [one for one in shown if {"digest", "base"} & set(one)]

@@ -12,8 +12,7 @@ from airflow_agent_memory.api.parameters import AsOfDep, Body, IfMatch, PageDep,
 from airflow_agent_memory.api.routing import CallerDep, body_limit, new_router
 from airflow_agent_memory.service import clock, commits, notes
 from airflow_agent_memory.service import purge as purging
-from airflow_agent_memory.service.notes import Written
-from airflow_agent_memory.service.views import NoteDetails
+from airflow_agent_memory.service.views import NoteDetails, Written
 
 scope_router = new_router("Notes")
 

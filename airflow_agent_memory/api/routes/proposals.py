@@ -13,7 +13,6 @@ from airflow_agent_memory.service import proposals
 router = new_router("Proposals")
 
 ProposalId = Annotated[str, Path(alias="id")]
-Decided = proposals.Proposal | proposals.FileProposal
 
 
 class Approval(Body):
@@ -28,12 +27,14 @@ def list_proposals(caller: CallerDep, page: PageDep, dag_id: str | None = None) 
 
 @router.post("/memory/proposals/{id}/approve")
 @body_limit(settings.max_note_length, escaping=12)
-def approve(caller: CallerDep, proposal_id: ProposalId, body: Approval | None = None) -> Decided:
+def approve(
+    caller: CallerDep, proposal_id: ProposalId, body: Approval | None = None
+) -> proposals.AnyProposal:
     """Make the proposed change."""
     return proposals.approve(caller, proposal_id, body.text if body else None)
 
 
 @router.post("/memory/proposals/{id}/reject")
-def reject(caller: CallerDep, proposal_id: ProposalId) -> Decided:
+def reject(caller: CallerDep, proposal_id: ProposalId) -> proposals.AnyProposal:
     """Decline it. The same change is not proposed again."""
     return proposals.reject(caller, proposal_id)

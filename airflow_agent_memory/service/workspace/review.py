@@ -16,7 +16,7 @@ from airflow_agent_memory.service.workspace import files, sql
 from airflow_agent_memory.service.workspace.changes import Terms
 from airflow_agent_memory.store import database, file_proposals
 from airflow_agent_memory.store.database import Connection
-from airflow_agent_memory.store.file_proposals import FileProposal as FileProposal
+from airflow_agent_memory.store.file_proposals import FileProposal, FileProposalDetails
 from airflow_agent_memory.store.proposals import Status
 
 
@@ -43,7 +43,7 @@ def find(proposal_id: str) -> FileProposal | None:
         return file_proposals.get(connection, proposal_id)
 
 
-def may_decide(caller: Caller, proposal: FileProposal) -> bool:
+def may_decide(caller: Caller, proposal: FileProposalDetails) -> bool:
     return agents.may(caller, _method(proposal))
 
 
@@ -115,7 +115,7 @@ def _make_change(
         files.delete(caller, name, path, on_its_base)
 
 
-def _method(proposal: FileProposal) -> Method:
+def _method(proposal: FileProposalDetails) -> Method:
     return "DELETE" if proposal.action == "delete" else "PUT"
 
 

@@ -20,5 +20,5 @@ def changes_of(
         return written, proposed
     return (
         [replace(one, digest=one.digest and "hidden", summary=None, reason=None) for one in written],
-        [replace(one, digest="hidden", base=None, text="", old_text=None) for one in proposed],
+        [replace(one, text="", old_text=None) for one in proposed],
     )
