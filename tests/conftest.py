@@ -18,6 +18,8 @@ from tests.harness.model import ScriptedModel
 
 ROOT = Path(__file__).parent.parent
 
+pytest.register_assert_rewrite("tests.api.memory")
+
 hypothesis.settings.register_profile(
     "quick",
     max_examples=100,

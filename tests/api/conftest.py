@@ -1,7 +1,5 @@
 import pytest
 
-pytest.register_assert_rewrite("tests.api.memory")
-
 
 @pytest.fixture
 def admin(api):
