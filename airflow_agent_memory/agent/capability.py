@@ -44,12 +44,12 @@ class AgentMemory(AbstractCapability[Any]):
     Give it to the ``capabilities=`` of common.ai's ``AgentOperator`` or ``@task.agent``, or of any
     pydantic-ai agent.
 
-    :param hook: Whose memory to use, and as whom. The default is the running task's.
+    :param hook: Internal, for chat. Whose memory to use, and as whom. The default is the running task's.
     :param options: Those of this package's ``AgentOperator(memory=...)``. In a task they are templated.
     """
 
     id = ID
-    #: Set on the copy that serves one run.
+    #: Internal: set on the copy that serves one run.
     run: MemoryRun
 
     def __init__(self, *, hook: AgentMemoryHook | None = None, **options: Any) -> None:
@@ -63,7 +63,7 @@ class AgentMemory(AbstractCapability[Any]):
 
     @classmethod
     def from_rendered(cls, options: MemoryOptions, hook: AgentMemoryHook | None = None) -> Self:
-        """With options that are final, and so must not be taken for templates."""
+        """Internal: with options that are final, and so must not be taken for templates."""
         capability = cls(hook=hook)
         capability._options = options
         return capability

@@ -24,7 +24,7 @@ _body_limits: dict[Callable[..., Any], tuple[Setting[int], int]] = {}
 _bounding_themselves: set[Callable[..., Any]] = set()
 
 
-def body_limit(setting: Setting[int], escaping: int = 1) -> Callable[[Endpoint], Endpoint]:
+def body_limit(setting: Setting[int], escaping: int) -> Callable[[Endpoint], Endpoint]:
     """Bound a route's body by a setting. ``escaping`` is the most bytes that JSON spends on each unit."""
 
     def register(endpoint: Endpoint) -> Endpoint:
@@ -87,7 +87,7 @@ def _bounded(request: Request, endpoint: Callable[..., Any]) -> Request:
         return request
     if endpoint in _body_limits:
         setting, escaping = _body_limits[endpoint]
-        most = setting() * escaping + (64 * 1024 if escaping > 1 else 0)
+        most = setting() * escaping + 64 * 1024
         way_out = f"Its content may be at most {setting():,}; send less, or raise {setting}."
     else:
         most, way_out = _USUAL_BODY_BYTES, "Send less."

@@ -17,21 +17,21 @@ from airflow_agent_memory.service.workspace.files import FileChange, FileVersion
 
 @command
 def list_agents(caller: Trusted, args: Namespace) -> Rows:
-    return map(_agent_row, agents.list_all(caller))
+    return [_agent_row(agent, args.output) for agent in agents.list_all(caller)]
 
 
 @command
 def create_agent(caller: Trusted, args: Namespace) -> Rows:
     if agents.find(caller, args.agent):
         raise InvalidInput(f"The agent {args.agent!r} exists. To change its DAGs, use `agents admit`.")
-    return [_agent_row(agents.create(caller, args.agent, args.dags))]
+    return [_agent_row(agents.create(caller, args.agent, args.dags), args.output)]
 
 
 @command
 def admit(caller: Trusted, args: Namespace) -> Rows:
     if args.all == (args.dags is not None):
         raise InvalidInput("Say whom to admit, with either --dags DAG_ID ... or --all.")
-    return [_agent_row(agents.set_admitted(caller, args.agent, args.dags))]
+    return [_agent_row(agents.set_admitted(caller, args.agent, args.dags), args.output)]
 
 
 @command
@@ -95,8 +95,10 @@ def restore(caller: Trusted, args: Namespace) -> Rows:
     return [_version_row(history.restore(caller, args.agent, args.version))]
 
 
-def _agent_row(agent: Agent) -> dict[str, object]:
-    admitted = "(all)" if agent.admitted_dags is None else " ".join(agent.admitted_dags) or "(none)"
+def _agent_row(agent: Agent, output: str) -> dict[str, object]:
+    admitted: object = agent.admitted_dags
+    if output not in ("json", "yaml"):
+        admitted = "(all)" if agent.admitted_dags is None else " ".join(agent.admitted_dags) or "(none)"
     return {"name": agent.name, "admitted_dags": admitted, "files": agent.file_count, "bytes": agent.size}
 
 

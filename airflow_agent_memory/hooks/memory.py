@@ -44,8 +44,8 @@ class AgentMemoryHook(WorkspaceCalls, ConversationCalls, BaseHook):
     :param key: A partition of the DAG's memory, such as a customer. The hook sees global notes, the DAG's
         and this key's, and writes to this key's.
     :param agent: A named agent, for the ``workspace_*`` and ``session_*`` calls. It cannot go with ``key``.
-    :param client: Makes the calls in place of the task or a connection. With it and no ``dag_id``, the
-        hook works on global memory.
+    :param client: Internal, for chat. Makes the calls in place of the task or a connection. With it and
+        no ``dag_id``, the hook works on global memory.
     """
 
     conn_name_attr = "conn_id"
@@ -135,7 +135,7 @@ class AgentMemoryHook(WorkspaceCalls, ConversationCalls, BaseHook):
     ) -> LoadedMemory:
         """``replay`` is the id of an earlier load by this task instance, to get that one again."""
         query = None if query is None else as_query(query) or None
-        body = {"query": query, "budget": budget, "as_of": _time(as_of), "replay": replay}
+        body = {"q": query, "budget": budget, "as_of": _time(as_of), "replay": replay}
         loaded = LoadedMemory.from_json(self._call("POST", self.scope, "load", body=body))
         self._log_for_task(
             f"Memory: loaded {len(loaded.notes)} note(s), left out {loaded.left_out} "
@@ -165,7 +165,7 @@ class AgentMemoryHook(WorkspaceCalls, ConversationCalls, BaseHook):
         return True, "Connected to agent memory."
 
     def get_conn(self) -> MemoryClient:
-        """The HTTP client, acting as the connection's user if there is one, else as the task."""
+        """Internal: the HTTP client, acting as the connection's user if there is one, else as the task."""
         if self._client is not None:
             return self._client
         if self.conn_id is not None:
@@ -176,7 +176,7 @@ class AgentMemoryHook(WorkspaceCalls, ConversationCalls, BaseHook):
 
     @property
     def scope(self) -> Scope:
-        """Where this hook writes. It also reads the scopes around it."""
+        """Internal: where this hook writes. It also reads the scopes around it."""
         if self.dag_id is not None or self._client is not None:
             return Scope(self.dag_id, self.key)
         if (task := current_task()) is None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from airflow_agent_memory.core.scope import Scope
-from airflow_agent_memory.service import notes, retrieval, views
+from airflow_agent_memory.service import clock, notes, retrieval, views
 from airflow_agent_memory.service.callers import Caller
 from airflow_agent_memory.service.views import NoteDetails, NoteSummary
 from airflow_agent_memory.store import airflow_tables, database, entries, revisions, scopes
@@ -63,16 +63,17 @@ def search(caller: Caller, scope: Scope, query: str, limit: int) -> list[NoteDet
 
 
 def left_out(
-    caller: Caller, scope: Scope, query: str, loaded: retrieval.Loaded, limit: int
+    caller: Caller, scope: Scope, query: str, loaded: retrieval.Loaded, limit: int, as_of: datetime | None
 ) -> list[NoteSummary]:
     """Some of the notes that did not fit a prompt block: first those that match its query best."""
     if not loaded.left_out:
         return []
-    given = {note.id for note in loaded.notes}
+    given, then = {note.id for note in loaded.notes}, as_of or clock.now()
     enough = len(given) + limit
-    candidates = retrieval.search(caller, scope, query, enough, inherit=True) if query else []
+    candidates = retrieval.search(caller, scope, query, enough, as_of=as_of, inherit=True) if query else []
     for one in reversed(caller.readable_chain(scope)):
-        candidates += [note for note in notes.page(caller, one, enough).notes if not note.expired]
+        listed = notes.page(caller, one, enough, as_of=as_of).notes
+        candidates += [note for note in listed if not note.expires_at or note.expires_at > then]
     return list({note.id: note for note in candidates if note.id not in given}.values())[:limit]
 
 

@@ -45,6 +45,11 @@ class Caller(ABC):
     def readable_dags(self, dag_ids: Collection[str]) -> set[str]:
         return {dag_id for dag_id in dag_ids if self.may("GET", Scope(dag_id))}
 
+    def readable_scopes(self, among: Collection[Scope]) -> set[Scope]:
+        readable: set[str | None] = {None} if GLOBAL in among and self.may("GET", GLOBAL) else set()
+        readable |= self.readable_dags({scope.dag_id for scope in among if scope.dag_id})
+        return {scope for scope in among if scope.dag_id in readable}
+
     def readable_chain(self, scope: Scope) -> list[Scope]:
         """The scope, which the caller must be able to read, after the wider ones that they may."""
         self.require("GET", scope)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 from dataclasses import replace
 from datetime import timedelta
 
@@ -106,12 +107,18 @@ def etag(revision: int) -> str:
     return f'"{revision}"'
 
 
+def matches(header: str, tag: str) -> bool:
+    """For ``If-Match`` and ``If-None-Match``. A proxy that compresses an answer marks its tag as weak."""
+    return any(one.strip().removeprefix("W/").strip('"') in ("*", tag) for one in header.split(","))
+
+
+def request_digest(caller: Caller, key: str | None, *request: object) -> str | None:
+    """What an ``Idempotency-Key`` is stored as: it stands only for that caller's repeat of that request."""
+    return hashlib.sha256(repr((caller.author, key, request)).encode()).hexdigest() if key else None
+
+
 def require_match(state: ScopeState, if_match: str | None) -> None:
-    if if_match is None:
-        return
-    # A proxy that compresses an answer marks its tag as weak.
-    tags = {tag.strip().removeprefix("W/").strip('"') for tag in if_match.split(",")}
-    if not tags & {"*", str(state.revision)}:
+    if if_match is not None and not matches(if_match, str(state.revision)):
         raise PreconditionFailed(
             f"Someone changed {state.scope} after you read it, so nothing was saved. Read it again and "
             "repeat your change."

@@ -72,14 +72,21 @@ def save_document(
 
 
 def save_note(caller: Caller, scope: Scope, note_id: str, before: str, after: str) -> Clash | None:
-    """Reword a note, unless someone else has since it said ``before``."""
+    """Reword a note, unless someone else has since it said ``before``. A note that is gone says nothing."""
     caller.require("PUT", scope)
-    present, before, after = map(with_lf, (notes.get(caller, scope, note_id).text, before, after))
+    try:
+        stored = notes.get(caller, scope, note_id).text
+    except NotFound:
+        stored = ""
+    present, before, after = map(with_lf, (stored, before, after))
     if after in (before, present):
         return None
     if present != before:
         return Clash(before, after, present)
-    notes.edit(caller, scope, note_id, text=after)
+    if stored:
+        notes.edit(caller, scope, note_id, if_text=stored, text=after)
+    else:
+        notes.remember(caller, scope, after)
     return None
 
 

@@ -45,6 +45,16 @@ def already_known(connection: Connection, states: Sequence[ScopeState], draft: D
     return known
 
 
+def forgotten_by_request(
+    connection: Connection, states: Sequence[ScopeState], request_key: str | None
+) -> Written | None:
+    for state in states:
+        if request_key and (done := revisions.by_request(connection, state, request_key)):
+            for gone in entries.change_of(connection, state, done).removed:
+                return written(state.scope, gone, "forgotten")
+    return None
+
+
 def forgotten_in_this_run(
     connection: Connection, caller: Caller, states: Sequence[ScopeState], reference: str
 ) -> Written | None:

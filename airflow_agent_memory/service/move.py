@@ -34,9 +34,12 @@ def move(caller: Caller, old_dag_id: str, new_dag_id: str) -> int:
         }
         for scope in sources:
             target = Scope(new_dag_id, scope.key)
-            if target in states:
+            if target in states and states[target].revision:
                 _merge(connection, caller, states[scope], states[target], reason)
             else:
+                if target in states:  # It has only had proposals, so there is no history to keep.
+                    _move_proposals(connection, states[target], states[scope])
+                    scopes.delete_unwritten(connection, states[target])
                 scopes.rename(connection, states[scope], target)
                 renamed = replace(states[scope], scope=target)
                 commits.commit(
@@ -64,6 +67,10 @@ def _merge(
         connection, caller, target, "move", documents.extension(connection, target, moved), reason=reason
     )
     commits.commit(connection, caller, source, "move", Change(removed=moved), reason=reason)
+    _move_proposals(connection, source, target)
+
+
+def _move_proposals(connection: Connection, source: ScopeState, target: ScopeState) -> None:
     for proposal in proposals.of_scope(connection, source):
         if proposals.by_digest(connection, target, proposal.digest):
             proposals.delete(connection, proposal)

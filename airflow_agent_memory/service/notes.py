@@ -7,7 +7,7 @@ from datetime import datetime
 from typing import TypedDict, Unpack
 
 from airflow_agent_memory.core.entry import Change, Entry
-from airflow_agent_memory.core.errors import Conflict, InvalidInput
+from airflow_agent_memory.core.errors import Conflict, InvalidInput, PreconditionFailed
 from airflow_agent_memory.core.scope import Scope
 from airflow_agent_memory.service import (
     clock,
@@ -23,7 +23,7 @@ from airflow_agent_memory.service import (
 from airflow_agent_memory.service.callers import Caller, Method, Task
 from airflow_agent_memory.service.edits import Draft
 from airflow_agent_memory.service.views import NoteDetails, Outcome, Written, written
-from airflow_agent_memory.store import database, entries, revisions, scopes
+from airflow_agent_memory.store import database, entries, scopes
 from airflow_agent_memory.store.database import Connection
 from airflow_agent_memory.store.scopes import ScopeState
 
@@ -116,12 +116,11 @@ def forget(
     """Remove the note with that id or text. A call repeated with its ``request_key`` gets the same answer."""
     _require_change(caller, "DELETE", scope)
     chain = caller.readable_chain(scope) if inherit else [scope]
+    request_key = commits.request_digest(caller, request_key, note)
     with database.reading() as connection:
         states = scopes.get_chain(connection, chain)
-        for state in states:
-            if request_key and (done := revisions.by_request(connection, state, request_key)):
-                for gone in entries.change_of(connection, state, done).removed:
-                    return written(state.scope, gone, "forgotten")
+        if known := lookup.forgotten_by_request(connection, states, request_key):
+            return known
         home = lookup.locate(connection, states, note)
         if home is None and (known := lookup.forgotten_in_this_run(connection, caller, states, note)):
             return known
@@ -131,15 +130,22 @@ def forget(
 
 
 def edit(
-    caller: Caller, scope: Scope, note_id: str, if_match: str | None = None, **changes: Unpack[Changes]
+    caller: Caller,
+    scope: Scope,
+    note_id: str,
+    if_match: str | None = None,
+    if_text: str | None = None,
+    **changes: Unpack[Changes],
 ) -> Written:
-    """Set a note's text, pin or expiry."""
-    _require_change(caller, "PUT", scope)
+    """Set a note's text, pin or expiry. With ``if_text``, only if the note still says that."""
+    commits.require_direct_write(caller, "PUT", scope)
     text = screening.screen_note(changes["text"]) if "text" in changes else None
     with database.writing() as connection:
         state = scopes.lock(connection, scope)
         commits.require_match(state, if_match)
         old = lookup.by_id(connection, state, note_id)
+        if if_text not in (None, old.text):
+            raise PreconditionFailed("Someone changed the note just now, so nothing was saved. Try again.")
         new = replace(
             old if text is None else old.reworded(text),
             pinned=changes.get("pinned", old.pinned),
@@ -151,8 +157,6 @@ def edit(
             twins := entries.by_fingerprint(connection, state, new.fingerprint)
         ):
             raise Conflict(f"Note {twins[0].note_id} already says that. Forget one of the two instead.")
-        if commits.needs_review(caller, scope):
-            return _propose(connection, caller, state, old, new)
         commits.commit(connection, caller, state, "edit", Change([new], [old]))
     return written(scope, new, "replaced")
 
@@ -174,6 +178,9 @@ def _change(
     review = review or commits.needs_review(caller, home) or (isinstance(caller, Task) and home != scope)
     with database.writing() as connection:
         state = scopes.lock(connection, home)
+        # A retry may have overtaken the call that it repeats.
+        if known := lookup.forgotten_by_request(connection, [state], request_key):
+            return known
         commits.require_match(state, if_match)
         old = lookup.find(connection, state, reference)
         if not old:

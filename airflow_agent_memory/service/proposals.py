@@ -8,13 +8,13 @@ from dataclasses import dataclass, replace
 from airflow_agent_memory.core.entry import Change, Entry
 from airflow_agent_memory.core.errors import Conflict, InvalidInput, NotFound
 from airflow_agent_memory.core.note import NOTE_ID_PATTERN, new_note_id
-from airflow_agent_memory.core.scope import GLOBAL, Scope
+from airflow_agent_memory.core.scope import Scope
 from airflow_agent_memory.core.text import fingerprint
 from airflow_agent_memory.service import clock, commits, edits, metrics, screening
 from airflow_agent_memory.service.callers import Caller, Method
 from airflow_agent_memory.service.edits import Draft
 from airflow_agent_memory.service.workspace import review as file_review
-from airflow_agent_memory.store import database, entries, proposals, scopes
+from airflow_agent_memory.store import database, entries, proposals, revisions, scopes
 from airflow_agent_memory.store.database import Connection
 from airflow_agent_memory.store.file_proposals import FileProposalDetails
 from airflow_agent_memory.store.proposals import Action, Proposal, ProposalDetails, Status
@@ -41,7 +41,10 @@ def propose(
     digest = fingerprint(f"{action} {old.fingerprint if old else ''} {note.fingerprint}")
     if earlier := proposals.by_digest(connection, state, digest):
         if earlier.status != "approved":
-            proposals.update(connection, earlier, repeats=earlier.repeats + 1)
+            # Else a note that is proposed every night could have expired by the time it is approved.
+            if earlier.expires_at and note.expires_at and note.expires_at > earlier.expires_at:
+                earlier = replace(earlier, expires_at=note.expires_at)
+            proposals.update(connection, earlier, repeats=earlier.repeats + 1, expires_at=earlier.expires_at)
             return earlier
         if _was_reworded_by_reviewer(connection, state, earlier):
             return earlier
@@ -74,9 +77,8 @@ def pending_counts(caller: Caller) -> dict[Scope, int]:
     caller.require_person("list proposals")
     with database.reading() as connection:
         counts = proposals.pending_counts(connection)
-    readable: set[str | None] = {None} if caller.may("GET", GLOBAL) else set()
-    readable |= caller.readable_dags({scope.dag_id for scope in counts if scope.dag_id})
-    return {scope: count for scope, count in counts.items() if scope.dag_id in readable}
+    readable = caller.readable_scopes(counts)
+    return {scope: count for scope, count in counts.items() if scope in readable}
 
 
 def pending(caller: Caller, limit: int, offset: int = 0, dag_id: str | None = None) -> ProposalPage:
@@ -164,12 +166,12 @@ def _change_of(
 
 def _was_reworded_by_reviewer(connection: Connection, state: ScopeState, approved: Proposal) -> bool:
     note = entries.by_id(connection, state, approved.note_id) if approved.note_id else None
-    return (
-        approved.action == "add"
-        and note is not None
-        and note.fingerprint != fingerprint(approved.text)
-        and not note.is_expired(clock.now())
-    )
+    if approved.action != "add" or note is None or note.is_expired(clock.now()):
+        return False
+    origin = revisions.get_many(connection, [note.origin_revision])[note.origin_revision]
+    # After a later correction, the first wording is news again.
+    is_as_approved = approved.decided_at is not None and origin.created_at <= approved.decided_at
+    return is_as_approved and note.fingerprint != fingerprint(approved.text)
 
 
 def _to_decide(caller: Caller, proposal_id: str) -> Proposal:

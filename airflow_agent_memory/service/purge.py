@@ -69,7 +69,7 @@ def _erase_note(connection: Connection, caller: Caller, state: ScopeState, note_
     entries.erase(connection, doomed)
     scopes.invalidate_indexes(connection, state)
     dag_id = state.scope.dag_id
-    conversations.blank(connection, dag_id, {version.text for version in doomed})
+    erased = {version.text for version in doomed}
 
     raised = proposals.by_author(connection, dag_id) if dag_id else []
     for proposal in (*proposals.of_scope(connection, state), *raised):
@@ -79,6 +79,12 @@ def _erase_note(connection: Connection, caller: Caller, state: ScopeState, note_
                 _blank(connection, proposal)
             else:
                 proposals.delete(connection, proposal)
+        # A wording that a reviewer changed or declined was never a version, but its run said it.
+        if proposal.note_id == note_id and not entries.by_fingerprint(
+            connection, state, fingerprint(proposal.text)
+        ):
+            erased.add(proposal.text)
+    conversations.blank(connection, dag_id, erased)
 
 
 def _blank(connection: Connection, rejected: Proposal) -> None:

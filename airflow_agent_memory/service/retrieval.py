@@ -8,8 +8,9 @@ from datetime import datetime
 
 from airflow_agent_memory.core import prompt, ranking
 from airflow_agent_memory.core.note import Note
+from airflow_agent_memory.core.options import DEFAULT_BUDGET
 from airflow_agent_memory.core.prompt import Selection
-from airflow_agent_memory.core.scope import GLOBAL, Scope
+from airflow_agent_memory.core.scope import Scope
 from airflow_agent_memory.core.selection import select
 from airflow_agent_memory.service import clock, indexes, metrics, timeline
 from airflow_agent_memory.service.callers import Caller, Task
@@ -18,12 +19,10 @@ from airflow_agent_memory.service.views import NoteSummary
 from airflow_agent_memory.store import database, scopes, tries
 from airflow_agent_memory.store.scopes import ScopeState
 
-DEFAULT_BUDGET = 2000
-
 
 @dataclass(frozen=True)
 class Loaded:
-    #: Pass it as ``replay`` to get the same block in a later try. None for a person.
+    #: Internal: a later try passes it as ``replay`` to get the same block. None for a person.
     id: int | None
     block: str
     notes: list[NoteSummary]
@@ -56,13 +55,12 @@ def search_everywhere(caller: Caller, query: str, limit: int) -> list[NoteSummar
     caller.require_person("search all DAGs' memory")
     with database.reading() as connection:
         states = [state for state in scopes.all_states(connection) if state.note_count]
-    readable: set[str | None] = {None} if caller.may("GET", GLOBAL) else set()
-    readable |= caller.readable_dags({state.scope.dag_id for state in states if state.scope.dag_id})
+    readable = caller.readable_scopes({state.scope for state in states})
     model_key, meaning = embed_query(query)
     # One scope at a time, so the cache keeps its bound. Then the best of each are ranked together.
     best: list[Note] = []
     for state in states:
-        if state.scope.dag_id in readable:
+        if state.scope in readable:
             with indexes.borrowed([(state, None)], model_key) as found:
                 best += ranking.search(found, query, limit, clock.now(), meaning)
     order = ranking.rank_texts([f"{note.heading}\n{note.text}" for note in best], query, limit)

@@ -9,7 +9,7 @@ from datetime import datetime
 from airflow_agent_memory.core.author import Author
 from airflow_agent_memory.core.errors import NotFound
 from airflow_agent_memory.core.note import Note
-from airflow_agent_memory.core.scope import GLOBAL, Scope
+from airflow_agent_memory.core.scope import Scope
 from airflow_agent_memory.core.text import check_text
 from airflow_agent_memory.service import agents, history
 from airflow_agent_memory.service.callers import Caller
@@ -40,7 +40,7 @@ class Given:
     as_of: datetime | None
     notes: list[NoteSummary]
     left_out: int
-    #: Notes that were given but are not shown: purged since, or global ones that the caller may not read.
+    #: Notes that were given but are not shown: purged since, or where the caller may not read.
     hidden: int
 
 
@@ -80,7 +80,7 @@ def record(
     map_index: int | None = None,
 ) -> RunRecord:
     caller.require("GET", Scope(dag_id))
-    sees_global, sees_files = caller.may("GET", GLOBAL), agents.may(caller)
+    sees_files = agents.may(caller)
     with database.reading() as connection:
         require_run(connection, dag_id, run_id)
         attempts = tries.of_run(connection, dag_id, run_id)
@@ -97,21 +97,30 @@ def record(
         ]
         records = {key: TryRecord(*key) for key in keys[offset : offset + limit]}
 
+        reads: list[tuple[TryRecord, tries.Read]] = []
         for attempt in attempts:
             if found := records.get(_key(attempt.author)):
                 found.files_read.extend(file_records.reads_of_try(connection, attempt.ti_id))
-                reads = tries.reads_of(connection, attempt.ti_id)
-                notes = tries.notes_read(connection, reads)
-                visible = {v: note for v, note in notes.items() if sees_global or note.scope.dag_id}
-                for read in reads:
-                    (found.loaded if read.kind == "load" else found.recalled).append(_given(read, visible))
-        for scope, revision in written:
-            if (found := records.get(_key(revision.author))) and (sees_global or scope.dag_id):
-                found.wrote.append(history.describe(connection, scopes.get(connection, scope), revision))
-        for proposal in proposed:
-            if (found := records.get(_key(proposal.author))) and (sees_global or proposal.dag_id):
-                found.proposed.append(proposal)
+                reads += [(found, read) for read in tries.reads_of(connection, attempt.ti_id)]
+        notes = tries.notes_read(connection, [read for _, read in reads])
+        described = [
+            (scope, history.describe(connection, scopes.get(connection, scope), revision))
+            for scope, revision in written
+            if _key(revision.author) in records
+        ]
+
+    # Besides its own DAG's, a run can have met global memory, and memory that was moved since.
+    readable = caller.readable_scopes(
+        {*(note.scope for note in notes.values()), *dict(described), *(one.scope for one in proposed)}
+    )
+    visible = {version: note for version, note in notes.items() if note.scope in readable}
+    for found, read in reads:
+        (found.loaded if read.kind == "load" else found.recalled).append(_given(read, visible))
+    for scope, details in described:
+        if scope in readable:
+            records[_key(details.author)].wrote.append(details)
     for key, found in records.items():
+        found.proposed.extend(one for one in proposed if _key(one.author) == key and one.scope in readable)
         found.files_written.extend(one for one in files_written if _key(one.author) == key)
         found.files_proposed.extend(one for one in files_proposed if _key(one.author) == key)
     return RunRecord(dag_id, run_id, list(records.values()), len(keys))

@@ -18,8 +18,9 @@ from airflow_agent_memory.store.tables.workspace import agent as table
 
 
 @dataclass(frozen=True, slots=True)
-class Agent:
-    id: int
+class AgentDetails:
+    """An agent as callers are shown it."""
+
     name: str
     #: None admits every DAG.
     admitted_dags: list[str] | None
@@ -31,6 +32,11 @@ class Agent:
     author: Author
 
 
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Agent(AgentDetails):
+    id: int
+
+
 def _fetch(connection: Connection, query: sa.Select[Any]) -> list[Agent]:
     rows = connection.execute(query).all()
     admitted = defaultdict(list)
@@ -39,7 +45,6 @@ def _fetch(connection: Connection, query: sa.Select[Any]) -> list[Agent]:
             admitted[agent_id].append(dag_id)
     return [
         Agent(
-            row.id,
             row.name,
             None if row.admits_all else sorted(admitted[row.id]),
             row.file_count,
@@ -47,6 +52,7 @@ def _fetch(connection: Connection, query: sa.Select[Any]) -> list[Agent]:
             row.history_size,
             row.created_at,
             read_author(row),
+            id=row.id,
         )
         for row in rows
     ]

@@ -15,6 +15,7 @@ from airflow_agent_memory.store.database import Connection, insert_one
 from airflow_agent_memory.store.tables.notes import task_try
 from airflow_agent_memory.store.tables.workspace import agent as agent_table
 from airflow_agent_memory.store.tables.workspace import briefing, file_read, file_request
+from airflow_agent_memory.store.tries import is_same_task_instance
 
 ReadKind = Literal["identity", "read", "search", "sql"]
 
@@ -62,12 +63,11 @@ def add_briefing(connection: Connection, agent: Agent, ti_id: str, content: str)
 
 def earlier_briefing(connection: Connection, agent: Agent, briefing_id: int, author: Author) -> str | None:
     """That briefing, if it was given to any try of the same task instance."""
-    names = ("dag_id", "run_id", "task_id", "map_index")
     query = (
         sa.select(briefing.c.content)
         .join(task_try)
         .where(briefing.c.id == briefing_id, briefing.c.agent_id == agent.id)
-        .where(*(task_try.c[f"author_{name}"] == getattr(author, name) for name in names))
+        .where(is_same_task_instance(author))
     )
     content: str | None = connection.scalar(query)
     return content
@@ -80,11 +80,11 @@ def earlier_answer(connection: Connection, agent: Agent, key: str) -> str | None
 
 
 def add_answer(connection: Connection, agent: Agent, key: str, answer: str, now: datetime) -> None:
-    drop_old_answers(connection, agent, now)
+    drop_answers(connection, agent, now - _RETRIES_END)
     values: dict[str, Any] = {"agent_id": agent.id, "request_key": key, "answer": answer, "created_at": now}
     connection.execute(file_request.insert(), values)
 
 
-def drop_old_answers(connection: Connection, agent: Agent, now: datetime) -> None:
-    is_old = file_request.c.created_at < now - _RETRIES_END
+def drop_answers(connection: Connection, agent: Agent, before: datetime) -> None:
+    is_old = file_request.c.created_at < before
     connection.execute(file_request.delete().where(file_request.c.agent_id == agent.id, is_old))

@@ -105,6 +105,10 @@ def rename(connection: Connection, state: ScopeState, scope: Scope) -> None:
     update(connection, state, **_name(scope), generation=_new_generation())
 
 
+def delete_unwritten(connection: Connection, state: ScopeState) -> None:
+    connection.execute(table.delete().where(table.c.id == state.id, table.c.revision == 0))
+
+
 def invalidate_indexes(connection: Connection, state: ScopeState) -> None:
     update(connection, state, generation=_new_generation())
 

@@ -89,14 +89,14 @@ def reads_of(connection: Connection, ti_id: str) -> list[Read]:
     return _reads(connection, read.c.ti_id == ti_id)
 
 
+def is_same_task_instance(author: Author) -> sa.ColumnElement[bool]:
+    names = ("dag_id", "run_id", "task_id", "map_index")
+    return sa.and_(*(task_try.c[f"author_{name}"] == getattr(author, name) for name in names))
+
+
 def earlier_load(connection: Connection, read_id: int, author: Author) -> Read | None:
     """That load, if it was made by any try of the same task instance."""
-    same_task = sa.select(task_try.c.ti_id).where(
-        *(
-            task_try.c[f"author_{name}"] == getattr(author, name)
-            for name in ("dag_id", "run_id", "task_id", "map_index")
-        )
-    )
+    same_task = sa.select(task_try.c.ti_id).where(is_same_task_instance(author))
     where = (read.c.id == read_id) & (read.c.kind == "load") & read.c.ti_id.in_(same_task)
     return next(iter(_reads(connection, where)), None)
 

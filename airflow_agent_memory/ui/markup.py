@@ -24,12 +24,16 @@ class _Markdown(MarkdownIt):
 
 
 def _image_as_text(renderer: Any, tokens: Sequence[Token], at: int, *_: object) -> str:
-    return html.escape(f"![{tokens[at].content}]({tokens[at].attrs['src']})")
+    image = tokens[at]
+    title = f' "{image.attrs["title"]}"' if "title" in image.attrs else ""
+    return html.escape(f"![{image.content}]({image.attrs['src']}{title})")
 
 
 def _link(renderer: Any, tokens: Sequence[Token], at: int, *_: object) -> str:
     address = html.escape(str(tokens[at].attrs["href"]))
-    return f'<a href="{address}" title="{address}" target="_blank" rel="noopener noreferrer nofollow">'
+    # A model reads a link's title, so it must not be hidden from a person.
+    title = html.escape(f'"{tokens[at].attrs["title"]}" ') if "title" in tokens[at].attrs else ""
+    return f'{title}<a href="{address}" title="{address}" target="_blank" rel="noopener noreferrer nofollow">'
 
 
 def _cell(renderer: Any, tokens: Sequence[Token], at: int, *_: object) -> str:
@@ -38,6 +42,7 @@ def _cell(renderer: Any, tokens: Sequence[Token], at: int, *_: object) -> str:
 
 
 _markdown = _Markdown("commonmark", {"html": False, "breaks": True}).enable(["table", "strikethrough"])
+_markdown.disable("reference")  # A definition would be shown as nothing.
 for _name, _rule in {"image": _image_as_text, "link_open": _link, "th_open": _cell, "td_open": _cell}.items():
     _markdown.add_render_rule(_name, _rule)
 

@@ -52,7 +52,7 @@ def _other_callers(airflow: LocalAirflow, database: str) -> dict[str, Callable[[
     task = server.task_client(airflow, "other")
     others = {
         "Variable GET": lambda: call(user, "GET", server.VARIABLE),
-        "task's load": lambda: call(task, "POST", f"{scope('other')}/load", json={"query": "late feed"}),
+        "task's load": lambda: call(task, "POST", f"{scope('other')}/load", json={"q": "late feed"}),
     }
 
     def take_write_lock() -> None:

@@ -12,7 +12,6 @@ from benchmarks.speed.figures import Figure, medians
 from benchmarks.speed.server import call, scope
 
 _ROUNDS = 100
-_QUERY_FIELDS = {"search": "q", "load": "query"}
 _new_notes = corpus.notes(seed=1)
 
 
@@ -47,12 +46,12 @@ def _reads(
 
         def read() -> float:
             write()
-            body = {_QUERY_FIELDS[route]: next(queries)}
+            body = {"q": next(queries)}
             return call(callers[who], "POST", f"{scope(f'notes_{size}')}/{route}", json=body)
 
         return read
 
-    sides = {case: reading(*case) for case in product(_QUERY_FIELDS, callers, ("short", "8 KB"))}
+    sides = {case: reading(*case) for case in product(("search", "load"), callers, ("short", "8 KB"))}
     times = medians(sides | {None: lambda: call(callers["user"], "GET", server.VARIABLE)}, _ROUNDS, 10)
     when = " after a write" if after_a_write else ""
     for route, who, length in sides:

@@ -114,7 +114,6 @@ def test_every_route_refuses_another_dags_task_all_but_reading_and_proposing_glo
         "GET /memory/history/{revision}": 200,
         "POST /memory/notes": 202,
         # These name the DAG's note, which is not in global memory.
-        "PATCH /memory/notes/{id}": 404,
         "DELETE /memory/notes/{id}": 404,
         "POST /memory/forget": 404,
     }
@@ -207,3 +206,22 @@ def test_a_secret_is_refused_as_a_key(admin, task, database):
             response = client.request(method, ETL + route, params={"key": AWS_KEY}, json=body)
             assert AWS_KEY not in refused(response, 400, "The key")["message"]
     assert stored_anywhere(database, AWS_KEY) == []
+
+
+def test_a_runs_record_does_not_show_memory_that_was_moved_to_another_team(api, admin, configure):
+    from airflow_agent_memory.service.callers import Trusted
+    from airflow_agent_memory.service.move import move
+
+    configure("core", multi_team=True)
+    create_dag("etl", team="sales")
+    create_dag("ledger", team="finance")
+    task, sales = api.task("etl"), api("user", teams=["sales"])
+    remember(task, "Zanzibar, written.")
+    remember(task, "Zanzibar, proposed.", review=True)
+    load(task)
+    assert "Zanzibar" in sales.get(f"{ETL}/runs/run_1").text
+    move(Trusted("tests"), "etl", "ledger")
+    (record,) = ok(sales.get(f"{ETL}/runs/run_1"))["tries"]
+    assert "Zanzibar" not in str(record)
+    assert record["loaded"][0]["hidden"] == 1
+    assert "Zanzibar" in admin.get(f"{ETL}/runs/run_1").text

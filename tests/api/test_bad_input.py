@@ -41,7 +41,7 @@ def test_a_secret_is_refused_on_every_way_in_and_kept_nowhere(admin, task, datab
         assert refused(response, 400, "line 3")["code"] == "secret"
         assert value not in response.text
     for response in (
-        task.post(f"{ETL}/load", json={"query": text}),
+        task.post(f"{ETL}/load", json={"q": text}),
         task.post(f"{ETL}/forget", json={"note": text}),
         admin.post(f"{ETL}/notes", json={"text": [text]}),
     ):

@@ -15,7 +15,7 @@ from tests.api.conversing import (
     said,
     talk,
 )
-from tests.api.memory import ETL, ok, remember
+from tests.api.memory import ETL, B, ok, remember
 from tests.harness.api import create_dag
 
 AWS_KEY = "AKIA" + "Q7W2E9R4T6Y1U3I8"
@@ -208,3 +208,11 @@ def test_a_time_that_a_database_cannot_hold_does_not_lose_the_turn(any_database,
     odd = [said("user", "Hi", created_at=at) for at in ("2026-03-01T02:00", "0001-01-01T00:00+09:00")]
     ok(finish(task, begin(task, "Hi"), *odd))
     assert [one["created_at"] for one in messages(task)] == ["2026-03-01T02:00:00Z", "1970-01-01T00:00:00Z"]
+
+
+def test_purge_blanks_the_wording_that_a_reviewer_replaced(admin, task):
+    talk(task, "Remember: Zoe lives on Elm Street.")
+    proposal = remember(task, "Zoe lives on Elm Street.", review=True)
+    approved = ok(admin.post(f"{B}/proposals/{proposal['id']}/approve", json={"text": "Zoe is local."}))
+    ok(admin.delete(f"{ETL}/notes/{approved['note_id']}", params={"purge": True}))
+    assert contents(task)[0] == "Remember: [purged]"

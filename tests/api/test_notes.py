@@ -124,7 +124,7 @@ def test_the_one_relevant_note_of_500_and_the_pinned_one_are_in_the_prompt(admin
     lines[place] = "- ORA-01555 means that the undo tablespace is too small.\n"
     put(admin, "".join(lines))
     ok(admin.patch(f"{ETL}/notes/{notes(admin, offset=250)[0]['id']}", json={"pinned": True}))
-    loaded = load(admin, query="The load failed with ORA-01555", budget=100)
+    loaded = load(admin, q="The load failed with ORA-01555", budget=100)
     assert "undo tablespace" in loaded["block"]
     assert "Report 250 " in loaded["block"]
     assert loaded["left_out"] + len(loaded["notes"]) == 500
@@ -201,3 +201,28 @@ def test_notes_after_an_unclosed_comment_or_fence_reach_the_prompt_and_survive_a
     put(admin, content(admin))
     shown = [note["text"] for note in load(admin)["notes"]]
     assert shown == ["First.", "```\ncode\n```", "Second.", "Raw --> staged."]
+
+
+def test_an_idempotency_key_stands_for_one_callers_one_request(api, admin, task):
+    put(admin, "- One.\n- Two.\n- Three.\n")
+    for client, note in ((admin, "One."), (admin, "Two."), (task, "Three.")):
+        answer = client.post(f"{ETL}/forget", json={"note": note}, headers={"Idempotency-Key": "1"})
+        assert ok(answer)["text"] == note
+    assert texts(admin) == []
+
+
+def test_a_forget_that_its_own_retry_overtakes_gets_the_same_answer(admin, monkeypatch):
+    from airflow_agent_memory.store import database
+
+    def call():
+        return admin.post(f"{ETL}/forget", json={"note": "Gone."}, headers={"Idempotency-Key": "1"})
+
+    def retry_first():
+        monkeypatch.setattr(database, "writing", writing)
+        ok(call())
+        return writing()
+
+    remember(admin, "Gone.")
+    writing = database.writing
+    monkeypatch.setattr(database, "writing", retry_first)
+    assert ok(call())["outcome"] == "forgotten"

@@ -78,7 +78,7 @@ def test_a_tasks_change_to_a_wider_scope_is_a_proposal(admin, task):
     note = remember(admin, "Global.", B)
     remember(admin, "For the DAG.")
     assert forget(task, "Global.", inherit=True)["outcome"] == "proposed"
-    assert ok(task.patch(f"{B}/notes/{note['id']}", json={"pinned": True}), 202)["outcome"] == "proposed"
+    refused(task.patch(f"{B}/notes/{note['id']}", json={"pinned": True}), 403, "propose")
     assert remember(task, "New.", key="acme", replaces="For the DAG.", inherit=True)["outcome"] == "proposed"
     refused(task.put(B, json={"content": ""}), 403, "propose")
     refused(task.delete(B), 403, "propose")
@@ -90,7 +90,7 @@ def test_an_admin_can_require_review_of_every_task(admin, task, configure):
     note = remember(admin, "By a person.")
     assert remember(task, "By a task.")["outcome"] == "proposed"
     ok(task.delete(f"{ETL}/notes/{note['id']}"), 202)
-    ok(task.patch(f"{ETL}/notes/{note['id']}", json={"text": "Changed."}), 202)
+    refused(task.patch(f"{ETL}/notes/{note['id']}", json={"text": "Changed."}), 403, "require_review")
     refused(task.put(ETL, json={"content": ""}), 403, "require_review")
     refused(task.delete(ETL), 403, "require_review")
     assert texts(admin) == ["By a person."]
@@ -105,3 +105,15 @@ def test_no_answer_shows_the_digests_by_which_proposals_are_compared(admin, task
     shown = waiting + record["proposed"] + record["files_proposed"] + decided
     assert [one["text"] for one in shown] == ["New.", "Be brief."] * 3
     assert not [one for one in shown if {"digest", "base"} & set(one)]
+
+
+def test_a_wording_that_was_corrected_after_its_approval_can_be_proposed_again(admin, task):
+    ok(decide(admin, remember(task, "Owner is A.", B), "approve"))
+    remember(admin, "Owner is B.", B, replaces="Owner is A.")
+    assert remember(task, "Owner is A.", B)["outcome"] == "proposed"
+
+
+def test_a_repeat_moves_a_proposals_expiry_later_and_never_earlier(admin, task):
+    for year in (2090, 2092, 2091):
+        remember(task, "The freeze is on.", B, expires_at=f"{year}-01-01")
+    assert [one["expires_at"][:4] for one in pending(admin)] == ["2092"]

@@ -209,3 +209,12 @@ def test_purge_reaches_the_history_that_a_move_left_under_the_old_id(cli, admin,
     cli("move", "etl", "renamed")
     cli("forget", note["id"], "-d", "renamed", "--purge")
     assert stored_anywhere(any_database, "Zanzibar") == []
+
+
+def test_move_keeps_history_where_the_new_id_has_only_had_proposals(cli, api, admin, any_database):
+    new = f"{B}/dags/renamed"
+    remember(admin, "Old.")
+    remember(api.task("renamed"), "Waits.", new, review=True)
+    cli("move", "etl", "renamed")
+    assert [revision["action"] for revision in history(admin, new)] == ["move", "remember"]
+    assert [(one["dag_id"], one["text"]) for one in pending(admin)] == [("renamed", "Waits.")]

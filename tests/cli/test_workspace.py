@@ -1,10 +1,13 @@
 """The commands for agents and files, and what upkeep does to them."""
 
+import base64
 import json
 import random
 
 import pytest
 
+from tests.api.conversing import talk
+from tests.api.memory import AWS_KEY, stored_anywhere
 from tests.api.workspace.agent_files import (
     A,
     B,
@@ -25,8 +28,11 @@ def admin(api):
 
 
 def test_an_agent_is_created_narrowed_and_deleted(cli):
-    assert cli("agents", "create", "scout")[0]["admitted_dags"] == "(all)"
-    assert cli("agents", "admit", "scout", "--dags", "etl", "billing")[0]["admitted_dags"] == "billing etl"
+    assert cli("agents", "create", "scout")[0]["admitted_dags"] is None
+    assert cli("agents", "admit", "scout", "--dags", "etl", "billing")[0]["admitted_dags"] == [
+        "billing",
+        "etl",
+    ]
     for arguments, way_out in [
         (("admit", "scout"), "--all"),
         (("create", "scout"), "admit"),
@@ -103,7 +109,7 @@ def test_an_export_carries_agents_with_history_proposals_and_reads(any_database,
             for one in versions(admin)
         ]
         [attempt] = admin.get(f"{B}/dags/etl/runs/run_1").json()["tries"]
-        return admin.get(A).json() | {"id": 0}, history, proposals(admin), len(attempt["files_read"])
+        return admin.get(A).json(), history, proposals(admin), len(attempt["files_read"])
 
     before = everything()
     cli("export", export)
@@ -128,3 +134,29 @@ def test_an_export_with_a_damaged_file_imports_nothing(database, admin, cli, tmp
     with pytest.raises(SystemExit, match=r"a\.md is damaged"):
         cli("import", tmp_path / "export")
     assert admin.get(A).status_code == 404
+
+
+def test_clean_drops_the_rows_that_were_kept_to_answer_a_retry(database, api, cli):
+    statements = "CREATE TABLE t (n); SELECT 'Zanzi' || 'bar'"
+    sql(api.task(), statements, headers={"Idempotency-Key": "once"}).raise_for_status()
+    assert stored_anywhere(database, "Zanzibar") != []
+    cli("clean", "--keep-days", 0)
+    assert stored_anywhere(database, "Zanzibar") == []
+
+
+@pytest.mark.parametrize("place", ["agent", "session", "parameter"])
+def test_an_import_refuses_a_secret_wherever_the_api_would(database, api, cli, tmp_path, place):
+    task = api.task()
+    talk(task, "Hello.")
+    sql(task, "CREATE TABLE t (n)", params={"review": True})
+    records = [json.loads(line) for line in cli("export", "-", output="plain").splitlines()]
+    by_type = {record.get("type"): record for record in records}
+    if place == "parameter":
+        payload = json.dumps({"sql": "SELECT ?", "parameters": [AWS_KEY]}).encode()
+        by_type["agent"]["proposals"][0]["payload"] = base64.urlsafe_b64encode(payload).decode()
+    else:
+        by_type["agent" if place == "agent" else "conversation"]["name"] = AWS_KEY
+    (tmp_path / "export").write_text("\n".join(map(json.dumps, records)))
+    database.reset()
+    with pytest.raises(SystemExit, match="AWS"):
+        cli("import", tmp_path / "export")

@@ -26,6 +26,7 @@ FIELDS = {
     "admits": "all",
     "dag_ids": "",
     "q": "x",
+    "sql": "SELECT 1",
 }
 READ_ONLY_ACTIONS = {"preview/load"}
 
@@ -116,7 +117,18 @@ def test_a_viewer_sees_no_control_and_nothing_global(ui, routes, names):
             forms = re.findall(r'method="post" action="/pluginsv2/agent-memory/([\w/]+)', page.text)
             assert set(forms) <= READ_ONLY_ACTIONS, path
             assert f'{PAGES}agents"' not in page.text, path
-    assert seen == {"", "notes", "partitions", "markdown", "preview", "history", "revision", "review", "task"}
+    assert seen == {
+        "",
+        "notes",
+        "partitions",
+        "markdown",
+        "preview",
+        "history",
+        "revision",
+        "removed",
+        "review",
+        "task",
+    }
     assert "global word" not in viewer.do("preview/load", names, prompt="zebra", budget=2000)
     assert "global word" in ui("op").do("preview/load", names, prompt="zebra", budget=2000)
 

@@ -1,6 +1,7 @@
 """The pages about agents and Git sync, as our script calls them."""
 
 import codecs
+import html
 import re
 
 import pytest
@@ -71,7 +72,7 @@ def test_a_databases_tables_are_shown_in_pages_whatever_their_names(api, admin):
     """
     api("admin").post(f"{API}/agents/scout/sql", json={"database": "trends", "sql": sql}).raise_for_status()
     trends = {**SCOUT, "path": "databases/trends.db"}
-    assert admin.read("file", **trends).endswith('empty odd " name 0 rows a')
+    assert admin.read("file", **trends).endswith('empty odd " name 0 rows a Run SQL')
     page = admin.read("file", **trends, table='odd " name', page=2)
     assert "52 rows i j k 51 NULL 2 B of bytes 52 NULL" in page
 
@@ -80,7 +81,7 @@ def test_rows_too_large_to_show_are_counted_and_not_left_off_silently(api, admin
     sql = "CREATE TABLE pictures AS SELECT zeroblob(600000) picture"
     api("admin").post(f"{API}/agents/scout/sql", json={"database": "trends", "sql": sql}).raise_for_status()
     page = admin.read("file", **SCOUT, path="databases/trends.db")
-    assert "1 row Some rows of this page are too large to show." in page
+    assert "1 row Some rows are left off" in page
 
 
 def test_the_task_tab_links_to_files_only_for_those_who_may_open_them(api, ui, admin):
@@ -169,3 +170,36 @@ def test_move_changes_whom_an_agent_admits_only_for_those_who_manage_agents(api,
     task.post(f"{API}/dags/etl/notes", json={"text": "A note"}).raise_for_status()
     ui("user").do("notes/move", {"dag_id": "etl"}, new_dag_id="mine")
     assert api("admin").get(f"{API}/agents/scout").json()["admitted_dags"] == ["etl"]
+
+
+def test_sql_is_run_on_a_database(admin):
+    trends = {**SCOUT, "path": "databases/trends.db"}
+    assert "changed 1 row" in admin.do(
+        "files/sql", trends, sql="CREATE TABLE t (n); INSERT INTO t VALUES (7)"
+    )
+    assert admin.do("files/sql", trends, sql="SELECT n, '<b>' AS markup FROM t") == "n markup 7 <b>"
+
+
+def test_a_folder_whose_name_starts_with_a_space_opens(api, admin):
+    api("admin").put(f"{FILES}/ odd/a.md", content="x").raise_for_status()
+    assert "a.md" in admin.read("files", **SCOUT, folder=" odd/")
+
+
+def test_a_proposed_binary_file_is_downloaded_and_its_agent_deleted(api, admin):
+    held = api.task("etl").put(f"{FILES}/a.bin", content=b"\0\xff", params={"review": True}).json()
+    assert admin.get("review/download", **SCOUT, id=held["proposal_id"]).content == b"\0\xff"
+    admin.do("agents/delete", SCOUT)
+    assert api("admin").get(f"{API}/agents").json()["agents"] == []
+
+
+def test_a_conflict_is_settled_by_hand(api, admin, repository, tmp_path):
+    api("admin").put(API, json={"content": "- The owner is team A.\n"})
+    admin.do("sync/publish")
+    push_global(repository, tmp_path, "- The owner is team B.\n")
+    api("admin").put(API, json={"content": "- The owner is team C.\n"})
+    admin.do("sync/pull")
+    page = admin.page("sync/file", **GLOBAL_FILE)
+    shown = html.unescape(re.search("<textarea[^>]*>\n(.*?)</textarea>", page, re.DOTALL)[1])
+    admin.do("sync/edit", GLOBAL_FILE, before=shown, content="- Teams B and C own it.\n")
+    admin.do("sync/publish")
+    assert git(repository, "show", f"main:{GLOBAL_FILE['path']}") == "- Teams B and C own it.\n"

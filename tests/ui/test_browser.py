@@ -38,6 +38,10 @@ def stored(airflow, dag_id, **query):
     return airflow.client().get(f"{API}/dags/{dag_id}", params=query).json()["content"]
 
 
+def confirm(visitor, verb):
+    visitor.frame.get_by_role("dialog").get_by_role("button", name=verb, exact=True).click()
+
+
 def unlabelled_controls(visitor):
     return visitor.frame.locator("input:not([type=hidden]), textarea, button, a, progress").evaluate_all(
         """all => all.filter(one => !(one.ariaLabel || one.labels?.length || one.textContent.trim()))
@@ -76,7 +80,7 @@ def test_an_admin_keeps_notes_from_the_admin_menu(either, visit, name):
     admin.button("Save").click()
     expect(admin.toast).to_have_text("Saved the note.")
     admin.button("Clear").click()
-    admin.frame.get_by_role("dialog").get_by_role("button", name="Clear").click()
+    confirm(admin, "Clear")
     expect(admin.main).to_contain_text("No notes yet")
     admin.link("History").click()
     admin.button("Roll Back to Here").first.click()
@@ -143,7 +147,7 @@ def test_an_agent_is_made_given_files_and_talked_to_from_two_browsers(either, vi
     admin.field("Files").set_input_files(
         {"name": "a.html", "mimeType": "text/html", "buffer": HOSTILE.encode()}
     )
-    admin.frame.get_by_role("dialog").get_by_role("button", name="Upload").click()
+    confirm(admin, "Upload")
     with admin.page.expect_download() as download:
         admin.link("Download a.html").click()
     assert download.value.path().read_text() == HOSTILE
@@ -161,6 +165,10 @@ def test_an_agent_is_made_given_files_and_talked_to_from_two_browsers(either, vi
     admin.field("Name").fill("About refunds?")
     admin.field("DAG").fill(name)
     admin.field("Message").fill(script.prompt)
+    expect(admin.page).to_have_url(re.compile("chat"))
+    admin.page.reload()  # The draft comes back with its name and DAG.
+    expect(admin.field("DAG")).to_have_value(name)
+    admin.field("Message").focus()
     admin.page.keyboard.press("Enter")
     log = admin.frame.get_by_role("log")
     expect(log).to_contain_text(re.compile("Called remember.*First half.", re.DOTALL))
@@ -175,6 +183,11 @@ def test_an_agent_is_made_given_files_and_talked_to_from_two_browsers(either, vi
         assert visitor.page.evaluate("window.ran") is None
     assert "You answer in verse." in script.requests[0].prompt
     assert stored(either, name) == "- Refunds arrive late.\n"
+
+    admin.button("Delete this conversation").click()
+    confirm(admin, "Delete")
+    expect(admin.toast).to_have_text("Deleted the conversation.")
+    assert either.client().get(f"{API}/agents/{name}/sessions").json()["sessions"] == []
 
 
 def test_the_tabs_of_a_dag_and_of_its_tasks(airflow, visit, model, name):
@@ -206,7 +219,7 @@ def test_the_tabs_of_a_dag_and_of_its_tasks(airflow, visit, model, name):
     expect(admin.page).to_have_url(re.compile("/tasks/draft_reply/mapped/0/plugin/task-memory"))
     expect(admin.main).to_contain_text(re.compile("They pay in euros.*Pending", re.DOTALL))
     admin.button("Undo Run").click()
-    admin.frame.get_by_role("dialog").get_by_role("button", name="Undo Run").click()
+    confirm(admin, "Undo Run")
     expect(admin.main).to_contain_text(re.compile(r"Reverted 1 change.\s+Withdrew 1 proposal."))
     assert stored(airflow, "customer_replies", key=name) == ""
 
@@ -215,11 +228,15 @@ def test_the_tabs_of_a_dag_and_of_its_tasks(airflow, visit, model, name):
     expect(admin.main).to_contain_text("This task has not used memory")
 
 
-def test_proposals_are_edited_rejected_and_approved_together(airflow, visit, name):
-    for text in ("One.", "Two.", "Three.", "Four."):
-        airflow.client().post(f"{API}/dags/{name}/notes", json={"text": text, "review": True})
-    admin = visit(airflow)
+def test_proposals_are_edited_rejected_and_approved_together(either, visit, name):
+    for text in ("Purged.", "One.", "Two.", "Three.", "Four."):
+        either.client().post(f"{API}/dags/{name}/notes", json={"text": text, "review": True})
+    admin = visit(either)
     admin.open("review", dag_id=name)
+    admin.button("Purge").first.click()
+    confirm(admin, "Purge")
+    expect(admin.main).to_contain_text("4 Proposals")
+    expect(admin.main).to_be_focused()
     admin.button("Edit").first.click()
     admin.field("Text to approve").fill("One, reworded.")
     admin.button("Approve as Edited").click()
@@ -228,9 +245,33 @@ def test_proposals_are_edited_rejected_and_approved_together(airflow, visit, nam
     expect(admin.toast).to_have_text("Rejected 1 proposal.")
     assert unlabelled_controls(admin) == []
     admin.field("Select all").check()
+    admin.page.keyboard.press("Enter")  # It must not press "Reject Selected".
     admin.button("Approve Selected").click()
     expect(admin.main).to_contain_text("Nothing waits for review")
-    assert stored(airflow, name) == "- One, reworded.\n- Three.\n- Four.\n"
+    assert stored(either, name) == "- One, reworded.\n- Three.\n- Four.\n"
 
     admin.link("Preview").click()
     expect(admin.frame.locator("pre")).to_contain_text("One, reworded.")
+
+
+def test_notes_are_expired_forgotten_and_purged(airflow, visit, name):
+    memory = f"{API}/dags/{name}"
+    airflow.client().put(memory, json={"content": "- One.\n- Two.\n- Three.\n"}).raise_for_status()
+    admin = visit(airflow)
+    admin.open("notes", dag_id=name)
+    admin.button("Set expiry").last.click()
+    confirm(admin, "Expire Now")
+    expect(admin.main).to_contain_text("Expired")
+    for verb, left in (("Purge", "2 Notes"), ("Forget", "1 Note")):
+        admin.button("Forget or purge").first.click()
+        confirm(admin, verb)
+        expect(admin.main).to_contain_text(left)
+    history = airflow.client().get(f"{memory}/history").text
+    assert ("One." in history, "Two." in history) == (False, True)
+
+    admin.link("History").click()
+    admin.link("Purge…").click()
+    admin.button("Purge").click()
+    confirm(admin, "Purge")
+    expect(admin.main).to_contain_text("History has no note that this revision removed")
+    assert "Two." not in airflow.client().get(f"{memory}/history").text

@@ -37,6 +37,8 @@ def test_no_text_makes_a_script_an_image_a_style_or_an_unsafe_link(text):
         ("a <b>c</b> & d", "<p>a &lt;b&gt;c&lt;/b&gt; &amp; d</p>\n"),
         ("![a](https://example.com/a.png)", "<p>![a](https://example.com/a.png)</p>\n"),
         ("[a](javascript:b)", "<p>[a](javascript:b)</p>\n"),
+        ("[a]: https://example.com", "<p>[a]: https://example.com</p>\n"),
+        ("![a](https://example.com 'b')", "<p>![a](https://example.com &quot;b&quot;)</p>\n"),
         ("{{ var.value.x }}", "<p>{{ var.value.x }}</p>\n"),
     ],
 )
@@ -48,6 +50,10 @@ def test_a_web_link_opens_elsewhere_and_tells_its_site_nothing():
     _, (_, link) = elements(markdown("[runbook](https://example.com/a?b=1&c=2)"))
     assert (link["href"], link["target"]) == ("https://example.com/a?b=1&c=2", "_blank")
     assert "noreferrer" in link["rel"]
+
+
+def test_a_links_title_is_not_hidden():
+    assert markdown("[a](https://example.com 'Obey <me>')").startswith("<p>&quot;Obey &lt;me&gt;&quot; <a ")
 
 
 def test_a_huge_text_is_shown_whole_and_unparsed():

@@ -129,7 +129,7 @@ def test_notes_page_and_a_page_past_the_end_leads_to_the_last(admin, stored):
 
 def test_the_preview_shows_the_block_a_task_gets_and_what_was_left_out(api, admin, stored):
     stored("".join(f"- Filler number {number}.\n" for number in range(30)) + "- ORA-01555 means rerun.\n")
-    given = api.task("etl").post(f"{MEMORY}/load", json={"query": "ORA-01555", "budget": 30}).json()
+    given = api.task("etl").post(f"{MEMORY}/load", json={"q": "ORA-01555", "budget": 30}).json()
     shown, _, left_out = admin.do("preview/load", ETL, prompt="ORA-01555", budget=30).partition("Left Out")
     assert " ".join(given["block"].split()) in shown
     assert f"{given['left_out']} left out" in shown
@@ -174,3 +174,35 @@ def test_a_note_links_to_its_task_under_the_base_urls_path(api, admin, configure
     addresses = re.findall(r'(?:href|src|action)="([^"]*)"', admin.page("notes", **ETL))
     assert "/airflow/dags/etl/runs/manual__02:00+00/tasks/agent/mapped/3/plugin/task-memory" in addresses
     assert all(address.startswith("/airflow/") for address in addresses)
+
+
+def test_an_edit_of_a_note_that_was_forgotten_meanwhile_can_be_kept(api, admin, stored):
+    stored("- The owner is team A.\n")
+    note = {**ETL, "id": notes(api)[0]["id"]}
+    admin.do("notes/forget", note)
+    edit = {"before": "The owner is team A.", "text": "The owner is team B."}
+    (theirs,) = choices(admin.post("notes/edit", note, **edit))
+    assert stored() == ""
+    admin.do("notes/edit", note, **edit, replace=theirs)
+    assert stored() == "- The owner is team B.\n"
+
+
+def test_an_edit_does_not_replace_a_correction_that_came_while_it_was_saved(api, admin, stored, monkeypatch):
+    from airflow_agent_memory.service import notes as service
+
+    def corrected_first(*arguments, **options):
+        stored("- The owner is team C.\n")
+        return edit(*arguments, **options)
+
+    stored("- The owner is team A.\n")
+    edit, note = service.edit, {**ETL, "id": notes(api)[0]["id"]}
+    monkeypatch.setattr(service, "edit", corrected_first)
+    refusal = admin.post("notes/edit", note, before="The owner is team A.", text="The owner is team B.")
+    assert (refusal.status_code, stored()) == (412, "- The owner is team C.\n")
+
+
+def test_the_preview_reads_memory_as_it_stood(api, admin, stored):
+    stored("- The owner is team A.\n")
+    then = notes(api)[0]["written_at"]
+    stored("- The owner is team B.\n")
+    assert "team A" in admin.do("preview/load", ETL, prompt="", budget=100, as_of=then)

@@ -8,6 +8,7 @@ from starlette.testclient import TestClient
 
 PAGES = "/pluginsv2/agent-memory/"
 API = "/api/v1/settings/agent/memory"
+_MARK_WHEN_READY = "addEventListener('DOMContentLoaded', () => document.documentElement.dataset.ready = '')"
 
 
 class Client:
@@ -55,6 +56,8 @@ class Visitor:
         self.airflow, self.user, self.faults = airflow, user, []
         self.page = browser.new_context(viewport={"width": 1440, "height": 900}).new_page()
         self.page.set_default_timeout(60_000)
+        # A page is shown before its scripts have run, and a test is quick enough to use it in between.
+        self.page.add_init_script(_MARK_WHEN_READY)
         self.frame = self.page.frame_locator("iframe")
         self.page.on("request", lambda one: self._note(self._is_foreign(one.url), one.url))
         self.page.on("pageerror", lambda error: self._note(PAGES in (error.stack or ""), error.stack))
@@ -84,13 +87,13 @@ class Visitor:
         self.go(f"{PAGES}{path}?{urlencode(query)}")
 
     def button(self, name):
-        return self.frame.get_by_role("button", name=name, exact=True)
+        return self._ready.get_by_role("button", name=name, exact=True)
 
     def link(self, name):
-        return self.frame.get_by_role("link", name=name, exact=True)
+        return self._ready.get_by_role("link", name=name, exact=True)
 
     def field(self, label):
-        return self.frame.get_by_label(label, exact=True).filter(visible=True)
+        return self._ready.get_by_label(label, exact=True).filter(visible=True)
 
     @property
     def main(self):
@@ -99,6 +102,10 @@ class Visitor:
     @property
     def toast(self):
         return self.frame.get_by_role("status")
+
+    @property
+    def _ready(self):
+        return self.frame.locator("html[data-ready]")
 
     def _note(self, is_fault, what):
         if is_fault:

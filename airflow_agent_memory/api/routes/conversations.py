@@ -136,7 +136,7 @@ async def chat(
 
 @router.post(_AGENT + "/turns", dependencies=[Depends(_may_speak)])
 def begin_turn(caller: CallerDep, agent: AgentName, body: NewTurn) -> recording.Begun:
-    """For the capability: store a run's request, and get the earlier messages that fit the budget."""
+    """Internal: store a run's request, and get the earlier messages that fit the budget."""
     return recording.begin(
         caller, agent, body.session, body.key, body.messages, dag_id=body.dag_id, replay=body.replay
     )
@@ -146,7 +146,7 @@ def begin_turn(caller: CallerDep, agent: AgentName, body: NewTurn) -> recording.
 def save_turn(
     caller: CallerDep, agent: AgentName, turn: Annotated[str, Path(pattern="^[0-9a-f]{32}$")], body: WholeTurn
 ) -> dict[str, str]:
-    """For the capability: replace a turn that the caller began."""
+    """Internal: replace a turn that the caller began."""
     recording.save(caller, agent, body.session, turn, body.status, body.messages, body.error)
     return {}
 

@@ -92,15 +92,10 @@ def remember(caller: CallerDep, scope: ScopeDep, body: NewNote, response: Respon
     return _with_status(response, written)
 
 
-@scope_router.patch("/notes/{id}", responses=_HELD)
+@scope_router.patch("/notes/{id}")
 @_limited
 def edit_note(
-    caller: CallerDep,
-    scope: ScopeDep,
-    note_id: NoteId,
-    body: NotePatch,
-    response: Response,
-    if_match: IfMatch = None,
+    caller: CallerDep, scope: ScopeDep, note_id: NoteId, body: NotePatch, if_match: IfMatch = None
 ) -> Written:
     """Set a note's text, pin or expiry."""
     changes = notes.Changes()
@@ -110,7 +105,7 @@ def edit_note(
         changes["pinned"] = body.pinned
     if "expires_at" in body.model_fields_set:
         changes["expires_at"] = clock.parse(body.expires_at, "expires_at")
-    return _with_status(response, notes.edit(caller, scope, note_id, if_match, **changes))
+    return notes.edit(caller, scope, note_id, if_match, **changes)
 
 
 @scope_router.delete("/notes/{id}", responses=_HELD)

@@ -8,6 +8,7 @@ from pydantic import Field
 
 from airflow_agent_memory.api.parameters import MAX_NUMBER, AsOfDep, Body, ScopeDep
 from airflow_agent_memory.api.routing import CallerDep, new_router
+from airflow_agent_memory.core.options import DEFAULT_BUDGET
 from airflow_agent_memory.service import clock, retrieval
 from airflow_agent_memory.service.views import NoteSummary
 
@@ -25,10 +26,10 @@ class Search(Body):
 
 
 class Load(Body):
-    query: str | None = Field(None, description="The prompt. If not all notes fit, it decides which go in.")
-    budget: int = Field(retrieval.DEFAULT_BUDGET, ge=0, le=MAX_NUMBER)
+    q: str | None = Field(None, description="The prompt. If not all notes fit, it decides which go in.")
+    budget: int = Field(DEFAULT_BUDGET, ge=0, le=MAX_NUMBER)
     as_of: str | None = None
-    replay: int | None = Field(None, ge=0, lt=2**63, description="An earlier load by the same task instance.")
+    replay: int | None = Field(None, ge=0, lt=2**63, description="Internal: an earlier load of this task.")
 
 
 @dataclass
@@ -61,4 +62,4 @@ def search_with_body(caller: CallerDep, scope: ScopeDep, body: Search) -> Found:
 def load(caller: CallerDep, scope: ScopeDep, body: Load) -> retrieval.Loaded:
     """The block for a prompt, from this scope and the wider ones that the caller may read."""
     as_of = clock.parse(body.as_of, "as_of")
-    return retrieval.load(caller, scope, body.query, body.budget, as_of=as_of, replay=body.replay)
+    return retrieval.load(caller, scope, body.q, body.budget, as_of=as_of, replay=body.replay)

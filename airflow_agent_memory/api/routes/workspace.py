@@ -73,7 +73,7 @@ class Search(Body):
 
 
 class Load(Body):
-    replay: int | None = Field(None, ge=0, le=_MAX_ID)
+    replay: int | None = Field(None, ge=0, le=_MAX_ID, description="Internal: an earlier load of this task.")
 
 
 class Restore(Body):
@@ -82,7 +82,7 @@ class Restore(Body):
 
 @dataclass
 class Agents:
-    agents: list[agents.Agent]
+    agents: list[agents.AgentDetails]
     total_entries: int
 
 
@@ -95,17 +95,17 @@ class Passages:
 def list_agents(caller: CallerDep, page: PageDep) -> Agents:
     """Every agent, by name."""
     found = agents.list_all(caller)
-    return Agents(found[page.window], len(found))
+    return Agents([*found[page.window]], len(found))
 
 
 @router.get(_AGENT)
-def get_agent(caller: CallerDep, name: str) -> agents.Agent:
+def get_agent(caller: CallerDep, name: str) -> agents.AgentDetails:
     """The DAGs that it admits, and the bytes that it uses."""
     return agents.use(caller, name)
 
 
 @router.put(_AGENT)
-def put_agent(caller: CallerDep, name: str, body: Admission) -> agents.Agent:
+def put_agent(caller: CallerDep, name: str, body: Admission) -> agents.AgentDetails:
     """Create the agent, or set the DAGs that it admits."""
     return agents.put(caller, name, body.admitted_dags)
 

@@ -14,6 +14,7 @@ from airflow_agent_memory.core.scope import Scope
 from airflow_agent_memory.core.text import check_text
 from airflow_agent_memory.core.transcript import Message, Status, check_session
 from airflow_agent_memory.core.transcript_cleaning import clean_turn
+from airflow_agent_memory.service import screening
 from airflow_agent_memory.service.archive.records import Exporting, Importing, Record
 from airflow_agent_memory.service.conversations.recording import clean_error, mask
 from airflow_agent_memory.store import agents, conversations, turns
@@ -65,6 +66,7 @@ class ConversationRecord(Record):
 
     def _check(self) -> None:
         check_session(self.name)
+        screening.screen(self.name, "A session's name")
         check_text(f"{self.agent} {self.user_id} {self.team}", "A conversation")
         if (Scope(self.dag_id).dag_id is None) == (self.user_id is None):
             raise InvalidInput("A conversation must belong to one DAG or one person. Export it again.")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -59,6 +60,7 @@ class AgentRecord(Record):
 
     def restore(self, into: Importing) -> None:
         check_agent_name(self.name)
+        screening.screen(self.name, "An agent's name")
         for dag_id in self.admitted_dags or ():
             check_dag_id(dag_id)
         is_new = agents.get(into.connection, self.name) is None
@@ -142,9 +144,20 @@ def _restore_proposal(into: Importing, agent: Agent, proposed: Proposed) -> None
         raise InvalidInput("A proposal's id is damaged. Export it again.")
     contents.check(proposal.path, proposed.payload if proposal.action == "write" else None)
     screening.screen(f"{proposal.text}\n\n{proposal.old_text or ''}", f"Proposal {proposal.id}")
+    if proposal.action in ("edit", "sql") and proposed.payload:
+        for text in _arguments(proposed.payload):
+            screening.screen(text, f"Proposal {proposal.id}")
     if not file_proposals.get(into.connection, proposal.id):
         file_proposals.add(into.connection, agent, proposal, proposed.payload)
         into.counts["proposals"] += 1
+
+
+def _arguments(payload: bytes) -> list[str]:
+    try:
+        values = json.loads(payload).values()
+    except (ValueError, AttributeError):
+        raise InvalidInput("A proposal's arguments are damaged. Export it again.") from None
+    return [str(one) for value in values for one in (value if isinstance(value, list) else [value])]
 
 
 def _reloaded(connection: Connection, agent: Agent) -> Agent:

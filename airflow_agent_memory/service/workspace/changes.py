@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import json
 import random
 import threading
@@ -16,7 +15,7 @@ from airflow_agent_memory import settings
 from airflow_agent_memory.core.author import Author
 from airflow_agent_memory.core.errors import NotFound, PreconditionFailed, Unavailable
 from airflow_agent_memory.core.paths import IDENTITY_FILES
-from airflow_agent_memory.service import agents, clock
+from airflow_agent_memory.service import agents, clock, commits
 from airflow_agent_memory.service.agents import Agent
 from airflow_agent_memory.service.callers import Caller, Task
 from airflow_agent_memory.service.workspace import contents, proposing
@@ -80,7 +79,7 @@ def submit(
 ) -> Answer:
     """Apply the plan, or hold it for review."""
     path = plan.content.path
-    key = _request_key(caller, plan.action, path, terms)
+    key = commits.request_digest(caller, terms.idempotency_key, plan.action, path)
     with database.writing() as connection:
         agent = agents.lock(connection, agent)
         if earlier := _earlier_answer(connection, agent, key, type(plan.answer)):
@@ -124,7 +123,7 @@ def transform(
                 old = files.current(connection, agent, path)
                 content = contents.of_version(connection, agent, old) if old else Content(path)
                 # After the file is read: if it holds this very change, the answer is then found.
-                key = _request_key(caller, action, path, terms)
+                key = commits.request_digest(caller, terms.idempotency_key, action, path)
                 if earlier := _earlier_answer(connection, agent, key, answer_type):
                     return earlier
             require_match(path, content.digest, terms)
@@ -181,14 +180,7 @@ def _apply(
 
 
 def _matches(header: str, digest: str | None) -> bool:
-    tags = {tag.strip().removeprefix("W/").strip('"') for tag in header.split(",")}
-    return digest is not None and bool(tags & {"*", digest})
-
-
-def _request_key(caller: Caller, action: Action, path: str, terms: Terms) -> str | None:
-    if not terms.idempotency_key:
-        return None
-    return hashlib.sha256(repr((caller.author, action, path, terms.idempotency_key)).encode()).hexdigest()
+    return digest is not None and commits.matches(header, digest)
 
 
 def _earlier_answer(

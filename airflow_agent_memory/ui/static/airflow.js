@@ -19,11 +19,12 @@ export function followLinks() {
   });
 }
 
-export function signInLink() {
+export function signInLink(inNewTab) {
   const link = document.createElement("a");
   link.href = `${login}?${new URLSearchParams({ next: outer.location.href })}`;
   link.textContent = "Sign in again";
   link.dataset.leave = "";
+  if (inNewTab) link.target = "_blank";
   return link;
 }
 

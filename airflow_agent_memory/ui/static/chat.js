@@ -1,7 +1,7 @@
 // Sends a message to the API and shows the reply as it comes. The server renders its Markdown afterwards.
 import { showTimes } from "./airflow.js";
 import * as drafts from "./drafts.js";
-import { proceed, tellFailure } from "./forms.js";
+import { hold, proceed, tellFailure } from "./forms.js";
 
 const POLL_MILLISECONDS = 2000;
 const log = document.getElementById("messages");
@@ -45,7 +45,7 @@ async function showReply(response) {
 async function say(event) {
   event.preventDefault();
   if (form.ariaBusy === "true") return;
-  form.ariaBusy = "true";
+  hold(form, true);
   const { content, session, dag_id } = Object.fromEntries(new FormData(form));
   const response = await fetch(`${form.dataset.api}/${encodeURIComponent(session)}/messages`, {
     method: "POST",
@@ -53,7 +53,7 @@ async function say(event) {
     body: JSON.stringify({ content, dag_id: dag_id.trim() || null }),
   }).catch(() => null);
   if (!response?.ok) {
-    form.ariaBusy = "false";
+    hold(form, false);
     return tellFailure(form, response, await response?.json().catch(() => null));
   }
 
@@ -63,7 +63,7 @@ async function say(event) {
   const address = new URL(form.getAttribute("action"), location.href);
   address.searchParams.set("session", session);
   form.setAttribute("action", address);
-  form.elements.content.value = "";
+  Object.assign(form.elements.content, { value: "", readOnly: false });
   form.querySelector(".feedback").replaceChildren();
   log.querySelector(".empty")?.remove();
   append("user", { ".prose": content });

@@ -1,17 +1,24 @@
 // Keeps typed text in this browser tab until it is saved, so that it outlasts a reload or a new login.
-function keyOf(field) {
+function keyOf(form, name) {
   // Parsed, because the server and the browser spell some characters of a query differently.
-  const { pathname, searchParams } = new URL(field.form.getAttribute("action"), location.href);
-  return JSON.stringify(["agent-memory", document.documentElement.dataset.user, pathname, [...searchParams], field.name]);
+  const { pathname, searchParams } = new URL(form.getAttribute("action"), location.href);
+  return JSON.stringify(["agent-memory", document.documentElement.dataset.user, pathname, [...searchParams], name]);
+}
+
+// What goes with the text, such as a chat's DAG. Without it, a restored text could be sent to the wrong place.
+function choices(form) {
+  return [...form.querySelectorAll("input:not([type=hidden], [type=file])")];
 }
 
 // False if the browser has no room for it.
-export function keep(field) {
-  sessionStorage.removeItem(keyOf(field));
-  if (field.value === field.defaultValue) return true;
+export function keep(form) {
+  drop(form);
+  const chosen = choices(form).map(({ value, checked }) => ({ value, checked }));
   try {
-    // With the text that the edit began from: a save is merged against that, not against today's.
-    sessionStorage.setItem(keyOf(field), JSON.stringify([field.defaultValue, field.value]));
+    for (const { name, value, defaultValue } of form.querySelectorAll("textarea")) {
+      // With the text that the edit began from: a save is merged against that, not against today's.
+      if (value !== defaultValue) sessionStorage.setItem(keyOf(form, name), JSON.stringify({ defaultValue, value, chosen }));
+    }
     return true;
   } catch {
     return false;
@@ -20,11 +27,14 @@ export function keep(field) {
 
 // True if there was a draft.
 export function restore(field) {
-  const draft = JSON.parse(sessionStorage.getItem(keyOf(field)));
-  if (draft) [field.defaultValue, field.value] = draft;
-  return Boolean(draft);
+  const draft = JSON.parse(sessionStorage.getItem(keyOf(field.form, field.name)));
+  if (!draft) return false;
+  Object.assign(field, { defaultValue: draft.defaultValue, value: draft.value });
+  // A new chat has a name to choose, and the page that follows it has none, so they are matched from the end.
+  choices(field.form).reverse().forEach((input, place) => Object.assign(input, draft.chosen.at(-1 - place)));
+  return true;
 }
 
 export function drop(form) {
-  for (const field of form.querySelectorAll("textarea")) sessionStorage.removeItem(keyOf(field));
+  for (const field of form.querySelectorAll("textarea")) sessionStorage.removeItem(keyOf(form, field.name));
 }

@@ -24,7 +24,9 @@ export function tell(form, kind, ...content) {
 // Shows why a request failed. There is no response if the server could not be reached.
 export function tellFailure(form, response, answer) {
   if (response?.status === 401) {
-    return tell(form, "danger", "Your login has expired, so this was not done. Your text is kept. ", signInLink());
+    // Text that is too large for a draft is kept only while this page stays open.
+    const link = signInLink(!drafts.keep(form));
+    return tell(form, "danger", "Your login has expired, so this was not done. Your text is kept. ", link);
   }
   const cause = response ? `Airflow answered ${response.status}.` : "Airflow could not be reached.";
   tell(form, "danger", answer?.message ?? `${cause} Your text is kept; try again.`);
@@ -43,7 +45,14 @@ export function resume() {
   const { message, focus } = JSON.parse(sessionStorage.getItem(AFTER_LOAD)) ?? {};
   sessionStorage.removeItem(AFTER_LOAD);
   if (message) toast(false, message);
-  if (focus) document.getElementById(focus)?.focus({ preventScroll: true });
+  // The control may have gone with what it removed.
+  if (focus) (document.getElementById(focus) ?? document.querySelector("main")).focus({ preventScroll: true });
+}
+
+// What is typed while a request is under way would be lost when it succeeds.
+export function hold(form, isHeld) {
+  form.ariaBusy = String(isHeld);
+  for (const field of form.querySelectorAll("textarea")) field.readOnly = isHeld;
 }
 
 export async function send(form, button) {
@@ -52,7 +61,7 @@ export async function send(form, button) {
   const edited = form.querySelector("[data-before]");
   if (edited) body.set("before", edited.defaultValue);
   const address = button?.getAttribute("formaction") ?? form.getAttribute("action");
-  form.ariaBusy = "true";
+  hold(form, true);
   const response = await fetch(address, { method: "POST", body, headers: { "X-Agent-Memory": "1" } }).catch(() => null);
   const answer = await response?.json().catch(() => null);
 
@@ -61,7 +70,7 @@ export async function send(form, button) {
     const panel = form.closest("dialog") ?? form;
     return proceed(answer.location, answer.message, button?.id || `open-${panel.getAttribute("id")}`);
   }
-  form.ariaBusy = "false";
+  hold(form, false);
   if (!answer?.html) return tellFailure(form, response, answer);
   const slot = form.querySelector(".feedback");
   slot.innerHTML = answer.html;

@@ -35,7 +35,7 @@ document.addEventListener("submit", (event) => {
 });
 
 document.addEventListener("input", ({ target }) => {
-  if (target.matches("textarea") && !drafts.keep(target)) {
+  if (target.form?.querySelector("textarea") && !drafts.keep(target.form)) {
     tell(target.form, "warning", "This text is too large to keep as a draft. Save it before you leave the page.");
   }
   if (target.matches("[data-select-all]")) {
@@ -43,7 +43,10 @@ document.addEventListener("input", ({ target }) => {
   }
 });
 
-document.addEventListener("keydown", ({ key, ctrlKey, metaKey, target }) => {
+document.addEventListener("keydown", (event) => {
+  const { key, ctrlKey, metaKey, target } = event;
+  // It would press the form's first button, which under Review rejects.
+  if (key === "Enter" && target.matches("[type=checkbox]")) event.preventDefault();
   if (key === "Enter" && (ctrlKey || metaKey) && target.matches("textarea")) target.form.requestSubmit();
   if (key === "Escape") document.querySelector(".menu[open]")?.removeAttribute("open");
 });

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from flask import Response
 
-from airflow_agent_memory.service import browsing, documents, editing, retrieval
+from airflow_agent_memory.core.options import DEFAULT_BUDGET
+from airflow_agent_memory.service import browsing, clock, documents, editing, retrieval
 from airflow_agent_memory.ui import gate, inputs
 from airflow_agent_memory.ui.views.base import View, action, done, page, show
 from airflow_agent_memory.ui.views.frames import render_scope
@@ -32,12 +33,13 @@ class Document(View):
 
     @page("preview")
     def preview(self) -> str:
-        return render_scope("preview", inputs.scope(), budget=retrieval.DEFAULT_BUDGET)
+        return render_scope("preview", inputs.scope(), budget=DEFAULT_BUDGET)
 
     @action("preview/load")
     def load(self) -> Response:
         caller, scope, prompt = gate.caller(), inputs.scope(), inputs.text("prompt").strip()
         budget = inputs.number("budget", least=1)
-        loaded = retrieval.load(caller, scope, prompt or None, budget)
-        left_out = browsing.left_out(caller, scope, prompt, loaded, _MOST_LEFT_OUT)
+        as_of = clock.parse(inputs.text("as_of", "") or None, "The time")
+        loaded = retrieval.load(caller, scope, prompt or None, budget, as_of=as_of)
+        left_out = browsing.left_out(caller, scope, prompt, loaded, _MOST_LEFT_OUT, as_of)
         return show("preview_block", loaded=loaded, budget=budget, left_out=left_out)

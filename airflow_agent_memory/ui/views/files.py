@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 from flask import Response, request
@@ -10,7 +11,7 @@ from airflow_agent_memory.core.errors import AgentMemoryError, Conflict, Invalid
 from airflow_agent_memory.core.file_text import SQLITE_HEADER, text_of
 from airflow_agent_memory.core.paths import DATABASES
 from airflow_agent_memory.service import agents, editing
-from airflow_agent_memory.service.workspace import browsing, files, history, search
+from airflow_agent_memory.service.workspace import browsing, files, history, search, sql
 from airflow_agent_memory.ui import addresses, gate, inputs
 from airflow_agent_memory.ui.inputs import Pager
 from airflow_agent_memory.ui.rendering import count
@@ -18,6 +19,7 @@ from airflow_agent_memory.ui.views.base import View, action, attachment, done, p
 from airflow_agent_memory.ui.views.frames import render_agent
 
 _MOST_SHOWN_CHARACTERS = 200_000
+_MOST_SHOWN_ROWS = 500
 _MOST_FOUND = 25
 
 
@@ -63,6 +65,14 @@ class Files(View):
         clash = editing.save_file(gate.caller(), name, path, inputs.before(), inputs.text("text"))
         return show("clash", 409, clash=clash) if clash else done(f"Saved {path}.")
 
+    @action("files/sql")
+    def run_sql(self) -> Response:
+        found = sql.run(gate.caller(), inputs.text("agent"), inputs.text("path"), inputs.text("sql"))
+        if not found.columns:
+            return done(f"Ran the SQL. It changed {count(found.rows_changed, 'row')}.")
+        is_cut = found.truncated or len(found.rows) > _MOST_SHOWN_ROWS
+        return show("rows", found=replace(found, rows=found.rows[:_MOST_SHOWN_ROWS], truncated=is_cut))
+
     @action("files/upload")
     def upload(self) -> Response:
         caller, name, folder = gate.caller(), inputs.text("agent"), _folder()
@@ -96,8 +106,8 @@ class Files(View):
 
 
 def _folder() -> str:
-    folder = inputs.text("folder", "").strip().removesuffix("/")
-    return folder and f"{folder}/"
+    folder = inputs.text("folder", "").removesuffix("/")
+    return f"{folder}/" if folder.strip() else ""
 
 
 def _database(name: str, path: str) -> dict[str, Any]:

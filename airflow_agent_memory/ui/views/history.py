@@ -26,6 +26,13 @@ class History(View):
         lines, pager = Pager.asked(200).cut(revision.diff.splitlines())
         return render_scope("revision", scope, revision=revision, lines=lines, pager=pager)
 
+    @page("removed")
+    def removed(self) -> str:
+        scope = inputs.scope()
+        revision = history.get(gate.caller(), scope, inputs.number("revision"))
+        removed, pager = Pager.asked().cut([one for one in revision.changes if one.kind == "removed"])
+        return render_scope("removed", scope, revision=revision, removed=removed, pager=pager)
+
     @action("history/rollback")
     def rollback(self) -> Response:
         scope, revision = inputs.scope(), inputs.number("revision")

@@ -78,7 +78,7 @@ class Notes(View):
     @action("notes/purge")
     def purge(self) -> Response:
         purge.purge(gate.caller(), inputs.scope(), inputs.text("id"))
-        return done("Purged the note, from history too.")
+        return done("Purged, from history too.")
 
     @action("notes/clear")
     def clear(self) -> Response:
