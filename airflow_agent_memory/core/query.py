@@ -20,7 +20,8 @@ _CHARACTER_WEIGHT = 0.3
 # A shorter run of Chinese or Japanese is taken to be a word, which its characters alone do not match.
 _SHORTEST_SENTENCE = 5
 
-_TIME_OF_DAY = re.compile(r"T?\d\d:\d\d:\d\d[\d.,:+Z]*")
+# It starts at the colon, which a search finds several times faster than a digit.
+_TIME_AFTER_HOUR = re.compile(r":(?<=\d\d:)\d\d:\d\d[\d.,:+Z]*")
 _FRAME = re.compile(r'\s*(?:File "[^"]*", line \d|at [\w$.<>/]+ ?\(|Traceback \(most recent call last\):$)')
 _LOG_LEVEL = re.compile(r"INFO|DEBUG|TRACE|\[info|\[debug")
 _FAILURE_WORD = re.compile("error|exception|fatal|fail")
@@ -94,7 +95,7 @@ def _sort_lines(text: str) -> tuple[list[str], list[str], list[str]]:
     plain: list[str] = []
     failures: list[str] = []
     in_frame = False
-    for line in _TIME_OF_DAY.sub(" ", text).splitlines():
+    for line in _without_times(text).splitlines():
         in_frame = bool(_FRAME.match(line)) or (in_frame and line.startswith("    "))
         lower = line.lower()
         if in_frame:
@@ -104,3 +105,8 @@ def _sort_lines(text: str) -> tuple[list[str], list[str], list[str]]:
         else:
             (routine if _LOG_LEVEL.search(line) else plain).append(line)
     return routine, plain, failures
+
+
+def _without_times(text: str) -> str:
+    *ending_in_an_hour, last = _TIME_AFTER_HOUR.split(text)
+    return " ".join([*(piece[:-2].removesuffix("T") for piece in ending_in_an_hour), last])

@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from airflow_agent_memory.core.index import NoteIndex
+from airflow_agent_memory.core.query import parse_query
 from airflow_agent_memory.core.ranking import closest, rank_texts, search
 from airflow_agent_memory.core.scope import GLOBAL
 from airflow_agent_memory.core.vectors import Meaning, pack
@@ -155,3 +156,9 @@ def test_rank_texts_answers_places_best_first():
 @given(st.lists(st.text(), max_size=5), st.text())
 def test_any_text_can_be_indexed_and_searched(texts, query):
     assert set(rank_texts(texts, query, 10)) <= set(range(len(texts)))
+
+
+def test_the_times_of_a_log_are_not_terms():
+    log = "[2026-03-01T02:15:30.123+00:00] feed late since 23:59:01Z, 04:05:06 and port 8080:80"
+    numbers = {term for term in parse_query(log).weights if term.isdigit()}
+    assert numbers == {"20260301", "2026", "03", "01", "8080", "80"}
