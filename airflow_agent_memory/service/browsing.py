@@ -5,9 +5,11 @@ from __future__ import annotations
 from dataclasses import dataclass
 from datetime import datetime
 
+from airflow_agent_memory.core.entry import NEVER
 from airflow_agent_memory.core.scope import Scope
 from airflow_agent_memory.service import clock, notes, retrieval, views
 from airflow_agent_memory.service.callers import Caller
+from airflow_agent_memory.service.history import NoteChange, RevisionDetails
 from airflow_agent_memory.service.views import NoteDetails, NoteSummary
 from airflow_agent_memory.store import airflow_tables, database, entries, revisions, scopes
 
@@ -60,6 +62,18 @@ def search(caller: Caller, scope: Scope, query: str, limit: int) -> list[NoteDet
         state = scopes.get(connection, scope)
         present = (entries.by_id(connection, state, note.id) for note in found)
         return views.details(connection, scope, [entry for entry in present if entry])
+
+
+def still_removed(caller: Caller, scope: Scope, revision: RevisionDetails) -> list[NoteChange]:
+    """The notes that a revision removed, without those that are in use again, here or after a move."""
+    caller.require("GET", scope)
+    removed = [one for one in revision.changes if one.kind == "removed" and revision.action != "move"]
+    with database.reading() as connection:
+        versions = entries.versions_of(
+            connection, scopes.get(connection, scope), (one.note_id for one in removed)
+        )
+    back = {version.note_id for version in versions if version.removed_revision == NEVER}
+    return [one for one in removed if one.note_id not in back]
 
 
 def left_out(

@@ -72,7 +72,9 @@ def _merge(
 
 def _move_proposals(connection: Connection, source: ScopeState, target: ScopeState) -> None:
     for proposal in proposals.of_scope(connection, source):
-        if proposals.by_digest(connection, target, proposal.digest):
-            proposals.delete(connection, proposal)
-        else:
-            proposals.update(connection, proposal, scope_id=target.id)
+        if twin := proposals.by_digest(connection, target, proposal.digest):
+            if proposal.status != "rejected":  # A rejection is what keeps it from being raised again.
+                proposals.delete(connection, proposal)
+                continue
+            proposals.delete(connection, twin)
+        proposals.update(connection, proposal, scope_id=target.id)

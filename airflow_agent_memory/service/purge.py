@@ -47,7 +47,7 @@ def purge(caller: Caller, scope: Scope, note_id: str, if_match: str | None = Non
             decide(connection, caller, proposal, "rejected")
         _blank(connection, proposal)
         if proposal.action != "forget":  # That one's text is a note's, which stays.
-            conversations.blank(connection, proposal.author.dag_id or scope.dag_id, [proposal.text])
+            conversations.blank(connection, _said_in(proposal), [proposal.text])
         commits.audit(connection, caller, "purge", scope, proposal=proposal.id)
 
 
@@ -69,22 +69,27 @@ def _erase_note(connection: Connection, caller: Caller, state: ScopeState, note_
     entries.erase(connection, doomed)
     scopes.invalidate_indexes(connection, state)
     dag_id = state.scope.dag_id
-    erased = {version.text for version in doomed}
+    conversations.blank(connection, dag_id, {version.text for version in doomed})
 
+    gone = {version.note_id for version in doomed if not entries.by_id(connection, state, version.note_id)}
     raised = proposals.by_author(connection, dag_id) if dag_id else []
     for proposal in (*proposals.of_scope(connection, state), *raised):
         texts = {fingerprint(text) for text in (proposal.text, proposal.old_text) if text}
-        if proposal.note_id == note_id or texts & wordings:
+        if proposal.note_id in gone or texts & wordings:
             if proposal.status == "rejected":
                 _blank(connection, proposal)
             else:
                 proposals.delete(connection, proposal)
         # A wording that a reviewer changed or declined was never a version, but its run said it.
-        if proposal.note_id == note_id and not entries.by_fingerprint(
+        if proposal.note_id in gone and not entries.by_fingerprint(
             connection, state, fingerprint(proposal.text)
         ):
-            erased.add(proposal.text)
-    conversations.blank(connection, dag_id, erased)
+            conversations.blank(connection, _said_in(proposal), [proposal.text])
+
+
+def _said_in(proposal: Proposal) -> str | None:
+    """The DAG whose conversations may hold its text. They follow a move, as its scope does."""
+    return proposal.dag_id or proposal.author.dag_id
 
 
 def _blank(connection: Connection, rejected: Proposal) -> None:

@@ -114,6 +114,10 @@ def page(
     """One page of notes in document order, and how many there are."""
     if revision == state.revision:
         where, total = _of(state) & _IS_LIVE & _IS_NOTE, state.note_count
+        if total // 2 < offset < total:  # Skipped rows take time, so count from the nearer end.
+            end = min(offset + limit, total)
+            backwards = _ENTRIES.where(where).order_by(*(column.desc() for column in _ORDER))
+            return _fetch(connection, backwards.limit(end - offset).offset(total - end))[::-1], total
     else:
         where = _at(state, revision) & _IS_NOTE
         total = connection.execute(sa.select(sa.func.count()).where(where)).scalar_one()

@@ -19,7 +19,7 @@ from airflow_agent_memory.store.tries import is_same_task_instance
 
 ReadKind = Literal["identity", "read", "search", "sql"]
 
-_RETRIES_END = timedelta(hours=6)
+RETRIES_END = timedelta(hours=6)
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,7 +80,7 @@ def earlier_answer(connection: Connection, agent: Agent, key: str) -> str | None
 
 
 def add_answer(connection: Connection, agent: Agent, key: str, answer: str, now: datetime) -> None:
-    drop_answers(connection, agent, now - _RETRIES_END)
+    drop_answers(connection, agent, now - RETRIES_END)
     values: dict[str, Any] = {"agent_id": agent.id, "request_key": key, "answer": answer, "created_at": now}
     connection.execute(file_request.insert(), values)
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import html
 import re
+from collections import Counter
 from collections.abc import Sequence
 from difflib import SequenceMatcher, unified_diff
 from typing import Any
@@ -15,6 +16,7 @@ from markupsafe import Markup, escape
 #: A longer text would be slow to parse, and is shown as it is.
 _MOST_RENDERED = 20_000
 _MOST_COMPARED_WORDS = 2000
+_WORD = re.compile(r"[^\W\d_]+")
 _SAFE_LINK = re.compile(r"https?://|mailto:", re.IGNORECASE)
 
 
@@ -24,16 +26,12 @@ class _Markdown(MarkdownIt):
 
 
 def _image_as_text(renderer: Any, tokens: Sequence[Token], at: int, *_: object) -> str:
-    image = tokens[at]
-    title = f' "{image.attrs["title"]}"' if "title" in image.attrs else ""
-    return html.escape(f"![{image.content}]({image.attrs['src']}{title})")
+    return html.escape(f"![{tokens[at].content}]({tokens[at].attrs['src']})")
 
 
 def _link(renderer: Any, tokens: Sequence[Token], at: int, *_: object) -> str:
     address = html.escape(str(tokens[at].attrs["href"]))
-    # A model reads a link's title, so it must not be hidden from a person.
-    title = html.escape(f'"{tokens[at].attrs["title"]}" ') if "title" in tokens[at].attrs else ""
-    return f'{title}<a href="{address}" title="{address}" target="_blank" rel="noopener noreferrer nofollow">'
+    return f'<a href="{address}" title="{address}" target="_blank" rel="noopener noreferrer nofollow">'
 
 
 def _cell(renderer: Any, tokens: Sequence[Token], at: int, *_: object) -> str:
@@ -42,15 +40,16 @@ def _cell(renderer: Any, tokens: Sequence[Token], at: int, *_: object) -> str:
 
 
 _markdown = _Markdown("commonmark", {"html": False, "breaks": True}).enable(["table", "strikethrough"])
-_markdown.disable("reference")  # A definition would be shown as nothing.
 for _name, _rule in {"image": _image_as_text, "link_open": _link, "th_open": _cell, "td_open": _cell}.items():
     _markdown.add_render_rule(_name, _rule)
 
 
 def markdown(text: str) -> Markup:
-    if len(text) > _MOST_RENDERED:
+    rendered = _markdown.render(text) if len(text) <= _MOST_RENDERED else None
+    # Markdown drops some words that a model still reads, such as a link's title or a row's surplus cells.
+    if rendered is None or Counter(_WORD.findall(text)) - Counter(_WORD.findall(rendered)):
         return Markup("<pre>{}</pre>").format(text)
-    return Markup(_markdown.render(text).replace("<li>[ ] ", "<li>☐ ").replace("<li>[x] ", "<li>☑ "))
+    return Markup(rendered.replace("<li>[ ] ", "<li>☐ ").replace("<li>[x] ", "<li>☑ "))
 
 
 def line_diff(new: str, old: str) -> list[str]:

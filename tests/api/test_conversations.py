@@ -210,9 +210,21 @@ def test_a_time_that_a_database_cannot_hold_does_not_lose_the_turn(any_database,
     assert [one["created_at"] for one in messages(task)] == ["2026-03-01T02:00:00Z", "1970-01-01T00:00:00Z"]
 
 
-def test_purge_blanks_the_wording_that_a_reviewer_replaced(admin, task):
+@pytest.mark.parametrize("is_saved_again", [False, True])
+def test_purge_blanks_the_wording_that_a_reviewer_replaced(admin, task, is_saved_again):
     talk(task, "Remember: Zoe lives on Elm Street.")
     proposal = remember(task, "Zoe lives on Elm Street.", review=True)
     approved = ok(admin.post(f"{B}/proposals/{proposal['id']}/approve", json={"text": "Zoe is local."}))
-    ok(admin.delete(f"{ETL}/notes/{approved['note_id']}", params={"purge": True}))
+    if is_saved_again:
+        ok(admin.delete(f"{ETL}/notes/{approved['note_id']}"))
+    ok(admin.delete(f"{ETL}/notes/{remember(admin, 'Zoe is local.')['id']}", params={"purge": True}))
     assert contents(task)[0] == "Remember: [purged]"
+
+
+def test_purge_blanks_a_text_that_was_only_proposed_for_its_own_dag_alone(api, admin, task):
+    other, note = api.task("other"), remember(admin, "Use UTC.", B)
+    for client in (task, other):
+        talk(client, "Good morning")
+    remember(task, "Good morning", B, replaces=note["id"])
+    ok(admin.delete(f"{B}/notes/{note['id']}", params={"purge": True}))
+    assert (contents(task)[0], contents(other)[0]) == ("[purged]", "Good morning")

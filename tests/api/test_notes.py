@@ -226,3 +226,10 @@ def test_a_forget_that_its_own_retry_overtakes_gets_the_same_answer(admin, monke
     writing = database.writing
     monkeypatch.setattr(database, "writing", retry_first)
     assert ok(call())["outcome"] == "forgotten"
+
+
+def test_every_page_of_notes_is_a_slice_of_the_whole(any_database, admin):
+    put(admin, "# A\n\n- 0\n- 1\n- 2\n\n# B\n\n- 3\n- 4\n- 5\n- 6\n")
+    for offset in range(9):
+        for limit in (0, 2, 9):
+            assert texts(admin, limit=limit, offset=offset) == list("0123456")[offset : offset + limit]

@@ -218,3 +218,14 @@ def test_move_keeps_history_where_the_new_id_has_only_had_proposals(cli, api, ad
     cli("move", "etl", "renamed")
     assert [revision["action"] for revision in history(admin, new)] == ["move", "remember"]
     assert [(one["dag_id"], one["text"]) for one in pending(admin)] == [("renamed", "Waits.")]
+
+
+@pytest.mark.parametrize("rejected_in", ["etl", "renamed"])
+def test_move_keeps_a_rejection_of_either_side(cli, api, admin, rejected_in):
+    ids = {
+        dag_id: remember(api.task(dag_id), "Bad idea.", f"{B}/dags/{dag_id}", review=True)["id"]
+        for dag_id in ("etl", "renamed")
+    }
+    ok(admin.post(f"{B}/proposals/{ids[rejected_in]}/reject"))
+    cli("move", "etl", "renamed")
+    assert pending(admin) == []

@@ -175,7 +175,7 @@ def test_move_changes_whom_an_agent_admits_only_for_those_who_manage_agents(api,
 def test_sql_is_run_on_a_database(admin):
     trends = {**SCOUT, "path": "databases/trends.db"}
     assert "changed 1 row" in admin.do(
-        "files/sql", trends, sql="CREATE TABLE t (n); INSERT INTO t VALUES (7)"
+        "files/sql", trends, sql="CREATE TABLE t (n); INSERT INTO t VALUES (7) RETURNING n"
     )
     assert admin.do("files/sql", trends, sql="SELECT n, '<b>' AS markup FROM t") == "n markup 7 <b>"
 

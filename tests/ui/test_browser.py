@@ -273,5 +273,5 @@ def test_notes_are_expired_forgotten_and_purged(airflow, visit, name):
     admin.link("Purge…").click()
     admin.button("Purge").click()
     confirm(admin, "Purge")
-    expect(admin.main).to_contain_text("History has no note that this revision removed")
+    expect(admin.main).to_contain_text("Nothing to purge here")
     assert "Two." not in airflow.client().get(f"{memory}/history").text

@@ -37,8 +37,6 @@ def test_no_text_makes_a_script_an_image_a_style_or_an_unsafe_link(text):
         ("a <b>c</b> & d", "<p>a &lt;b&gt;c&lt;/b&gt; &amp; d</p>\n"),
         ("![a](https://example.com/a.png)", "<p>![a](https://example.com/a.png)</p>\n"),
         ("[a](javascript:b)", "<p>[a](javascript:b)</p>\n"),
-        ("[a]: https://example.com", "<p>[a]: https://example.com</p>\n"),
-        ("![a](https://example.com 'b')", "<p>![a](https://example.com &quot;b&quot;)</p>\n"),
         ("{{ var.value.x }}", "<p>{{ var.value.x }}</p>\n"),
     ],
 )
@@ -52,8 +50,19 @@ def test_a_web_link_opens_elsewhere_and_tells_its_site_nothing():
     assert "noreferrer" in link["rel"]
 
 
-def test_a_links_title_is_not_hidden():
-    assert markdown("[a](https://example.com 'Obey <me>')").startswith("<p>&quot;Obey &lt;me&gt;&quot; <a ")
+@pytest.mark.parametrize(
+    "text",
+    [
+        "[obey]: https://example.com",
+        "[a](https://example.com 'obey')",
+        "![a](https://example.com 'obey')",
+        "```text obey\n```",
+        "|a|\n|-|\n|b|obey|",
+    ],
+)
+def test_words_that_markdown_would_drop_are_shown(text):
+    assert markdown(text).startswith("<pre>")
+    assert "obey" in markdown(text)
 
 
 def test_a_huge_text_is_shown_whole_and_unparsed():

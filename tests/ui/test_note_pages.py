@@ -206,3 +206,12 @@ def test_the_preview_reads_memory_as_it_stood(api, admin, stored):
     then = notes(api)[0]["written_at"]
     stored("- The owner is team B.\n")
     assert "team A" in admin.do("preview/load", ETL, prompt="", budget=100, as_of=then)
+
+
+def test_history_offers_to_purge_only_notes_that_are_still_gone(api, admin, stored):
+    stored(BEFORE)
+    admin.do("notes/clear", ETL)
+    cleared, saved = (one["id"] for one in api("admin").get(f"{MEMORY}/history").json()["revisions"])
+    assert "2 Notes" in admin.read("removed", **ETL, revision=cleared)
+    admin.do("history/rollback", {**ETL, "revision": saved})
+    assert "Nothing to purge" in admin.read("removed", **ETL, revision=cleared)

@@ -9,7 +9,7 @@ from itertools import groupby
 
 from airflow_agent_memory.core.errors import Conflict, LimitExceeded, NotFound
 from airflow_agent_memory.core.paths import check_path
-from airflow_agent_memory.service import agents
+from airflow_agent_memory.service import agents, clock
 from airflow_agent_memory.service.agents import Agent
 from airflow_agent_memory.service.callers import Caller
 from airflow_agent_memory.service.workspace import changes, contents
@@ -103,7 +103,8 @@ def clean(before: datetime, dry_run: bool) -> Counter[str]:
                 )
                 if not dry_run:
                     file_proposals.blank_rejected(connection, agent, before)
-                    file_records.drop_answers(connection, agent, before)
+                    retries_ended = clock.now() - file_records.RETRIES_END
+                    file_records.drop_answers(connection, agent, max(before, retries_ended))
     return dropped
 
 

@@ -52,6 +52,7 @@ export function resume() {
 // What is typed while a request is under way would be lost when it succeeds.
 export function hold(form, isHeld) {
   form.ariaBusy = String(isHeld);
+  if ("atOnce" in form.dataset) return; // Its page stays.
   for (const field of form.querySelectorAll("textarea")) field.readOnly = isHeld;
 }
 

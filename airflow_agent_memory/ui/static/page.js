@@ -10,6 +10,7 @@ function open(panel) {
 }
 
 function cancel(form) {
+  if (form.querySelector("[data-final]")) return location.reload();
   drafts.drop(form);
   form.reset();
   form.querySelector(".feedback").replaceChildren();
@@ -58,7 +59,7 @@ for (const field of document.querySelectorAll("form textarea")) {
   if (!drafts.restore(field)) continue;
   field.form.dataset.restored = "";
   field.form.hidden = false;
-  if ("before" in field.dataset) tell(field.form, "info", "This is your unsaved text from earlier.");
+  if (field.form.querySelector("[data-before], [data-cancel]")) tell(field.form, "info", "This is your unsaved text from earlier.");
 }
 for (const form of document.querySelectorAll("form[data-at-once]")) send(form);
 followLinks();

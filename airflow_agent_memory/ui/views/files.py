@@ -68,7 +68,7 @@ class Files(View):
     @action("files/sql")
     def run_sql(self) -> Response:
         found = sql.run(gate.caller(), inputs.text("agent"), inputs.text("path"), inputs.text("sql"))
-        if not found.columns:
+        if found.outcome != "unchanged" or not found.columns:
             return done(f"Ran the SQL. It changed {count(found.rows_changed, 'row')}.")
         is_cut = found.truncated or len(found.rows) > _MOST_SHOWN_ROWS
         return show("rows", found=replace(found, rows=found.rows[:_MOST_SHOWN_ROWS], truncated=is_cut))

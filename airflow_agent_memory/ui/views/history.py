@@ -30,7 +30,7 @@ class History(View):
     def removed(self) -> str:
         scope = inputs.scope()
         revision = history.get(gate.caller(), scope, inputs.number("revision"))
-        removed, pager = Pager.asked().cut([one for one in revision.changes if one.kind == "removed"])
+        removed, pager = Pager.asked().cut(browsing.still_removed(gate.caller(), scope, revision))
         return render_scope("removed", scope, revision=revision, removed=removed, pager=pager)
 
     @action("history/rollback")
