@@ -19,6 +19,7 @@ def addresses(size: int) -> dict[str, str]:
     scope = f"dag_id=notes_{size}"
     return {
         "Notes, first page": f"{PAGES}/notes?{scope}",
+        "Notes, middle page": f"{PAGES}/notes?{scope}&page={size // NOTES_ON_A_PAGE // 2}",
         "Notes, last page": f"{PAGES}/notes?{scope}&page={size // NOTES_ON_A_PAGE}",
         "Notes, a search": f"{PAGES}/notes?{scope}&q=late+feed",
         "History": f"{PAGES}/history?{scope}",

@@ -54,6 +54,7 @@ def measure(database: str) -> Iterator[Figure]:
 def _compare(ranking: str, peers: dict[str, Search]) -> Iterator[Figure]:
     from airflow_agent_memory.service import retrieval
     from airflow_agent_memory.service.callers import Trusted
+    from airflow_agent_memory.service.embedding.model import embed_query
 
     ours = partial(retrieval.search, Trusted("benchmark"), Scope("notes"), limit=_LIMIT)
 
@@ -61,6 +62,7 @@ def _compare(ranking: str, peers: dict[str, Search]) -> Iterator[Figure]:
         turn = list(islice(queries, _QUERIES_IN_A_TURN))
         for query in turn:
             _embedding(query)
+            embed_query(query)  # We embed a log's gist, which must be in the cache too.
         return statistics.median(timed(search, query) for query in turn)
 
     searches = {"ours": ours, **peers}

@@ -13,8 +13,8 @@ from benchmarks.speed import figures
 _IMAGE = Path(__file__).parents[2] / "docs" / "images" / "speed.png"
 #: A bar's label, its benchmark, and a pattern for the figures that it stands for.
 _BARS = (
-    ("Search in process, short query / faster peer", "peers", "short"),
-    ("Search in process, 8 KB query / faster peer", "peers", "8 KB"),
+    ("Search by words / faster peer", "peers", "words"),
+    ("Search with embeddings / faster peer", "peers", "embeddings"),
     ("Search and load, 10,000 notes / Variable GET", "requests", "at 10,000"),
     ("Search and load, 100,000 notes / Variable GET", "requests", "(Search|Load) at 100,000"),
     ("Remember, 100,000 / 1,000 notes", "requests", "Remember"),
@@ -40,7 +40,7 @@ def main() -> None:
         axes.bar_label(bar, [text], padding=4, bbox={"color": "white", "pad": 1})
     axes.axvline(1, color="#444444", linestyle="--", linewidth=1)
     axes.invert_yaxis()
-    axes.margins(x=0.45)
+    axes.margins(x=0.6)
     axes.xaxis.set_major_formatter(PercentFormatter(1))
     axes.set_xlabel("Share of what the target allows (shorter is better)")
     axes.set_title("The worst case of each speed target, on SQLite", loc="left", fontweight="bold")
