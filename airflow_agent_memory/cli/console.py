@@ -37,10 +37,14 @@ def command(run: Callable[[Trusted, Namespace], Rows | None]) -> Callable[[Names
         except AgentMemoryError as error:
             raise SystemExit(str(error)) from None
         if rows is not None:
-            cells = [{name: _cell(value, args.output) for name, value in row.items()} for row in rows]
-            AirflowConsole(emoji=False).print_as(cells, args.output)
+            print_rows(rows, args.output)
 
     return wrapper
+
+
+def print_rows(rows: Rows, output: str) -> None:
+    cells = [{name: _cell(value, output) for name, value in row.items()} for row in rows]
+    AirflowConsole(emoji=False).print_as(cells, output)
 
 
 def scope_of(args: Namespace) -> Scope:

@@ -7,7 +7,7 @@ from argparse import Namespace
 from dataclasses import asdict
 
 from airflow_agent_memory.cli.console import Rows, command, printable, scope_of
-from airflow_agent_memory.service import clock, documents, notes, overview, purge, retrieval
+from airflow_agent_memory.service import browsing, clock, documents, notes, overview, purge, retrieval
 from airflow_agent_memory.service.callers import Trusted
 
 _ALL = 2**31 - 1
@@ -36,6 +36,8 @@ def add(caller: Trusted, args: Namespace) -> Rows:
     note = notes.remember(
         caller, scope_of(args), args.text, replaces=args.replaces, pinned=args.pinned, expires_at=expires_at
     )
+    if args.dag_id and browsing.is_orphaned(caller, args.dag_id):
+        print(f"Airflow knows no DAG {args.dag_id!r}. If that is a typo, use `move`.", file=sys.stderr)
     return [
         {
             "id": note.id,

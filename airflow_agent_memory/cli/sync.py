@@ -7,8 +7,8 @@ from argparse import Namespace
 from dataclasses import asdict
 
 from airflow_agent_memory import sync
-from airflow_agent_memory.cli.console import Rows, command, printable, read_file
-from airflow_agent_memory.core.errors import NotConfigured
+from airflow_agent_memory.cli.console import Rows, command, print_rows, printable, read_file
+from airflow_agent_memory.core.errors import InvalidInput, NotConfigured
 from airflow_agent_memory.core.text import decode
 from airflow_agent_memory.service.callers import Trusted
 from airflow_agent_memory.sync.results import SyncResult
@@ -41,29 +41,37 @@ def diff(caller: Trusted, args: Namespace) -> Rows | None:
 
 
 @command
-def pull(caller: Trusted, args: Namespace) -> Rows:
-    return _rows(sync.pull(caller, args.paths or None))
+def pull(caller: Trusted, args: Namespace) -> None:
+    _report(sync.pull(caller, args.paths or None), args.output)
 
 
 @command
-def publish(caller: Trusted, args: Namespace) -> Rows:
-    return _rows(sync.publish(caller, args.paths or None))
+def publish(caller: Trusted, args: Namespace) -> None:
+    _report(sync.publish(caller, args.paths or None), args.output)
 
 
 @command
-def discard(caller: Trusted, args: Namespace) -> Rows:
-    return _rows(sync.discard(caller, args.paths or None))
+def discard(caller: Trusted, args: Namespace) -> None:
+    _report(sync.discard(caller, args.paths or None), args.output)
 
 
 @command
-def resolve(caller: Trusted, args: Namespace) -> Rows:
+def resolve(caller: Trusted, args: Namespace) -> None:
+    if not (args.keep or args.file):
+        raise InvalidInput("Say how to settle it, with --keep live, --keep git or --file FILE.")
     content = decode(read_file(args.file), args.file) if args.file else None
-    return _rows(sync.resolve(caller, args.path, keep=args.keep, content=content))
+    _report(sync.resolve(caller, args.path, keep=args.keep, content=content), args.output)
 
 
-def _rows(result: SyncResult) -> Rows:
+def _report(result: SyncResult, output: str) -> None:
     _say(result.message)
-    return [asdict(file) for file in result.files]
+    if result.files or output in ("json", "yaml"):
+        print_rows(map(asdict, result.files), output)
+    if any(file.outcome in ("conflict", "refused") for file in result.files):
+        raise SystemExit(
+            "Some files were not taken. See `airflow agent-memory sync diff PATH`, and settle one with "
+            "`sync resolve PATH --keep live|git` or `--file FILE`."
+        )
 
 
 def _say(text: str | None) -> None:

@@ -194,7 +194,8 @@ class AgentMemoryHook(WorkspaceCalls, ConversationCalls, BaseHook):
         except AirflowNotFoundException:
             raise NotConfigured(
                 f"There is no connection {self.conn_id!r}. Add one of type agent_memory, with Airflow's URL "
-                "as its host and a user's login and password."
+                "as its host and a user's login and password. Airflow does not let a script read connections "
+                "from its database: there, use an AIRFLOW_CONN_* variable or a secrets backend."
             ) from None
 
     def _scope(self, name: str) -> Scope:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Literal
 
+from airflow_agent_memory import settings
 from airflow_agent_memory.core.errors import InvalidInput
 from airflow_agent_memory.service import sync as service
 from airflow_agent_memory.service.callers import Caller
@@ -70,6 +71,8 @@ def run_under(lease: service.Lease, caller: Caller, work: Callable[[Session], No
             session.notices.append("The sync before this one was interrupted; nothing was lost.")
         tracking.catch_up(session)
         work(session)
+        if session.head is None and session.published is None:
+            session.notices.append(f"Git has no branch {settings.git_branch()!r} yet; a publish creates it.")
         files = list(session.results.values())
         lease.message = " ".join((summarise(files) or ["No file changed."]) + session.notices)
     return SyncResult(lease.message, session.published or session.head, files)

@@ -79,7 +79,7 @@ def _start_over(session: Session) -> None:
     """With no common version, a pull only adds: what the repository lacks was not deleted from it."""
     if session.versions:
         session.notices.append(
-            "The repository, branch or folder is another, or history was rewritten, so sync started afresh."
+            "The repository, branch or folder changed, or history was rewritten, so sync started afresh."
         )
     with session.lease.transaction() as records:
         for item in list(session.versions):

@@ -1,3 +1,6 @@
+from contextlib import redirect_stderr
+from io import StringIO
+
 import pytest
 import yaml
 
@@ -59,3 +62,13 @@ def test_proposals_are_reviewed_and_a_run_is_undone(cli, api):
 def test_a_refusal_is_one_line_and_a_failing_exit(cli, arguments, words):
     with pytest.raises(SystemExit, match=words):
         cli(*arguments)
+
+
+@pytest.mark.parametrize(("dag_id", "is_known"), [("etl", True), ("elt", False)])
+def test_adding_to_a_dag_that_airflow_does_not_know_warns(cli, dag_id, is_known):
+    from tests.harness.api import create_dag
+
+    create_dag("etl")
+    with redirect_stderr(StringIO()) as warnings:
+        cli("add", "A note.", "-d", dag_id)
+    assert ("knows no DAG" not in warnings.getvalue()) == is_known

@@ -19,6 +19,9 @@ def test_a_conflict_is_found_shown_and_settled(cli, configure, tmp_path):
     documents.put(Trusted("admin"), Scope("etl"), "- The limit is 20.\n")
     reviewer.push({ETL: "- The limit is 30.\n"})
 
+    for arguments in (["pull"], ["resolve", ETL]):
+        with pytest.raises(SystemExit, match="--keep live"):
+            cli("sync", *arguments)
     with pytest.raises(SystemExit, match="a conflict stands"):
         cli("sync", "publish")
     assert cli("sync", "status")[0]["status"] == "conflict"
@@ -31,3 +34,11 @@ def test_a_conflict_is_found_shown_and_settled(cli, configure, tmp_path):
     cli("sync", "publish", ETL)
     assert reviewer.read(ETL) == ORDERS
     assert cli("sync", "discard") == []
+
+
+def test_a_pull_names_a_branch_that_does_not_exist(cli, configure, tmp_path):
+    from airflow_agent_memory import sync
+
+    configure(git_url=Reviewer(tmp_path).origin, git_branch="mian")
+    assert cli("sync", "pull", output="table") == ""
+    assert "no branch 'mian'" in sync.status(Trusted("admin"), 1).last_sync.message
