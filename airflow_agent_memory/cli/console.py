@@ -22,6 +22,8 @@ from airflow_agent_memory.service.callers import Trusted
 
 Rows = Iterable[Mapping[str, object]]
 
+#: The output formats that keep values as they are.
+FOR_PROGRAMS = ("json", "yaml")
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
@@ -66,7 +68,7 @@ def printable(text: str) -> str:
 def _cell(value: object, output: str) -> object:
     if isinstance(value, datetime):
         return value.isoformat()
-    if output in ("json", "yaml"):
+    if output in FOR_PROGRAMS:
         return value
     text = "" if value is None else printable(str(value))
     return escape(text) if output == "table" else text

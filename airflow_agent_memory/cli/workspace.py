@@ -6,7 +6,7 @@ import sys
 from argparse import Namespace
 from dataclasses import asdict
 
-from airflow_agent_memory.cli.console import Rows, command, printable, read_file
+from airflow_agent_memory.cli.console import FOR_PROGRAMS, Rows, command, printable, read_file
 from airflow_agent_memory.core.errors import InvalidInput
 from airflow_agent_memory.service import agents
 from airflow_agent_memory.service.agents import Agent
@@ -97,7 +97,7 @@ def restore(caller: Trusted, args: Namespace) -> Rows:
 
 def _agent_row(agent: Agent, output: str) -> dict[str, object]:
     admitted: object = agent.admitted_dags
-    if output not in ("json", "yaml"):
+    if output not in FOR_PROGRAMS:
         admitted = "(all)" if agent.admitted_dags is None else " ".join(agent.admitted_dags) or "(none)"
     return {"name": agent.name, "admitted_dags": admitted, "files": agent.file_count, "bytes": agent.size}
 

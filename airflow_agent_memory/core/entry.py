@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from airflow_agent_memory.core.markdown import clean_note_text, render_note
-from airflow_agent_memory.core.note import new_note_id
+from airflow_agent_memory.core.note import has_expired, new_note_id
 from airflow_agent_memory.core.text import fingerprint
 
 #: Room between neighbours, so that a block can be inserted without moving the others.
@@ -51,7 +51,7 @@ class Entry:
         return replace(self, raw=raw, text=clean, fingerprint=fingerprint(clean), origin_revision=0)
 
     def is_expired(self, now: datetime) -> bool:
-        return self.expires_at is not None and self.expires_at <= now
+        return has_expired(self.expires_at, now)
 
     @property
     def content(self) -> tuple[str, bool, datetime | None]:

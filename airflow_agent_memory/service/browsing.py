@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from airflow_agent_memory.core.entry import NEVER
+from airflow_agent_memory.core.note import has_expired
 from airflow_agent_memory.core.scope import Scope
-from airflow_agent_memory.service import clock, notes, retrieval, views
+from airflow_agent_memory.service import clock, history, notes, retrieval, views
 from airflow_agent_memory.service.callers import Caller
-from airflow_agent_memory.service.history import NoteChange, RevisionDetails
+from airflow_agent_memory.service.history import NoteChange
 from airflow_agent_memory.service.views import NoteDetails, NoteSummary
 from airflow_agent_memory.store import airflow_tables, database, entries, revisions, scopes
 
@@ -64,9 +65,9 @@ def search(caller: Caller, scope: Scope, query: str, limit: int) -> list[NoteDet
         return views.details(connection, scope, [entry for entry in present if entry])
 
 
-def still_removed(caller: Caller, scope: Scope, revision: RevisionDetails) -> list[NoteChange]:
+def still_removed(caller: Caller, scope: Scope, revision_id: int) -> list[NoteChange]:
     """The notes that a revision removed, without those that are in use again, here or after a move."""
-    caller.require("GET", scope)
+    revision = history.get(caller, scope, revision_id)
     removed = [one for one in revision.changes if one.kind == "removed" and revision.action != "move"]
     with database.reading() as connection:
         versions = entries.versions_of(
@@ -87,7 +88,7 @@ def left_out(
     candidates = retrieval.search(caller, scope, query, enough, as_of=as_of, inherit=True) if query else []
     for one in reversed(caller.readable_chain(scope)):
         listed = notes.page(caller, one, enough, as_of=as_of).notes
-        candidates += [note for note in listed if not note.expires_at or note.expires_at > then]
+        candidates += [note for note in listed if not has_expired(note.expires_at, then)]
     return list({note.id: note for note in candidates if note.id not in given}.values())[:limit]
 
 

@@ -8,6 +8,7 @@ from typing import TypedDict, Unpack
 
 from airflow_agent_memory.core.entry import Change, Entry
 from airflow_agent_memory.core.errors import Conflict, InvalidInput, PreconditionFailed
+from airflow_agent_memory.core.note import has_expired
 from airflow_agent_memory.core.scope import Scope
 from airflow_agent_memory.service import (
     clock,
@@ -78,7 +79,7 @@ def remember(
     """
     _require_change(caller, "POST", scope)
     draft = Draft(screening.screen_note(text), pinned, expires_at)
-    if expires_at is not None and expires_at <= clock.now():
+    if has_expired(expires_at, clock.now()):
         raise InvalidInput("expires_at is in the past, so the note would never be used. Give a later time.")
     chain = caller.readable_chain(scope) if inherit else [scope]
     with database.reading() as connection:

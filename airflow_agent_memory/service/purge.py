@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Callable
+from functools import cache, partial
 
 from airflow_agent_memory.core.entry import NEVER, Change
 from airflow_agent_memory.core.errors import NotFound
@@ -17,6 +19,11 @@ from airflow_agent_memory.store import database, entries, proposals, scopes
 from airflow_agent_memory.store.database import Connection
 from airflow_agent_memory.store.proposals import Proposal
 from airflow_agent_memory.store.scopes import ScopeState
+
+
+def permission(caller: Caller) -> Callable[[Scope], bool]:
+    """Whether the caller may purge in a scope. For one page of many rows, it asks once about each scope."""
+    return cache(partial(caller.may, "DELETE"))
 
 
 def purge(caller: Caller, scope: Scope, note_id: str, if_match: str | None = None) -> None:
@@ -71,9 +78,10 @@ def _erase_note(connection: Connection, caller: Caller, state: ScopeState, note_
     dag_id = state.scope.dag_id
     conversations.blank(connection, dag_id, {version.text for version in doomed})
 
-    gone = {version.note_id for version in doomed if not entries.by_id(connection, state, version.note_id)}
+    ids = {version.note_id for version in doomed}
+    gone = {one for one in ids if not entries.by_id(connection, state, one)}
     raised = proposals.by_author(connection, dag_id) if dag_id else []
-    for proposal in (*proposals.of_scope(connection, state), *raised):
+    for proposal in {one.id: one for one in (*proposals.of_scope(connection, state), *raised)}.values():
         texts = {fingerprint(text) for text in (proposal.text, proposal.old_text) if text}
         if proposal.note_id in gone or texts & wordings:
             if proposal.status == "rejected":

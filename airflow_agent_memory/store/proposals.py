@@ -10,6 +10,7 @@ from typing import Any, Literal
 import sqlalchemy as sa
 
 from airflow_agent_memory.core.author import Author
+from airflow_agent_memory.core.note import has_expired
 from airflow_agent_memory.core.scope import Scope
 from airflow_agent_memory.store.database import Connection
 from airflow_agent_memory.store.scopes import ScopeState, scope_of
@@ -45,6 +46,9 @@ class ProposalDetails:
     @property
     def scope(self) -> Scope:
         return Scope(self.dag_id, self.key)
+
+    def is_expired(self, now: datetime) -> bool:
+        return has_expired(self.expires_at, now)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

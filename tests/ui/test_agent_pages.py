@@ -81,7 +81,7 @@ def test_rows_too_large_to_show_are_counted_and_not_left_off_silently(api, admin
     sql = "CREATE TABLE pictures AS SELECT zeroblob(600000) picture"
     api("admin").post(f"{API}/agents/scout/sql", json={"database": "trends", "sql": sql}).raise_for_status()
     page = admin.read("file", **SCOUT, path="databases/trends.db")
-    assert "1 row Some rows are left off" in page
+    assert "1 row Some rows are left off, as there is too much to show." in page
 
 
 def test_the_task_tab_links_to_files_only_for_those_who_may_open_them(api, ui, admin):

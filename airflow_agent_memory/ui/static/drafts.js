@@ -10,10 +10,15 @@ function choices(form) {
   return [...form.querySelectorAll("input:not([type=hidden], [type=file])")];
 }
 
+// The radio buttons of one group share their name.
+function nameOf({ type, name, value }) {
+  return type === "radio" ? `${name}=${value}` : name;
+}
+
 // False if the browser has no room for it.
 export function keep(form) {
   drop(form);
-  const chosen = choices(form).map(({ value, checked }) => ({ value, checked }));
+  const chosen = Object.fromEntries(choices(form).map((one) => [nameOf(one), { value: one.value, checked: one.checked }]));
   try {
     for (const { name, value, defaultValue } of form.querySelectorAll("textarea")) {
       // With the text that the edit began from: a save is merged against that, not against today's.
@@ -30,8 +35,7 @@ export function restore(field) {
   const draft = JSON.parse(sessionStorage.getItem(keyOf(field.form, field.name)));
   if (!draft) return false;
   Object.assign(field, { defaultValue: draft.defaultValue, value: draft.value });
-  // A new chat has a name to choose, and the page that follows it has none, so they are matched from the end.
-  choices(field.form).reverse().forEach((input, place) => Object.assign(input, draft.chosen.at(-1 - place)));
+  for (const input of choices(field.form)) Object.assign(input, draft.chosen[nameOf(input)]);
   return true;
 }
 

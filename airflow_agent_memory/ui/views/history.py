@@ -28,8 +28,7 @@ class History(View):
 
     @page("removed")
     def removed(self) -> str:
-        scope = inputs.scope()
-        revision = history.get(gate.caller(), scope, inputs.number("revision"))
+        scope, revision = inputs.scope(), inputs.number("revision")
         removed, pager = Pager.asked().cut(browsing.still_removed(gate.caller(), scope, revision))
         return render_scope("removed", scope, revision=revision, removed=removed, pager=pager)
 

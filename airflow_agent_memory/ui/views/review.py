@@ -5,7 +5,7 @@ from __future__ import annotations
 from flask import Response, request
 
 from airflow_agent_memory.core.errors import AgentMemoryError, InvalidInput
-from airflow_agent_memory.service import clock, proposals
+from airflow_agent_memory.service import clock, proposals, purge
 from airflow_agent_memory.service.workspace import review
 from airflow_agent_memory.ui import gate, inputs
 from airflow_agent_memory.ui.inputs import Pager
@@ -22,6 +22,7 @@ class Review(View):
         context = {
             "proposals": found.proposals,
             "decidable": {one.id for one in found.proposals if proposals.may_decide(caller, one)},
+            "may_purge": purge.permission(caller),
             "now": clock.now(),
             "pager": pager.of(found.total_entries),
         }

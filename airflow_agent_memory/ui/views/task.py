@@ -5,7 +5,7 @@ from __future__ import annotations
 from flask import Response
 
 from airflow_agent_memory.core.scope import Scope
-from airflow_agent_memory.service import runs, undo
+from airflow_agent_memory.service import purge, runs, undo
 from airflow_agent_memory.ui import gate, inputs
 from airflow_agent_memory.ui.inputs import Pager
 from airflow_agent_memory.ui.rendering import render
@@ -26,7 +26,12 @@ class Task(View):
         )
         tries, pager = Pager.asked(5).cut(sorted(record.tries, key=lambda one: -(one.try_number or 0)))
         return render(
-            "task", record=record, tries=tries, pager=pager, may_undo=caller.may("PUT", Scope(dag_id))
+            "task",
+            record=record,
+            tries=tries,
+            pager=pager,
+            may_purge=purge.permission(caller),
+            may_undo=caller.may("PUT", Scope(dag_id)),
         )
 
     @action("task/undo")
