@@ -21,7 +21,7 @@ _BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, 
 @dataclass(frozen=True, slots=True)
 class MemoryOptions:
     enabled: bool = True
-    write: Literal["direct", "review", "off"] = "direct"
+    write: Literal["direct", "on_success", "review", "off"] = "direct"
     budget: int = DEFAULT_BUDGET
     key: str | None = None
     #: With no zone, it is in Airflow's default zone.
@@ -29,6 +29,9 @@ class MemoryOptions:
     agent: str | None = None
     session: str | None = None
     on_error: Literal["fail", "continue"] = "fail"
+    learn: bool = False
+    learn_conn_id: str | None = None
+    tools: bool = True
 
     @property
     def read_only(self) -> bool:
@@ -181,11 +184,14 @@ def _time(value: object) -> datetime | None:
 
 _READERS: dict[str, Callable[[object], object]] = {
     "enabled": _boolean,
-    "write": _one_of("direct", "review", "off"),
+    "write": _one_of("direct", "on_success", "review", "off"),
     "budget": _budget,
     "key": _key,
     "as_of": _time,
     "agent": _agent,
     "session": _session,
     "on_error": _one_of("fail", "continue"),
+    "learn": _boolean,
+    "learn_conn_id": _name,
+    "tools": _boolean,
 }

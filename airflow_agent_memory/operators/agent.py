@@ -33,7 +33,11 @@ class AgentOperator(StockAgentOperator):
     :param memory: True, or a dict of these options. (templated)
 
         - ``enabled``: load memory and offer its tools. Default True.
-        - ``write``: ``"direct"`` (default), ``"review"`` to hold changes for approval, or ``"off"``.
+        - ``learn``: after the run, draw lessons from it with one more model request. Default False.
+        - ``learn_conn_id``: connection of the model for that request. Default the task's model.
+        - ``tools``: False gives the model its notes but no memory tools. Default True.
+        - ``write``: ``"direct"`` (default), ``"on_success"`` to hold changes until the task succeeds,
+          ``"review"`` to hold them for approval, or ``"off"``.
         - ``budget``: most tokens of notes in the prompt. Default 2000.
         - ``key``: a partition of the DAG's memory, such as a customer.
         - ``as_of``: read notes as they stood at this time, and change nothing.
