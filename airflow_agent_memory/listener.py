@@ -9,6 +9,7 @@ from typing import Any
 from airflow.listeners import hookimpl
 from airflow.sdk.configuration import conf
 
+from airflow_agent_memory.hooks.holding import apply_held, drop_held
 from airflow_agent_memory.hooks.memory import AgentMemoryHook
 from airflow_agent_memory.hooks.task import current_task, end_task
 
@@ -30,6 +31,28 @@ def on_task_instance_running(previous_state: Any, task_instance: Any) -> None:
     if task_instance.task.on_retry_callback and task_instance.try_number <= task_instance.max_tries:
         # By the time that callback runs, Airflow no longer lets this try write to its state store.
         task.prove()
+
+
+# Airflow also calls these three where no task is running, such as when a person sets a task's state.
+
+
+@hookimpl
+def on_task_instance_success(previous_state: Any, task_instance: Any) -> None:
+    if task := current_task():
+        apply_held(task)
+
+
+@hookimpl
+def on_task_instance_failed(previous_state: Any, task_instance: Any, error: Any) -> None:
+    if task := current_task():
+        task.run_end_callbacks()
+        drop_held(task)
+
+
+@hookimpl
+def on_task_instance_skipped(previous_state: Any, task_instance: Any) -> None:
+    if task := current_task():
+        drop_held(task)
 
 
 @hookimpl

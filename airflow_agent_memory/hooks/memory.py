@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import copy
 import re
+from dataclasses import asdict
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
 from airflow.sdk import BaseHook
 
-from airflow_agent_memory.core.errors import AgentMemoryError, InvalidInput, NotConfigured
+from airflow_agent_memory.core.errors import AgentMemoryError, InvalidInput, NotConfigured, NotFound
+from airflow_agent_memory.core.evidence import Evidence
 from airflow_agent_memory.core.note import NOTE_ID_PATTERN
 from airflow_agent_memory.core.options import DEFAULT_BUDGET
 from airflow_agent_memory.core.scope import GLOBAL, Scope
@@ -73,7 +76,7 @@ class AgentMemoryHook(WorkspaceCalls, ConversationCalls, BaseHook):
     def remember(
         self,
         text: str,
-        scope: Literal["dag", "global"] = "dag",
+        scope: Literal["dag", "all_keys", "global"] = "dag",
         replaces: str | Note | Change | None = None,
         expires_in_days: float | None = None,
         *,
@@ -84,7 +87,8 @@ class AgentMemoryHook(WorkspaceCalls, ConversationCalls, BaseHook):
         Save a note. A text that is already there stays one note.
 
         :param text: The note, in Markdown.
-        :param scope: ``global`` is seen by every DAG; from a task, that change waits for review.
+        :param scope: ``global`` is seen by every DAG; from a task, that change waits for review. From a
+            hook with a key, ``all_keys`` proposes the note for the DAG's own memory, which every key sees.
         :param replaces: The note that this one corrects, or its id or text.
         :param expires_in_days: Stop loading the note after this long.
         :param pinned: Load it before any note that is not pinned.
@@ -96,7 +100,7 @@ class AgentMemoryHook(WorkspaceCalls, ConversationCalls, BaseHook):
             "expires_at": _expiry(expires_in_days),
             "pinned": pinned or None,
         }
-        return self._change(self._scope(scope), "notes", body, review)
+        return self._save(scope, body, review)
 
     def forget(self, note: str | Note | Change, *, review: bool = False) -> Change:
         """
@@ -106,6 +110,42 @@ class AgentMemoryHook(WorkspaceCalls, ConversationCalls, BaseHook):
         :param review: Hold the change as a proposal until someone approves it.
         """
         return self._change(self.scope, "forget", {"note": _reference(note)}, review)
+
+    def _learn(
+        self,
+        text: str | None,
+        note: str | None,
+        evidence: Evidence,
+        *,
+        scope: Literal["dag", "all_keys", "global"] = "dag",
+        review: bool = False,
+    ) -> Change:
+        """Save a lesson with its evidence. ``text`` alone adds, ``note`` alone forgets, and both correct."""
+        checked(evidence.quote, "The quote")
+        old = None if note is None else _reference(note)
+        if text is not None:
+            body = {"text": _new_text(text), "replaces": old, "evidence": asdict(evidence)}
+            return self._save(scope, body, review)
+        if old is None:
+            raise InvalidInput("A lesson needs a text to save, a note to forget, or both.")
+        return self._change(self.scope, "forget", {"note": old, "evidence": asdict(evidence)}, review)
+
+    def _holding(self, hold: str) -> AgentMemoryHook:
+        """
+        A hook like this one, whose changes to notes and files take effect only if the task succeeds.
+
+        :param hold: Up to 100 characters. A later try that gives the same takes over what this one held.
+        """
+        task = current_task()
+        if task is None or self.conn_id is not None or self._client is not None:
+            raise InvalidInput(
+                'write="on_success" works only in a running task, with a hook that has no conn_id. '
+                "Choose another value for write."
+            )
+        task.holds.add(hold)
+        hook = copy.copy(self)
+        hook._hold = hold
+        return hook
 
     def recall(self, query: str, limit: int = 10, *, as_of: datetime | str | None = None) -> list[Note]:
         """
@@ -199,9 +239,22 @@ class AgentMemoryHook(WorkspaceCalls, ConversationCalls, BaseHook):
             ) from None
 
     def _scope(self, name: str) -> Scope:
-        if name not in ("dag", "global"):
-            raise InvalidInput(f"scope must be 'dag' or 'global', not {name!r:.80}.")
+        if name not in ("dag", "all_keys", "global"):
+            raise InvalidInput(f"scope must be 'dag', 'all_keys' or 'global', not {name!r:.80}.")
+        if name == "all_keys":
+            return Scope(self.scope.dag_id)
         return GLOBAL if name == "global" else self.scope
+
+    def _save(self, scope: str, body: dict[str, Any], review: bool) -> Change:
+        target = self._scope(scope)
+        if scope != "all_keys" or self.key is None:
+            return self._change(target, "notes", body, review)
+        try:
+            return self._change(target, "notes", body, review=True)
+        except NotFound:
+            # `replaces` may name this key's own note. That is corrected here, and is news to the other keys.
+            self._change(self.scope, "notes", body, review)
+            return self._change(target, "notes", {**body, "replaces": None}, review=True)
 
     def _call(
         self, method: str, scope: Scope, *route: str, body: dict[str, Any] | None = None, **params: Any
@@ -212,7 +265,8 @@ class AgentMemoryHook(WorkspaceCalls, ConversationCalls, BaseHook):
         return self.get_conn().call(method, *path, *route, params={"key": scope.key, **params}, body=body)
 
     def _change(self, scope: Scope, route: str, body: dict[str, Any], review: bool) -> Change:
-        answer = self._call("POST", scope, route, body={**body, "review": review, "inherit": True})
+        options = {"review": review, "inherit": True, "hold": self._hold}
+        answer = self._call("POST", scope, route, body=body | options)
         change = Change.from_json(answer)
         verb = "forget" if route == "forget" else "remember"
         self._log_for_task(f"Memory: {verb} in {scope}: {change.outcome} [{change.id}] {change.text!r:.300}")

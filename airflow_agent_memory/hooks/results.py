@@ -43,11 +43,11 @@ class Change:
     What became of a ``remember`` or ``forget``.
 
     :param outcome: ``proposed`` waits for review, and ``rejected`` was turned down in an earlier review.
-        For these two, ``id`` is the proposal's.
+        For these two, ``id`` is the proposal's. ``held`` takes effect when the task succeeds.
     :param similar: An older note that the new one nearly repeats or contradicts.
     """
 
-    outcome: Literal["created", "existing", "replaced", "forgotten", "proposed", "rejected"]
+    outcome: Literal["created", "existing", "replaced", "forgotten", "proposed", "rejected", "held"]
     id: str
     text: str
     similar: Note | None = None

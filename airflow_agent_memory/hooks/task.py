@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import logging
 import secrets
 import threading
+from collections.abc import Callable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -17,6 +19,8 @@ if TYPE_CHECKING:
 
     from airflow_agent_memory.hooks.client import MemoryClient
 
+log = logging.getLogger(__name__)
+
 
 class RunningTask:
     """One try of a task instance, from the rendering of its templates to the end of its callbacks."""
@@ -26,6 +30,20 @@ class RunningTask:
         self.instance = context["ti"]
         self._proof_lock = threading.Lock()
         self._authorization: str | None = None
+        #: The names under which this process holds changes until the task succeeds.
+        self.holds: set[str] = set()
+        self._end_callbacks: list[Callable[[], None]] = []
+
+    def at_end(self, callback: Callable[[], None]) -> None:
+        """Call this once if the try fails, after the task's own callbacks. Its errors are only logged."""
+        self._end_callbacks.append(callback)
+
+    def run_end_callbacks(self) -> None:
+        while self._end_callbacks:
+            try:
+                self._end_callbacks.pop(0)()
+            except Exception:
+                log.exception("Memory: the work that follows a failed task could not be finished.")
 
     @cached_property
     def client(self) -> MemoryClient:

@@ -32,6 +32,8 @@ class WorkspaceCalls(ABC):
     key: str | None
     #: The ETag of each file as this hook last knew it whole, or None where it found no file.
     _seen_files: dict[str, str | None]
+    #: If set, changes wait under this name until the task succeeds.
+    _hold: str | None = None
 
     @abstractmethod
     def get_conn(self) -> MemoryClient: ...
@@ -47,7 +49,7 @@ class WorkspaceCalls(ABC):
 
     def workspace_list(self, prefix: str = "") -> list[WorkspaceFile]:
         """The files whose paths start with ``prefix``, such as ``research/``, in order of path."""
-        params = {"prefix": checked_name(prefix, "The prefix"), "limit": _EVERY_FILE}
+        params = {"prefix": checked_name(prefix, "The prefix"), "limit": _EVERY_FILE, "hold": self._hold}
         return [
             WorkspaceFile(file["path"], file["size"], datetime.fromisoformat(file["created_at"]))
             for file in self.get_conn().call("GET", *self._route("files"), params=params)["files"]
@@ -62,7 +64,7 @@ class WorkspaceCalls(ABC):
     def workspace_read_bytes(self, path: str) -> bytes:
         """A file exactly as it is stored."""
         try:
-            response = self.get_conn().request("GET", *self._file_route(path))
+            response = self.get_conn().request("GET", *self._file_route(path), params={"hold": self._hold})
         except NotFound:
             self._seen_files[path] = None
             raise
@@ -190,7 +192,7 @@ class WorkspaceCalls(ABC):
         headers: Mapping[str, str] | None = None,
     ) -> dict[str, Any]:
         answer = self.get_conn().call(
-            method, *route, params={"review": review or None}, body=body, headers=headers
+            method, *route, params={"review": review or None, "hold": self._hold}, body=body, headers=headers
         )
         if answer["outcome"] != "unchanged":
             self._log_for_task(

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Literal
 
-Outcome = Literal["created", "updated", "deleted", "unchanged", "proposed", "rejected"]
+Outcome = Literal["created", "updated", "deleted", "unchanged", "proposed", "rejected", "held"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,6 +23,7 @@ class FileChange:
     What became of a write, an edit or a deletion.
 
     :param outcome: ``proposed`` waits for review, and ``rejected`` was turned down in an earlier review.
+        ``held`` takes effect when the task succeeds.
     """
 
     outcome: Outcome
