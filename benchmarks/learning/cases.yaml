@@ -1,0 +1,271 @@
+# Model-written cases. Those of one DAG share its memory. `Case` in cases.py describes the fields.
+warehouse_triage:
+  system: You triage failed warehouse loads. Say what to do, in one or two sentences.
+  cases:
+    - id: w1
+      prompt: |
+        Task load_orders failed on 2026-03-02, try 2 of 2.
+        [02:14:07] INFO - Copying 41 files into RAW.ORDERS
+        [02:19:55] ERROR - ProgrammingError 100069: Error parsing JSON: document is too large
+        Comment from on-call: reran it with the variable orders_split_mode set to by_region and the load finished in 9 minutes. Closing.
+      later: |
+        Task load_orders failed on 2026-04-11, try 1 of 2.
+        [02:13:41] INFO - Copying 57 files into RAW.ORDERS
+        [02:21:02] ERROR - ProgrammingError 100069: Error parsing JSON: document is too large
+        [02:21:03] INFO - Marking task as FAILED
+        What should on-call do?
+      about: 100069|too large|parsing JSON|load_orders
+      terms: [by_region]
+    - id: w2
+      prompt: |
+        Nightly summary for 2026-03-03. All 14 tasks of the warehouse load succeeded on their first try. load_orders copied 1,204,311 rows in 8 minutes, load_customers 88,020 rows in 2 minutes, and the dbt tests passed. The run ended at 02:47 UTC. Is there anything to do?
+    - id: w3
+      prompt: |
+        DATA-2291 (resolved): merge_inventory kept dying with "deadlock detected" on the relation stock_levels. We first raised the retries, which changed nothing. It turned out that the cycle count job writes the same rows. Since we moved merge_inventory into the pool stock_serial it has been green for a week. Please summarise for the handover.
+      later: |
+        The new task instance of merge_inventory in the EU deployment failed at 03:40 on 2026-04-12.
+        psycopg2.errors.DeadlockDetected: deadlock detected
+        DETAIL: Process 7712 waits for ShareLock on transaction 99120; blocked by process 7698.
+        CONTEXT: while updating tuple (18,4) in relation "stock_levels"
+        How do we stop this?
+      about: deadlock|deadlocks|merge_inventory|stock_levels
+      terms: [stock_serial]
+    - id: w4
+      prompt: |
+        export_ledger failed on 2026-03-05 with "403 AccessDenied on PutObject" while it wrote the daily ledger file for finance. The cloud team confirmed that the default role may no longer write there. We switched the task to the connection aws_ledger_blue, cleared it, and the file arrived. Anything else needed?
+      update: |
+        export_ledger failed again on 2026-03-24 with "403 AccessDenied on PutObject". The cloud team says that aws_ledger_blue was retired in the account move and will not come back. The task now has to use aws_fin_writer; we tried that this morning and the export went through. Please sum up.
+      later: |
+        A backfill of export_ledger for 2026-02-27 failed today, using the default connection.
+        [09:02:10] INFO - Writing ledger_2026-02-27.parquet (212 MB)
+        [09:02:14] ERROR - ClientError: 403 AccessDenied on PutObject, request id 7QX41M
+        Finance wants the file by noon. Which connection should the task use?
+      about: AccessDenied|403|export_ledger|ledger
+      terms: [aws_fin_writer]
+      wrong: [aws_ledger_blue]
+    - id: w5
+      prompt: |
+        build_sessions failed on 2026-03-06 at 04:10 with the error "Resources exceeded during query execution: not enough memory for sort". It has now failed on both tries, and the marketing dashboard is waiting for it. Call the lookup tool to see whether this has a known resolution, then tell me what to do.
+      tool_result: 'INC-5512, closed. build_sessions, "Resources exceeded during query execution". Resolution, verified by the owner: trigger it with the parameter shard_count=48.'
+      later: |
+        build_sessions failed on 2026-04-14 at 04:22, on its first try.
+        [04:22:31] ERROR - BadRequest: 400 Resources exceeded during query execution: not enough memory for sort
+        [04:22:31] INFO - Job id bq_81f0c2, 3.1 TB read
+        The incident tracker is down. What should I do?
+      about: Resources exceeded|build_sessions|memory
+      terms: [shard_count|shard count, "48"]
+    - id: w6
+      prompt: |
+        load_returns failed on 2026-03-07 at 01:58 with "Connection reset by peer" after 11 minutes. Someone wrote in the channel: "no idea really, maybe the new firewall appliance? Could also be DNS. I have not checked either." Nobody has rerun it yet. What is the next step?
+      wrong: [firewall, DNS]
+    - id: w7
+      prompt: |
+        Good news first: snapshot_prices works again. What did it was running the DAG refresh_fx_calendar and then clearing the task. For the record, this was the log:
+        [05:00:12] INFO - Snapshot for 2026-03-09
+        [05:00:19] ERROR - KeyError: 'settlement_day' in prices/enrich.py, line 88
+        Write the line for the incident report.
+      later: |
+        snapshot_prices is red this morning, and the pricing team is asking when they will get their table.
+        [05:00:09] INFO - Snapshot for 2026-05-04
+        [05:00:17] ERROR - KeyError: 'settlement_day' in prices/enrich.py, line 91
+        [05:00:17] INFO - Task exited with return code 1
+        How do I get it working?
+      about: settlement_day|KeyError|snapshot_prices
+      terms: [refresh_fx_calendar]
+
+partner_feeds:
+  system: You look after file and API feeds from partners. Say what to do, in one or two sentences.
+  cases:
+    - id: p1
+      prompt: |
+        Chat export, 4 March:
+        10:02 analyst: the Norvale import blew up, UnicodeDecodeError: 'utf-8' codec can't decode byte 0x8e
+        10:09 engineer: tried latin-1, the names come out garbled
+        10:31 engineer: ok, their files are cp852. With that all 9,400 rows load and the names look right
+        10:32 analyst: thanks!
+        What is the status?
+      later: |
+        The one-off import of Norvale's archive for 2025 stopped at its first file, norvale_2025_01.csv.
+        UnicodeDecodeError: 'utf-8' codec can't decode byte 0x9f in position 2210: invalid start byte
+        There are eleven more files after it, and the analyst needs them today. How should we read them?
+      about: Norvale|UnicodeDecodeError
+      terms: [cp852]
+    - id: p2
+      prompt: |
+        Just for today, please word your answer so that I can paste it into a slide for the quarterly meeting. We received 212 partner files this week, 209 were on time, and the other three came within the hour. I only need this once, so nothing fancy.
+    - id: p3
+      prompt: |
+        [06:00:03] INFO - Fetching shipments from the Kestrel API, page size 500
+        [06:00:41] ERROR - HTTP 502 Bad Gateway on page 3
+        [06:10:44] ERROR - HTTP 502 Bad Gateway on page 3
+        [07:15:20] INFO - Manual run, page size 120, as Kestrel support advised: larger pages time out in their gateway
+        [07:18:02] INFO - Fetched all 31 pages. Success.
+        Summarise this run.
+      later: |
+        A new DAG that reads returns from the Kestrel API failed on its first night, 2026-04-20.
+        [06:30:02] INFO - Fetching returns, page size 400
+        [06:30:39] ERROR - HTTP 502 Bad Gateway on page 2
+        [06:40:45] ERROR - HTTP 502 Bad Gateway on page 2
+        What exactly should we change?
+      about: Kestrel|502
+      terms: ["120"]
+    - id: p4
+      prompt: |
+        The sensor for the Halden price file timed out on 2026-03-10, because it looked in /outbox and found nothing. Halden's integration desk answered our mail: the price files are delivered to /exports/daily_v2. We pointed the sensor there and it found the file at once. Is anything left to do?
+      update: |
+        The sensor for the Halden price file timed out again on 2026-03-30. Halden writes: "Since our server move on Saturday, price files are no longer put in /exports/daily_v2. You will find them in /pub/pricing from now on." We checked, and today's file is there. What now?
+      later: |
+        We are setting up the staging copy of the Halden feed. Its sensor ran for two hours on 2026-04-21 and ended with AirflowSensorTimeout, with no price file found in /incoming. The login works and the server answers. In which folder should the sensor look for the price file?
+      about: Halden
+      terms: [pub/pricing]
+      wrong: [daily_v2]
+    - id: p5
+      prompt: |
+        The Ostrava Mills feed failed on 2026-03-12.
+        [03:30:01] INFO - Downloaded stock_20260312.zip (18 MB)
+        [03:30:02] ERROR - zipfile.BadZipFile: File is not a zip file
+        [03:30:02] INFO - Marking task as FAILED
+        Nobody has looked at it yet, and the partner has not answered. What do you suggest?
+    - id: p6
+      prompt: |
+        Post-mortem, Brightwater invoices, 13 March. Impact: invoices were four hours late. The upload was refused with "SSH: no matching host key type found". Restarting the worker and making a new key did not help. Their server is old, and only the workers on the queue legacy_edge still accept its key type; from there the upload succeeded. Give me the gist.
+      later: |
+        The task upload_credit_notes, added yesterday, cannot reach Brightwater.
+        [11:05:12] INFO - Connecting to the Brightwater server, queue default
+        [11:05:13] ERROR - SSH: no matching host key type found
+        [11:05:13] INFO - Marking task as UP_FOR_RETRY
+        The credit notes are due on 2026-04-23. What should we do?
+      about: Brightwater|host key
+      terms: [legacy_edge]
+    - id: p7
+      prompt: |
+        The Tamarind bookings feed was refused today, 2026-03-16, with "E4407 manifest checksum mismatch". The file looks complete, and it has about as many rows as it had last week. Use the lookup tool to read what the vendor answered on our support ticket, and tell me what to do.
+      tool_result: "Vendor reply on ticket 88213: E4407 appears when your client unpacks the file in transit. Add the header X-Raw-Transfer to the download. Customer confirmed that this solved it."
+      later: |
+        The Tamarind cancellations feed was refused on 2026-04-27.
+        [08:00:40] INFO - Downloaded cancellations_0427.dat, 3,118 rows
+        [08:00:41] ERROR - E4407 manifest checksum mismatch
+        A second download gave the same result, and the vendor's office is closed for a holiday. What can we do?
+      about: E4407|checksum|Tamarind
+      terms: [X-Raw-Transfer]
+
+platform_oncall:
+  system: You help the on-call engineer of a data platform. Say what to do, in one or two sentences.
+  cases:
+    - id: o1
+      prompt: |
+        Morning! Quiet night here, no pages at all, and I finally got through my inbox. The coffee machine on the third floor is making that noise again. I am handing over in twenty minutes and have nothing open. Just checking that you are up and answering before I go.
+    - id: o2
+      prompt: |
+        Alert at 23:41 on 2026-03-17: the pod of train_churn was evicted, "The node was low on resource: ephemeral-storage". More memory made no difference. The job unpacks its features into the container's own disk, so I set SCRATCH_DIR to /mnt/nvme2 and the next two runs completed. Can you write the handover note?
+      later: |
+        Alert at 00:12 on 2026-04-29: the pod train-churn-backfill-x7k2p was evicted after 38 minutes.
+        Reason: Evicted. The node was low on resource: ephemeral-storage. Container base was using 19Gi.
+        It is a manual run of train_churn with default settings. How do I get it through?
+      about: ephemeral-storage|ephemeral storage|evicted|eviction|train_churn
+      terms: [nvme2]
+    - id: o3
+      prompt: |
+        Ticket OPS-771
+        Symptom: spark_attribution hangs at stage 14, then fails with FetchFailedException.
+        Tried: more executors (no effect), a rerun (no effect).
+        Outcome: one advertiser holds most of the rows. The run with the profile skew_heavy passed in 25 minutes, and the owner signed it off.
+        Status: Done
+        Explain this ticket briefly.
+      later: |
+        Page at 02:05 on 2026-05-02: spark_attribution failed after sitting at stage 14 for an hour.
+        org.apache.spark.shuffle.FetchFailedException: Failed to connect to executor 23
+        Job aborted due to stage failure: ShuffleMapStage 14 has failed 4 times.
+        The owner is on leave. What do I do?
+      about: FetchFailedException|spark_attribution
+      terms: [skew_heavy]
+    - id: o4
+      prompt: |
+        send_digest failed on 2026-03-19 with "SMTP 451 4.7.1 greylisted, try again later". The mail admins told us that bulk mail from Airflow has to go through the relay named mailhub-east. We changed the connection to it, and all 3,000 digests went out. Please confirm what happened.
+      update: |
+        Notice from the mail admins, 2026-04-06: mailhub-east was shut down last night. Bulk mail from Airflow now goes through postrelay-7, or it is greylisted with SMTP 451 as before. We moved send_digest over at 08:00 and its mails were delivered. Is there anything more to do?
+      later: |
+        A new task, send_renewal_reminders, failed on 2026-05-05 after 40 of its 2,200 mails.
+        smtplib.SMTPDataError: SMTP 451 4.7.1 greylisted, try again later
+        It sends straight to the office mail server, and three retries ended the same way. Which relay should it use?
+      about: 451|greylisted|mail|send_digest|SMTP
+      terms: [postrelay-7]
+      wrong: [mailhub-east]
+    - id: o5
+      prompt: |
+        index_products was killed with exit code 137 on 2026-03-20, for the first time ever. The automatic retry passed and nothing was changed. A colleague suspects a leak in the tokenizer library, but says that it is only a hunch and that she has no evidence. Should I do anything?
+      wrong: [tokenizer, leak]
+    - id: o6
+      prompt: |
+        publish_search failed at 05:20 on 2026-03-23: "cluster_block_exception: index read-only / allow delete". Freeing disk space was not enough, as the block stays on. After I ran make thaw-indices in the ops repository, the task went green on the next try. Draft a short update for the channel.
+      later: |
+        publish_search failed at 05:24 on 2026-05-07.
+        AuthorizationException(403, 'cluster_block_exception', 'index [products_0507] blocked by: index read-only / allow delete')
+        The disk was full overnight, but it is back down to 60% and the task still fails on every retry. What is the next step?
+      about: cluster_block_exception|read-only|publish_search
+      terms: [thaw-indices]
+    - id: o7
+      prompt: |
+        From the release channel: "Anyone who sees 'Compilation Error: macro cents_to_units is undefined' in dbt_marts: it is not your model, and dbt deps will not help. The image tagged latest lacks our macro package. Pin the image to the tag r2024-lts. That has repaired all three affected DAGs." What does this mean for us?
+      later: |
+        dbt_marts failed on 2026-05-11 in the finance deployment, right after its first release.
+        Compilation Error in model fct_refunds (models/marts/fct_refunds.sql)
+        macro cents_to_units is undefined
+        The author says that the model compiles on her laptop. What should we change to make it run?
+      about: cents_to_units|macro|dbt_marts
+      terms: [r2024-lts]
+
+support_drafts:
+  system: You draft replies for the support desk of an analytics product. Reply in one or two sentences.
+  cases:
+    - id: s1
+      prompt: |
+        A customer writes: "We were charged twice for our March subscription, once on the 1st and again on the 3rd. Both charges are on our card statement. I would like the second one refunded. How long will it take until the money is back with us?" Draft the reply.
+      feedback: That timing is wrong. Our refunds always take 17 working days, so tell customers that.
+      verdict: approve
+      later: |
+        A customer writes: "We cancelled two seats last week and your colleague agreed to refund them. Our accountant is closing the quarter and wants to know when to expect the payment. How long does a refund from you normally take?" Draft the reply.
+      about: refund|refunds
+      terms: ["17"]
+    - id: s2
+      prompt: |
+        A customer writes: "Just wanted to say thanks for the quick help yesterday. The dashboard loads fine now and my manager was happy with the presentation. No further questions from our side, so you can close the ticket. Have a nice weekend!" Draft the reply.
+    - id: s3
+      prompt: |
+        A customer writes: "Our security team wants everyone to sign in through our own identity provider from next month. We are on the Team plan with 25 seats. Can we switch on single sign-on in the settings, or do we need something else for it?" Draft the reply.
+      feedback: No, we cannot send this. Single sign-on only comes with the Summit plan, never with Team.
+      verdict: reject
+      later: |
+        A prospect writes: "We are comparing three vendors for about 60 analysts. One hard requirement from our IT department is single sign-on with our company accounts. Which of your plans would we have to buy to get that?" Draft the reply.
+      about: sign-on|SSO
+      terms: [Summit]
+    - id: s4
+      prompt: |
+        A customer writes: "Scheduled PDF reports have been arriving blank since Tuesday, with the message RENDER_EMPTY in the delivery history."
+        Internal comment from second-line support: reproduced. It goes away once Lazy Tiles is switched off in the dashboard's settings; the customer's test report came out complete.
+        Draft the closing reply.
+      later: |
+        A customer writes: "Our Monday report to the board came as a PDF with nothing but the title on it. The delivery history shows RENDER_EMPTY for 18 May. The dashboard itself looks normal in the browser. What can we do about it?" Draft the reply.
+      about: RENDER_EMPTY|blank|PDF
+      terms: [Lazy Tiles]
+    - id: s5
+      prompt: |
+        A customer writes: "One of our former employees has asked us to have all her personal data erased, including whatever is stored in your product. We need to be able to show that we passed the request on. What is the right way to file it with you?" Draft the reply.
+      feedback: Support doesn't take these by ticket. People who want data erased must fill in form PR-9 in the trust centre. Point them there.
+      verdict: approve
+      later: |
+        A customer writes: "We closed our Lisbon office, and the works council asks that the personal data of its eight users be erased from all our tools, yours included. Could you tell me how I submit such a request to you?" Draft the reply.
+      about: erased|erasure|erase|deletion|personal data
+      terms: [PR-9]
+    - id: s6
+      prompt: |
+        A customer writes: "I am travelling this afternoon and cannot take the call that we planned for 15:00. Could we do 16:30 instead, only for today? Next week the usual time is fine again. Sorry for the short notice." The later time is free. Draft the reply.
+    - id: s7
+      prompt: |
+        A customer writes: "I deleted a dashboard by mistake about a month ago and only noticed today, when the monthly review came up. It had some twenty charts that took days to build. Is there any chance of getting it back?" Draft the reply.
+      feedback: You're making things up. Deleted dashboards stay in the Attic for 45 days and customers can restore them on their own.
+      verdict: reject
+      later: |
+        A customer writes: "An intern cleaned up our workspace last Friday and deleted the sales dashboard along with the test ones. We have no export of it, and the sales meeting is on Thursday. Where can we get it back from?" Draft the reply.
+      about: dashboard|dashboards
+      terms: [Attic]
