@@ -14,6 +14,7 @@ from airflow_agent_memory.api.parameters import dag_scope_parameters
 from airflow_agent_memory.api.routes import (
     conversations,
     documents,
+    held,
     history,
     notes,
     proposals,
@@ -53,6 +54,6 @@ def create_app() -> FastAPI:
         )
     for router in of_a_scope:
         app.include_router(router, prefix="/memory")
-    for module in (documents, history, proposals, conversations, workspace, sync):
+    for module in (documents, held, history, proposals, conversations, workspace, sync):
         app.include_router(module.router)
     return app

@@ -7,7 +7,7 @@ from datetime import datetime
 from typing import Annotated
 
 from fastapi import Depends, Header, Path, Query, Request
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 from airflow_agent_memory.core.scope import Scope
 from airflow_agent_memory.service import clock
@@ -18,6 +18,8 @@ MAX_NUMBER = 2**31 - 1
 
 DagName = Annotated[str, Path(alias="dagName", description="A DAG id.")]
 IfMatch = Annotated[str | None, Header(description="The scope's ETag. If it is stale, nothing changes: 412.")]
+HoldName = Annotated[str, Field(min_length=1, max_length=100)]
+HOLD = "Internal: the name under which the calling task's changes wait for it to succeed."
 
 
 class Body(BaseModel):

@@ -7,6 +7,9 @@ from argparse import Namespace
 from dataclasses import asdict
 
 from airflow_agent_memory.cli.console import Rows, command, scope_of
+from airflow_agent_memory.core.errors import InvalidInput
+from airflow_agent_memory.core.evidence import Evidence
+from airflow_agent_memory.core.scope import Scope
 from airflow_agent_memory.service import history, proposals, undo
 from airflow_agent_memory.service.callers import Trusted
 
@@ -21,6 +24,7 @@ def show_history(caller: Trusted, args: Namespace) -> Rows:
             "author": revision.author,
             "reason": revision.reason,
             "diff": revision.diff + "(and more)" if revision.has_more_changes else revision.diff.rstrip("\n"),
+            "evidence": _shown(revision.evidence),
         }
         for revision in history.page(caller, scope_of(args), args.limit).revisions
     ]
@@ -46,12 +50,20 @@ def undo_run(caller: Trusted, args: Namespace) -> Rows:
 def list_proposals(caller: Trusted, args: Namespace) -> Rows:
     columns = ("id", "dag_id", "key", "agent", "path", "action", "text", "old_text", "author", "repeats")
     found = proposals.pending(caller, args.limit, dag_id=args.dag_id).proposals
-    return [{name: getattr(proposal, name, None) for name in columns} for proposal in found]
+    return [
+        {name: getattr(one, name, None) for name in columns}
+        | {"evidence": _shown(getattr(one, "evidence", None))}
+        for one in found
+    ]
 
 
 @command
 def approve(caller: Trusted, args: Namespace) -> Rows:
-    proposal = proposals.approve(caller, args.proposal_id, args.text)
+    names_a_dag = args.to_dag_id is not None
+    if (args.to_global and names_a_dag) or (args.to_key is not None and not names_a_dag):
+        raise InvalidInput("Name one scope: --to-global, or --to-dag-id with or without --to-key.")
+    scope = Scope(args.to_dag_id, args.to_key) if args.to_global or names_a_dag else None
+    proposal = proposals.approve(caller, args.proposal_id, args.text, scope)
     return [{"id": proposal.id, "status": proposal.status, "note_id": proposal.note_id}]
 
 
@@ -59,3 +71,7 @@ def approve(caller: Trusted, args: Namespace) -> Rows:
 def reject(caller: Trusted, args: Namespace) -> Rows:
     proposal = proposals.reject(caller, args.proposal_id)
     return [{"id": proposal.id, "status": proposal.status}]
+
+
+def _shown(evidence: Evidence | None) -> str | None:
+    return f"{evidence.source}: {evidence.quote}" if evidence else None

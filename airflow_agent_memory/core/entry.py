@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
@@ -81,6 +81,12 @@ class Change:
             added=[entry for entry in wanted if _state(entry) not in have],
             removed=[entry for entry in current if _state(entry) not in want],
         )
+
+
+def revisions_of(versions: Iterable[Entry]) -> set[int]:
+    """The revisions that wrote, changed or removed those versions."""
+    spans = ((one.origin_revision, one.added_revision, one.removed_revision) for one in versions)
+    return {revision for span in spans for revision in span} - {NEVER}
 
 
 def _state(entry: Entry) -> tuple[object, ...]:

@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
+from functools import reduce
 from typing import Any
 
 from airflow_agent_memory.core.transcript import Message, ToolCall, steps
@@ -56,6 +57,12 @@ def blanker(text: str) -> Rewrite:
         body = rf'(?<![^"]){body}(?![^"])'
     pattern = re.compile(body, re.IGNORECASE)
     return lambda content: pattern.sub(_PURGED, content)
+
+
+def blanker_of_all(texts: Iterable[str]) -> Rewrite:
+    """The longest goes first, as it may contain the others."""
+    blankers = [blanker(text) for text in sorted(filter(str.strip, texts), key=len, reverse=True)]
+    return lambda content: reduce(lambda rest, erase: erase(rest), blankers, content)
 
 
 def rewritten(message: Message, rewrite: Rewrite) -> Message:

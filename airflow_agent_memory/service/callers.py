@@ -42,6 +42,11 @@ class Caller(ABC):
         if isinstance(self, Task):
             raise Forbidden(f"A task may not {action}. A person can, in the Airflow UI or over the API.")
 
+    def as_task(self, action: str) -> Task:
+        if not isinstance(self, Task):
+            raise Forbidden(f"Only a task may {action}, since its success decides on it. Leave out `hold`.")
+        return self
+
     def readable_dags(self, dag_ids: Collection[str]) -> set[str]:
         return {dag_id for dag_id in dag_ids if self.may("GET", Scope(dag_id))}
 
@@ -92,9 +97,10 @@ class Person(Caller):
 class Task(Caller):
     """One try of a task, which has proved who it is."""
 
-    def __init__(self, ti_id: str, author: Author) -> None:
+    def __init__(self, ti_id: str, author: Author, *, counts_writes: bool = True) -> None:
         self.ti_id = ti_id
         self.author = author
+        self.counts_writes = counts_writes
 
     def may(self, method: Method, scope: Scope) -> bool:
         return scope.dag_id == self.author.dag_id or (scope.dag_id is None and method == "GET")

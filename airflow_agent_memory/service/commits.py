@@ -10,6 +10,7 @@ from airflow_agent_memory import settings
 from airflow_agent_memory.core.author import Author
 from airflow_agent_memory.core.entry import Change
 from airflow_agent_memory.core.errors import Forbidden, LimitExceeded, PreconditionFailed
+from airflow_agent_memory.core.evidence import Evidence
 from airflow_agent_memory.core.scope import Scope
 from airflow_agent_memory.service import clock, metrics
 from airflow_agent_memory.service.callers import Caller, Method, Task
@@ -29,6 +30,7 @@ def commit(
     reason: str | None = None,
     author: Author | None = None,
     request_key: str | None = None,
+    evidence: Evidence | None = None,
     even_if_empty: bool = False,
 ) -> ScopeState:
     """Apply a change to a locked scope, and return the scope's new state."""
@@ -45,12 +47,12 @@ def commit(
         # A replica whose clock is behind must not put a later revision at an earlier time.
         updated_at=max(now, state.updated_at + timedelta(microseconds=1)) if state.updated_at else now,
     )
-    _refuse_growth_past_limits(state, after)
+    refuse_growth_past_limits(state, after)
     count_write(connection, caller)
 
     assert after.updated_at is not None
     record = Revision(
-        0, after.updated_at, action, reason, author or caller.author, after.note_count, after.size
+        0, after.updated_at, action, reason, author or caller.author, after.note_count, after.size, evidence
     )
     after = replace(after, revision=revisions.add(connection, state, record, request_key))
     entries.apply(connection, state, after.revision, change)
@@ -80,8 +82,10 @@ def audit(connection: Connection, caller: Caller, action: str, scope: Scope, **d
 
 
 def count_write(connection: Connection, caller: Caller) -> None:
-    if isinstance(caller, Task) and not tries.count_write(
-        connection, caller.ti_id, settings.max_writes_per_try()
+    if (
+        isinstance(caller, Task)
+        and caller.counts_writes
+        and not tries.count_write(connection, caller.ti_id, settings.max_writes_per_try())
     ):
         raise LimitExceeded(
             f"This try of the task has made its limit of {settings.max_writes_per_try():,} changes. "
@@ -125,7 +129,7 @@ def require_match(state: ScopeState, if_match: str | None) -> None:
         )
 
 
-def _refuse_growth_past_limits(before: ScopeState, after: ScopeState) -> None:
+def refuse_growth_past_limits(before: ScopeState, after: ScopeState) -> None:
     """A scope that is past a lowered limit can still shrink."""
     for old, new, unit, limit in (
         (before.note_count, after.note_count, "notes", settings.max_scope_notes),

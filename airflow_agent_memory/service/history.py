@@ -9,6 +9,7 @@ from typing import Literal
 from airflow_agent_memory.core.author import Author
 from airflow_agent_memory.core.entry import Change, Entry
 from airflow_agent_memory.core.errors import NotFound
+from airflow_agent_memory.core.evidence import Evidence
 from airflow_agent_memory.core.scope import Scope
 from airflow_agent_memory.service import commits, documents
 from airflow_agent_memory.service.callers import Caller
@@ -48,6 +49,8 @@ class RevisionDetails:
     diff: str
     #: Ask for this revision alone to get the rest.
     has_more_changes: bool
+    #: What a lesson stands on.
+    evidence: Evidence | None
 
 
 @dataclass(frozen=True)
@@ -110,6 +113,7 @@ def describe(
         changes=[_note_change(old, new) for old, new in pairs if any(e and e.is_note for e in (old, new))],
         diff="".join(_diff_lines("-", old, new) + _diff_lines("+", new, old) for old, new in pairs),
         has_more_changes=len(pairs) < len(touched),
+        evidence=revision.evidence,
     )
 
 

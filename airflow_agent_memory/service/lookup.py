@@ -61,7 +61,7 @@ def forgotten_in_this_run(
     """What an earlier try or another task of the caller's run forgot, so that a retry does not fail on it."""
     if not isinstance(caller, Task):
         return None
-    note_id, wording = _read_reference(reference)
+    note_id, wording = read_reference(reference)
     this_run = (caller.author.dag_id, caller.author.run_id)
     for state in reversed(states):
         versions = entries.versions_of(connection, state, [note_id] if note_id else [])
@@ -84,13 +84,13 @@ def locate(connection: Connection, states: Sequence[ScopeState], reference: str)
 
 
 def find(connection: Connection, state: ScopeState, reference: str) -> list[Entry]:
-    note_id, wording = _read_reference(reference)
+    note_id, wording = read_reference(reference)
     if note_id and (note := entries.by_id(connection, state, note_id)):
         return [note]
     return entries.by_fingerprint(connection, state, wording)
 
 
-def _read_reference(reference: str) -> tuple[str | None, str]:
+def read_reference(reference: str) -> tuple[str | None, str]:
     """The id that it starts with, if any, and the fingerprint of its text."""
     match = _ID.match(reference)
     text = markdown.clean_note_text(prompt.unquote(reference))

@@ -8,6 +8,7 @@ from typing import TypedDict, Unpack
 
 from airflow_agent_memory.core.entry import Change, Entry
 from airflow_agent_memory.core.errors import Conflict, InvalidInput, PreconditionFailed
+from airflow_agent_memory.core.evidence import Evidence
 from airflow_agent_memory.core.note import has_expired
 from airflow_agent_memory.core.scope import Scope
 from airflow_agent_memory.service import (
@@ -23,6 +24,7 @@ from airflow_agent_memory.service import (
 )
 from airflow_agent_memory.service.callers import Caller, Method, Task
 from airflow_agent_memory.service.edits import Draft
+from airflow_agent_memory.service.held.notes import hold_change
 from airflow_agent_memory.service.views import NoteDetails, Outcome, Written, written
 from airflow_agent_memory.store import database, entries, scopes
 from airflow_agent_memory.store.database import Connection
@@ -70,18 +72,25 @@ def remember(
     expires_at: datetime | None = None,
     review: bool = False,
     inherit: bool = False,
+    evidence: Evidence | None = None,
+    hold: str | None = None,
 ) -> Written:
     """
     Add a note, or correct the one that ``replaces`` names. Doing it again changes nothing.
 
     :param review: Hold the change as a proposal.
     :param inherit: Also look in the wider scopes, for the text itself and for ``replaces``.
+    :param evidence: Kept with the revision or the proposal.
+    :param hold: Make the change only when the calling task succeeds.
     """
     _require_change(caller, "POST", scope)
     draft = Draft(screening.screen_note(text), pinned, expires_at)
     if has_expired(expires_at, clock.now()):
         raise InvalidInput("expires_at is in the past, so the note would never be used. Give a later time.")
+    screening.screen_evidence(evidence)
     chain = caller.readable_chain(scope) if inherit else [scope]
+    if hold is not None:
+        return hold_change(caller.as_task("hold a change"), hold, chain, draft, replaces, review, evidence)
     with database.reading() as connection:
         states = scopes.get_chain(connection, chain)
         home = None if replaces is None else lookup.locate(connection, states, replaces)
@@ -89,7 +98,7 @@ def remember(
     if known:
         return known
     if home and replaces is not None:
-        return _change(caller, scope, home, "PUT", replaces, draft, review)
+        return _change(caller, scope, home, "PUT", replaces, draft, review, evidence)
     if replaces is not None:
         raise lookup.no_such_note(scope)
 
@@ -97,8 +106,8 @@ def remember(
         state = scopes.lock(connection, scope)
         note, change = edits.add(connection, state, draft)
         if change and (review or commits.needs_review(caller, scope)):
-            return _propose(connection, caller, state, None, note)
-        commits.commit(connection, caller, state, "remember", change)
+            return _propose(connection, caller, state, None, note, evidence)
+        commits.commit(connection, caller, state, "remember", change, evidence=evidence)
     if not change or (change.removed and not change.removed[0].is_expired(clock.now())):
         return written(scope, note, "existing")
     return replace(written(scope, note, "created"), similar=retrieval.similar(state, note.text))
@@ -113,10 +122,15 @@ def forget(
     inherit: bool = False,
     if_match: str | None = None,
     request_key: str | None = None,
+    evidence: Evidence | None = None,
+    hold: str | None = None,
 ) -> Written:
     """Remove the note with that id or text. A call repeated with its ``request_key`` gets the same answer."""
     _require_change(caller, "DELETE", scope)
+    screening.screen_evidence(evidence)
     chain = caller.readable_chain(scope) if inherit else [scope]
+    if hold is not None:
+        return hold_change(caller.as_task("hold a change"), hold, chain, None, note, review, evidence)
     request_key = commits.request_digest(caller, request_key, note)
     with database.reading() as connection:
         states = scopes.get_chain(connection, chain)
@@ -127,7 +141,7 @@ def forget(
             return known
     if home is None:
         raise lookup.no_such_note(scope)
-    return _change(caller, scope, home, "DELETE", note, None, review, if_match, request_key)
+    return _change(caller, scope, home, "DELETE", note, None, review, evidence, if_match, request_key)
 
 
 def edit(
@@ -170,6 +184,7 @@ def _change(
     reference: str,
     draft: Draft | None,
     review: bool,
+    evidence: Evidence | None,
     if_match: str | None = None,
     request_key: str | None = None,
 ) -> Written:
@@ -196,16 +211,21 @@ def _change(
         if not change:
             return written(home, note, "existing")
         if review:
-            return _propose(connection, caller, state, old[0], note if draft else None)
+            return _propose(connection, caller, state, old[0], note if draft else None, evidence)
         action = "replace" if draft else "forget"
-        commits.commit(connection, caller, state, action, change, request_key=request_key)
+        commits.commit(connection, caller, state, action, change, request_key=request_key, evidence=evidence)
     return written(home, note, "replaced" if draft else "forgotten")
 
 
 def _propose(
-    connection: Connection, caller: Caller, state: ScopeState, old: Entry | None, new: Entry | None
+    connection: Connection,
+    caller: Caller,
+    state: ScopeState,
+    old: Entry | None,
+    new: Entry | None,
+    evidence: Evidence | None,
 ) -> Written:
-    proposal = proposals.propose(connection, caller, state, old, new)
+    proposal = proposals.propose(connection, caller, state, old, new, evidence)
     if proposal.status == "approved" and proposal.note_id:
         return written(state.scope, lookup.by_id(connection, state, proposal.note_id), "existing")
     outcome: Outcome = "rejected" if proposal.status == "rejected" else "proposed"

@@ -5,8 +5,10 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass, replace
 
+from airflow_agent_memory.core.author import Author
 from airflow_agent_memory.core.entry import Change, Entry
 from airflow_agent_memory.core.errors import Conflict, InvalidInput, NotFound
+from airflow_agent_memory.core.evidence import Evidence
 from airflow_agent_memory.core.note import NOTE_ID_PATTERN, new_note_id
 from airflow_agent_memory.core.scope import Scope
 from airflow_agent_memory.core.text import fingerprint
@@ -32,13 +34,18 @@ class ProposalPage:
 
 
 def propose(
-    connection: Connection, caller: Caller, state: ScopeState, old: Entry | None, new: Entry | None
+    connection: Connection,
+    caller: Caller,
+    state: ScopeState,
+    old: Entry | None,
+    new: Entry | None,
+    evidence: Evidence | None,
 ) -> Proposal:
     """Hold a change to a locked scope. A repeat gets the earlier proposal, and the decision on it."""
     note = new or old
     assert note is not None
     action: Action = "add" if old is None else "forget" if new is None else "replace"
-    digest = fingerprint(f"{action} {old.fingerprint if old else ''} {note.fingerprint}")
+    digest = _digest(action, old.fingerprint if old else "", note.fingerprint)
     if earlier := proposals.by_digest(connection, state, digest):
         if earlier.status != "approved":
             # Else a note that is proposed every night could have expired by the time it is approved.
@@ -63,6 +70,7 @@ def propose(
         pinned=note.pinned,
         expires_at=note.expires_at,
         created_at=clock.now(),
+        evidence=evidence,
         digest=digest,
     )
     proposals.add(connection, state, proposal)
@@ -101,9 +109,13 @@ def may_decide(caller: Caller, proposal: AnyProposal) -> bool:
     return caller.may(_METHODS[proposal.action], proposal.scope)
 
 
-def approve(caller: Caller, proposal_id: str, text: str | None = None) -> AnyProposal:
-    """Make the change, with the reviewer's ``text`` if they edited it."""
+def approve(
+    caller: Caller, proposal_id: str, text: str | None = None, scope: Scope | None = None
+) -> AnyProposal:
+    """Make the change, with the reviewer's ``text`` if they edited it, and in ``scope`` if they moved it."""
     if of_a_file := file_review.find(proposal_id):
+        if scope is not None:
+            raise InvalidInput("A file belongs to its agent, and has no scope. Approve it without one.")
         return file_review.approve(caller, of_a_file, text)
     proposal = _to_decide(caller, proposal_id)
     if text is not None and proposal.action == "forget":
@@ -113,16 +125,13 @@ def approve(caller: Caller, proposal_id: str, text: str | None = None) -> AnyPro
     draft = Draft(
         proposal.text if text is None else screening.screen_note(text), proposal.pinned, proposal.expires_at
     )
+    if scope is not None and scope != proposal.scope:
+        return _approve_elsewhere(caller, proposal, draft, scope)
     with database.writing() as connection:
         state = scopes.lock(connection, proposal.scope)
         proposal = _still_pending(connection, proposal_id)
         note_id, change = _change_of(connection, state, proposal, draft, is_edited=text is not None)
-        author = replace(proposal.author, user=caller.author.user)
-        commits.commit(
-            connection, caller, state, "approve", change, reason=f"Proposal {proposal.id}", author=author
-        )
-        if not change:
-            commits.audit(connection, caller, "approve", state.scope, proposal=proposal.id)
+        _commit(connection, caller, state, proposal, change)
         return decide(connection, caller, replace(proposal, note_id=note_id), "approved")
 
 
@@ -141,6 +150,78 @@ def decide(connection: Connection, caller: Caller, proposal: Proposal, status: S
     changed = ("status", "decided_at", "decided_by", "note_id")
     proposals.update(connection, proposal, **{name: getattr(decided, name) for name in changed})
     return decided
+
+
+def _digest(action: Action, old_wording: str, wording: str) -> str:
+    # Digests are stored, so a change here needs a migration.
+    return fingerprint(f"{action} {old_wording} {wording}")
+
+
+def _commit(
+    connection: Connection, caller: Caller, state: ScopeState, proposal: Proposal, change: Change
+) -> None:
+    author, reason = replace(proposal.author, user=caller.author.user), f"Proposal {proposal.id}"
+    commits.commit(
+        connection, caller, state, "approve", change, reason=reason, author=author, evidence=proposal.evidence
+    )
+    if not change:
+        commits.audit(connection, caller, "approve", state.scope, proposal=proposal.id)
+
+
+def _approve_elsewhere(caller: Caller, proposal: Proposal, draft: Draft, scope: Scope) -> Proposal:
+    """
+    Add the proposed text to a wider or narrower scope.
+
+    A correction that is widened also removes the old note. One that is narrowed leaves it for the others.
+    """
+    origin = proposal.scope
+    if proposal.action == "forget":
+        raise InvalidInput(
+            "A proposal to forget a note cannot be moved, as the note is in one scope. Approve it as it is, "
+            "or reject it."
+        )
+    is_widened = scope in origin.with_wider()
+    if not is_widened and origin not in scope.with_wider():
+        raise InvalidInput(
+            f"The proposal is for {origin}, and {scope} is neither wider nor narrower. Choose a scope that "
+            "contains it, or one within it."
+        )
+    caller.require("POST", scope)
+    with database.writing() as connection:
+        states = {one: scopes.lock(connection, one) for one in sorted((origin, scope), key=scopes.lock_order)}
+        proposal = _still_pending(connection, proposal.id)
+        note, change = edits.add(connection, states[scope], draft)
+        _commit(connection, caller, states[scope], proposal, change)
+        old = entries.by_id(connection, states[origin], proposal.note_id) if proposal.note_id else None
+        if is_widened and old and old.text == proposal.old_text:
+            copies = entries.by_fingerprint(connection, states[origin], old.fingerprint)
+            # The quote stays with the new note alone, so that purging that note reaches it.
+            _commit(
+                connection, caller, states[origin], replace(proposal, evidence=None), Change(removed=copies)
+            )
+
+        moved = replace(
+            proposal,
+            dag_id=scope.dag_id,
+            key=scope.key,
+            action="add",
+            old_text=None,
+            note_id=note.note_id,
+            digest=_digest("add", "", fingerprint(proposal.text)),
+        )
+        for superseded in filter(
+            None, (proposal, proposals.by_digest(connection, states[scope], moved.digest))
+        ):
+            proposals.delete(connection, superseded)
+        proposals.add(connection, states[scope], moved)
+        # A rejection with no text is left behind, so that the next run does not propose it there again.
+        marker = replace(
+            proposal, id=new_note_id(), author=Author(), text="", old_text=None, note_id=None, evidence=None
+        )
+        proposals.add(connection, states[origin], marker)
+        decide(connection, caller, marker, "rejected")
+        commits.audit(connection, caller, "move_proposal", origin, proposal=proposal.id, to=str(scope))
+        return decide(connection, caller, moved, "approved")
 
 
 def _change_of(

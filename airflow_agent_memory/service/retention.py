@@ -11,6 +11,7 @@ from airflow_agent_memory.core.scope import GLOBAL
 from airflow_agent_memory.service import clock, commits
 from airflow_agent_memory.service.callers import Trusted
 from airflow_agent_memory.service.conversations import upkeep as conversations
+from airflow_agent_memory.service.held import ending
 from airflow_agent_memory.service.workspace import history as file_history
 from airflow_agent_memory.store import database, entries, retention, revisions, scopes
 
@@ -34,6 +35,7 @@ def clean(caller: Trusted, before: datetime, dry_run: bool) -> dict[str, int]:
             dropped["expired_notes"] += len(expired)
             if not dry_run:
                 commits.commit(connection, caller, state, "expire", Change(removed=expired))
+    dropped["held_changes"] = ending.clean(before, dry_run)
     dropped.update(file_history.clean(before, dry_run))
     dropped.update(conversations.clean(before, dry_run))
     if not dry_run:

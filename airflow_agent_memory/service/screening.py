@@ -5,6 +5,7 @@ from __future__ import annotations
 from airflow_agent_memory import settings
 from airflow_agent_memory.core import markdown, prompt, secrets
 from airflow_agent_memory.core.errors import InvalidInput, LimitExceeded
+from airflow_agent_memory.core.evidence import MAX_QUOTE_LENGTH, Evidence
 from airflow_agent_memory.core.text import check_text
 
 
@@ -27,6 +28,19 @@ def screen_note(text: str) -> str:
     if not markdown.clean_note_text(note):
         raise InvalidInput("The note is empty. Give it some text.")
     return note
+
+
+def screen_evidence(evidence: Evidence | None) -> None:
+    if evidence is None:
+        return
+    if len(evidence.quote) > MAX_QUOTE_LENGTH:
+        raise LimitExceeded(
+            f"The quote has {len(evidence.quote):,} characters, and the limit is {MAX_QUOTE_LENGTH:,}. "
+            "Quote only the words that the note stands on."
+        )
+    screen(evidence.quote, "The quote")
+    if not evidence.quote.strip():
+        raise InvalidInput("The quote is empty. Give the words that the note stands on, or no evidence.")
 
 
 def screen_document(content: str, what: str = "The content") -> None:

@@ -15,7 +15,7 @@ from airflow_agent_memory.service import clock
 from airflow_agent_memory.store import revisions, tries
 from airflow_agent_memory.store.database import Connection
 
-Outcome = Literal["created", "existing", "replaced", "forgotten", "proposed", "rejected"]
+Outcome = Literal["created", "existing", "replaced", "forgotten", "proposed", "rejected", "held"]
 
 
 @dataclass(frozen=True)

@@ -66,6 +66,14 @@ def task_try(connection: Connection, ti_id: UUID) -> TaskTry | None:
     return TaskTry(author, is_running, row.end_date or (row.updated_at if has_started else None))
 
 
+def has_succeeded(connection: Connection, ti_id: str) -> bool:
+    """Also of a try that was cleared since."""
+    rows = (
+        connection.execute(query, {"ti_id": UUID(ti_id)}).first() for query in (_CURRENT_TRY, _EARLIER_TRY)
+    )
+    return any(row and row.state == "success" for row in rows)
+
+
 def dag_teams(connection: Connection, dag_ids: Iterable[str]) -> dict[str, str | None]:
     """The team, if any, of each of those DAGs that exists."""
     return {

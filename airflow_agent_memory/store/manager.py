@@ -17,4 +17,4 @@ class AgentMemoryDBManager(BaseDBManager):
     migration_dir = _MIGRATIONS.as_posix()
     alembic_file = (_MIGRATIONS / "alembic.ini").as_posix()
     supports_table_dropping = True
-    revision_heads_map = {"0.1.0": "0001"}  # noqa: RUF012 - the base class declares it per instance
+    revision_heads_map = {"0.1.0": "0001", "0.2.0": "0002"}  # noqa: RUF012 - the base class has it so

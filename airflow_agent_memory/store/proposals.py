@@ -10,11 +10,12 @@ from typing import Any, Literal
 import sqlalchemy as sa
 
 from airflow_agent_memory.core.author import Author
+from airflow_agent_memory.core.evidence import Evidence
 from airflow_agent_memory.core.note import has_expired
 from airflow_agent_memory.core.scope import Scope
 from airflow_agent_memory.store.database import Connection
 from airflow_agent_memory.store.scopes import ScopeState, scope_of
-from airflow_agent_memory.store.tables.base import author_values, read_author
+from airflow_agent_memory.store.tables.base import author_values, evidence_values, read_author, read_evidence
 from airflow_agent_memory.store.tables.notes import proposal as table
 from airflow_agent_memory.store.tables.notes import scope as scope_table
 
@@ -42,6 +43,7 @@ class ProposalDetails:
     repeats: int = 0
     decided_at: datetime | None = None
     decided_by: str | None = None
+    evidence: Evidence | None = None
 
     @property
     def scope(self) -> Scope:
@@ -72,6 +74,7 @@ def _fetch(connection: Connection, query: sa.Select[Any]) -> list[Proposal]:
             dag_id=row.dag_id or None,
             key=row.partition_key or None,
             author=read_author(row),
+            evidence=read_evidence(row),
             **{name: getattr(row, name) for name in _COLUMNS},
         )
         for row in connection.execute(query)
@@ -80,7 +83,7 @@ def _fetch(connection: Connection, query: sa.Select[Any]) -> list[Proposal]:
 
 def add(connection: Connection, state: ScopeState, proposal: Proposal) -> None:
     values = {name: getattr(proposal, name) for name in _COLUMNS} | author_values(proposal.author)
-    connection.execute(table.insert(), values | {"scope_id": state.id})
+    connection.execute(table.insert(), values | evidence_values(proposal.evidence) | {"scope_id": state.id})
 
 
 def get(connection: Connection, proposal_id: str) -> Proposal | None:
@@ -117,6 +120,11 @@ def pending(
 
 def update(connection: Connection, proposal: Proposal, **values: Any) -> None:
     connection.execute(table.update().where(table.c.id == proposal.id), values)
+
+
+def blank(connection: Connection, proposal: Proposal) -> None:
+    """Erase its texts. If it was rejected, its digest still keeps it from being raised again."""
+    update(connection, proposal, text="", old_text=None, **evidence_values(None))
 
 
 def delete(connection: Connection, proposal: Proposal) -> None:

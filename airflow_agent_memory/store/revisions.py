@@ -10,10 +10,11 @@ from typing import Any
 import sqlalchemy as sa
 
 from airflow_agent_memory.core.author import Author
+from airflow_agent_memory.core.evidence import Evidence
 from airflow_agent_memory.core.scope import Scope
 from airflow_agent_memory.store.database import Connection, batches, insert_one
 from airflow_agent_memory.store.scopes import ScopeState, scope_of
-from airflow_agent_memory.store.tables.base import author_values, read_author
+from airflow_agent_memory.store.tables.base import author_values, evidence_values, read_author, read_evidence
 from airflow_agent_memory.store.tables.notes import revision as table
 from airflow_agent_memory.store.tables.notes import scope as scope_table
 
@@ -28,6 +29,7 @@ class Revision:
     #: Notes and bytes in the scope after this revision.
     note_count: int
     size: int
+    evidence: Evidence | None = None
 
 
 _NEWEST_FIRST = (table.c.created_at.desc(), table.c.id.desc())
@@ -35,7 +37,14 @@ _NEWEST_FIRST = (table.c.created_at.desc(), table.c.id.desc())
 
 def _revision(row: Any) -> Revision:
     return Revision(
-        row.id, row.created_at, row.action, row.reason, read_author(row), row.note_count, row.size
+        row.id,
+        row.created_at,
+        row.action,
+        row.reason,
+        read_author(row),
+        row.note_count,
+        row.size,
+        read_evidence(row),
     )
 
 
@@ -47,6 +56,7 @@ def add(connection: Connection, state: ScopeState, revision: Revision, request_k
     """Store a revision under a new id, which is returned."""
     names = ("created_at", "action", "reason", "note_count", "size")
     values = {name: getattr(revision, name) for name in names} | author_values(revision.author)
+    values |= evidence_values(revision.evidence)
     return insert_one(connection, table, values | {"scope_id": state.id, "request_key": request_key})
 
 

@@ -58,6 +58,11 @@ def enrol(connection: Connection, attempt: Try, proof: str) -> None:
     connection.execute(task_try.update().where(task_try.c.ti_id == attempt.ti_id), {"proof": proof})
 
 
+def lock(connection: Connection, ti_id: str) -> None:
+    """Hold the try until the transaction ends. Lock no scope or agent after it."""
+    connection.execute(_BY_ID.with_for_update(key_share=True), {"ti_id": ti_id})
+
+
 def count_write(connection: Connection, ti_id: str, most: int) -> bool:
     """False if the try has used up its writes."""
     update = task_try.update().where(task_try.c.ti_id == ti_id, task_try.c.writes < most)

@@ -69,6 +69,17 @@ def test_the_dag_processor_imports_the_operator_once_and_not_in_each_parse(dag_c
     assert dag_callback["preloaded"]
 
 
+def test_held_changes_take_effect_after_success_and_not_after_a_failure_or_a_kill(airflow):
+    run = airflow.trigger("hook_holds").wait("failed")
+    airflow.wait_for(
+        lambda: "2 held change(s) were applied" in run.log("succeeds"), "the changes", timeout=60
+    )
+    assert (run.xcom("succeeds"), notes(airflow, "hook_holds")) == ("", {"Held by a task that succeeds"})
+    files = airflow.client().get(f"{B}/agents/holder/files").json()["files"]
+    assert [file["path"] for file in files] == ["succeeds.md"]
+    assert all("'holder': held" in run.log(task_id) for task_id in ("fails", "dies"))
+
+
 def test_a_write_waits_for_an_api_server_that_is_restarting(airflow, monkeypatch, configure):
     configure(retry_seconds=300)
     monkeypatch.setenv("AIRFLOW_CONN_ADMIN", json.dumps(user_connection(airflow, "admin")))

@@ -3,6 +3,8 @@ from airflow.utils.session import create_session
 from alembic import command
 
 from airflow_agent_memory.store.manager import AgentMemoryDBManager
+from tests.api.memory import remember, texts
+from tests.api.workspace.agent_files import chunk_bytes, read, save
 
 
 def our_tables(database):
@@ -17,6 +19,20 @@ def test_the_migrations_make_what_the_models_declare(any_database):
         assert our_tables(any_database) == {manager.version_table_name}
         manager.upgradedb(use_migration_files=True)
     command.check(config)
+
+
+def test_a_downgrade_to_the_first_schema_keeps_notes_and_drops_held_changes(any_database, api):
+    task = api.task("etl")
+    remember(task, "Stays.", evidence={"source": "tool", "quote": "A quote"})
+    save(task, "stays.md", "Stays")
+    save(task, "held.md", "Only held", params={"hold": "run"})
+    with create_session() as session:
+        manager = AgentMemoryDBManager(session)
+        command.downgrade(manager.get_alembic_config(), "0001")
+        assert not [name for name in our_tables(any_database) if "held" in name]
+        manager.upgradedb(use_migration_files=True)
+    assert (texts(task), read(task, "stays.md")) == (["Stays."], b"Stays")
+    assert chunk_bytes(any_database) == len("Stays")
 
 
 def test_db_reset_drops_our_tables(database):

@@ -158,6 +158,16 @@ def test_one_stale_proposal_does_not_hold_up_the_others(api, admin, stored):
     assert stored() == "- Something else.\n- Fresh.\n"
 
 
+def test_a_quote_is_shown_as_text_in_review_history_and_the_task_tab_and_follows_a_move(api, admin):
+    body = {"text": "Use UTC.", "evidence": {"source": "person", "quote": "<b>Always</b> UTC"}}
+    proposal = api.task("etl").post(f"{API}/notes", json=body).json()
+    shown = "From a person <b>Always</b> UTC"
+    assert shown in admin.read("review")
+    assert "DAG 'etl'" in admin.do("review/move", {"id": proposal["id"]}, to_dag_id="etl", to_key="")
+    assert shown in admin.read("history", **ETL)
+    assert shown in admin.read("task", **ETL, run_id="run_1", task_id="agent")
+
+
 def test_the_task_tab_shows_each_try_of_one_map_index(api, admin):
     first, other = api.task("etl", map_index=0), api.task("etl", map_index=1)
     first.post(f"{MEMORY}/notes", json={"text": "By the first try."})

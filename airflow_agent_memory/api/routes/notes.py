@@ -8,8 +8,9 @@ from fastapi import Header, Path, Query, Response
 from pydantic import Field
 
 from airflow_agent_memory import settings
-from airflow_agent_memory.api.parameters import AsOfDep, Body, IfMatch, PageDep, ScopeDep
+from airflow_agent_memory.api.parameters import HOLD, AsOfDep, Body, HoldName, IfMatch, PageDep, ScopeDep
 from airflow_agent_memory.api.routing import CallerDep, body_limit, new_router
+from airflow_agent_memory.core.evidence import Evidence
 from airflow_agent_memory.service import clock, commits, notes
 from airflow_agent_memory.service import purge as purging
 from airflow_agent_memory.service.views import NoteDetails, Written
@@ -23,7 +24,9 @@ RequestKey = Annotated[
         alias="Idempotency-Key", pattern=r"^[!-~]{1,64}$", description="The same on each retry of one call."
     ),
 ]
-_STATUS = {"created": HTTPStatus.CREATED, "proposed": HTTPStatus.ACCEPTED, "rejected": HTTPStatus.ACCEPTED}
+_STATUS = {"created": HTTPStatus.CREATED} | dict.fromkeys(
+    ("proposed", "rejected", "held"), HTTPStatus.ACCEPTED
+)
 _HELD: dict[int | str, dict[str, Any]] = {
     202: {"model": Written, "description": "Held as a proposal, or the repeat of a rejected one."}
 }
@@ -34,6 +37,8 @@ _limited = body_limit(settings.max_note_length, escaping=24)
 class WriteOptions(Body):
     review: bool = Field(False, description="Hold the change as a proposal.")
     inherit: bool = Field(False, description="Also look in the wider scopes: the DAG's and global memory.")
+    evidence: Evidence | None = Field(None, description="The quote that the change stands on.")
+    hold: HoldName | None = Field(None, description=HOLD)
 
 
 class NewNote(WriteOptions):
@@ -88,6 +93,8 @@ def remember(caller: CallerDep, scope: ScopeDep, body: NewNote, response: Respon
         expires_at=clock.parse(body.expires_at, "expires_at"),
         review=body.review,
         inherit=body.inherit,
+        evidence=body.evidence,
+        hold=body.hold,
     )
     return _with_status(response, written)
 
@@ -135,7 +142,14 @@ def forget(
 ) -> Written:
     """Forget a note, named by its id or its text."""
     written = notes.forget(
-        caller, scope, body.note, review=body.review, inherit=body.inherit, request_key=request_key
+        caller,
+        scope,
+        body.note,
+        review=body.review,
+        inherit=body.inherit,
+        request_key=request_key,
+        evidence=body.evidence,
+        hold=body.hold,
     )
     return _with_status(response, written)
 

@@ -8,6 +8,7 @@ from pydantic import Field
 from airflow_agent_memory import settings
 from airflow_agent_memory.api.parameters import Body, PageDep
 from airflow_agent_memory.api.routing import CallerDep, body_limit, new_router
+from airflow_agent_memory.core.scope import Scope
 from airflow_agent_memory.service import proposals
 
 router = new_router("Proposals")
@@ -15,8 +16,14 @@ router = new_router("Proposals")
 ProposalId = Annotated[str, Path(alias="id")]
 
 
+class Target(Body):
+    dag_id: str | None = Field(description="null for global memory.")
+    key: str | None = None
+
+
 class Approval(Body):
     text: str | None = Field(None, description="The reviewer's wording, in place of the proposed one.")
+    scope: Target | None = Field(None, description="A wider or narrower scope to put the note in.")
 
 
 @router.get("/memory/proposals")
@@ -31,7 +38,8 @@ def approve(
     caller: CallerDep, proposal_id: ProposalId, body: Approval | None = None
 ) -> proposals.AnyProposal:
     """Make the proposed change."""
-    return proposals.approve(caller, proposal_id, body.text if body else None)
+    text, target = (body.text, body.scope) if body else (None, None)
+    return proposals.approve(caller, proposal_id, text, Scope(target.dag_id, target.key) if target else None)
 
 
 @router.post("/memory/proposals/{id}/reject")

@@ -13,7 +13,7 @@ from fastapi.concurrency import run_in_threadpool
 from pydantic import Field
 
 from airflow_agent_memory import settings
-from airflow_agent_memory.api.parameters import Body, PageDep
+from airflow_agent_memory.api.parameters import HOLD, Body, PageDep
 from airflow_agent_memory.api.routing import CallerDep, bounds_its_body, new_router
 from airflow_agent_memory.service import agents
 from airflow_agent_memory.service.workspace import briefing, files, history, review, sandbox, search, sql
@@ -34,6 +34,7 @@ _SQL_THREADS = ThreadPoolExecutor(sandbox.MAX_PROCESSES, "agent-memory-sql")
 _SEARCH_THREADS = ThreadPoolExecutor(2, "agent-memory-search")
 
 IfMatch = Annotated[str | None, Header(description="The file's ETag. If it is stale, nothing changes: 412.")]
+Hold = Annotated[str | None, Query(min_length=1, max_length=100, description=HOLD)]
 
 
 async def _terms(
@@ -43,8 +44,9 @@ async def _terms(
         str | None, Header(max_length=64, description="A repeat applies once.")
     ] = None,
     review: Annotated[bool, Query(description="Hold the change as a proposal.")] = False,
+    hold: Hold = None,
 ) -> Terms:
-    return Terms(review, if_match, if_none_match, idempotency_key)
+    return Terms(review, if_match, if_none_match, idempotency_key, hold)
 
 
 TermsDep = Annotated[Terms, Depends(_terms)]
@@ -118,17 +120,23 @@ def delete_agent(caller: CallerDep, name: str) -> dict[str, str]:
 
 
 @router.get(_AGENT + "/files")
-def list_files(caller: CallerDep, name: str, page: PageDep, prefix: str = "") -> files.FilePage:
+def list_files(
+    caller: CallerDep, name: str, page: PageDep, prefix: str = "", hold: Hold = None
+) -> files.FilePage:
     """The files whose paths start with `prefix`, each with its origin."""
-    return files.page(caller, name, prefix, page.limit, page.offset)
+    return files.page(caller, name, prefix, page.limit, page.offset, hold)
 
 
 @router.get(_FILE, response_class=Response, responses={200: _RAW})
 def get_file(
-    caller: CallerDep, name: str, path: str, version: Annotated[int | None, Query(ge=0, le=_MAX_ID)] = None
+    caller: CallerDep,
+    name: str,
+    path: str,
+    version: Annotated[int | None, Query(ge=0, le=_MAX_ID)] = None,
+    hold: Hold = None,
 ) -> Response:
     """The file's bytes, now or at a version."""
-    found, data = files.read(caller, name, path, version)
+    found, data = files.read(caller, name, path, version, hold)
     response = _download(path, data)
     response.headers["ETag"] = f'"{found.digest}"'
     return response
@@ -211,7 +219,7 @@ def get_proposed_file(
 
 
 def _answer(change: Answer, response: Response) -> Answer:
-    if change.proposal_id:
+    if change.proposal_id or change.outcome == "held":
         response.status_code = HTTPStatus.ACCEPTED
     if change.digest:
         response.headers["ETag"] = f'"{change.digest}"'

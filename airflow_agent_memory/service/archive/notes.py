@@ -3,25 +3,28 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeVar
 
 from pydantic import AwareDatetime
 
 from airflow_agent_memory.core import layout
 from airflow_agent_memory.core.author import Author
-from airflow_agent_memory.core.entry import NEVER, Change, Entry
+from airflow_agent_memory.core.entry import NEVER, Change, Entry, revisions_of
 from airflow_agent_memory.core.errors import InvalidInput
 from airflow_agent_memory.core.note import NOTE_ID_PATTERN
 from airflow_agent_memory.core.scope import Scope
 from airflow_agent_memory.core.text import fingerprint
+from airflow_agent_memory.core.transcript_cleaning import blanker_of_all
 from airflow_agent_memory.service import commits, documents, screening
 from airflow_agent_memory.service.archive.records import Exporting, Importing, Record
 from airflow_agent_memory.store import entries, proposals, revisions, scopes, tries
 from airflow_agent_memory.store.proposals import Proposal
 from airflow_agent_memory.store.revisions import Revision
 from airflow_agent_memory.store.scopes import ScopeState
+
+Quoting = TypeVar("Quoting", Revision, Proposal)
 
 
 @dataclass
@@ -94,6 +97,8 @@ class ScopeRecord(Record):
             raise InvalidInput("Its notes have no revisions. Export it again.")
         for revision in self.revisions:
             screening.screen(revision.reason or "", f"The reason of revision {revision.id}")
+            if revision.evidence:
+                screening.screen(revision.evidence.quote, f"The quote of revision {revision.id}")
         for block in self.blocks:
             if not re.fullmatch(NOTE_ID_PATTERN, block.note_id):
                 raise InvalidInput("A note's id is damaged. Export it again.")
@@ -102,6 +107,8 @@ class ScopeRecord(Record):
             )
         for proposal in self.proposals:
             screening.screen(f"{proposal.text}\n\n{proposal.old_text or ''}", f"Proposal {proposal.id}")
+            if proposal.evidence:
+                screening.screen(proposal.evidence.quote, f"The quote of proposal {proposal.id}")
 
     def _restore_history(
         self, into: Importing, state: ScopeState, stored: list[Entry], live: list[Entry]
@@ -163,8 +170,14 @@ def export(out: Exporting) -> Iterator[Record]:
         blocks = [Block.of(entry, state.revision) for entry in entries.all_versions(out.connection, state)]
         raised = proposals.of_scope(out.connection, state)
         if not out.with_forgotten and (forgotten := _forgotten(blocks, history)):
+            left_out = [block.entry() for block in blocks if block.note_id in forgotten]
             blocks = [block for block in blocks if block.note_id not in forgotten]
-            raised = [proposal for proposal in raised if proposal.note_id not in forgotten]
+            about_them, erase = revisions_of(left_out), blanker_of_all({entry.text for entry in left_out})
+            history = [
+                replace(one, evidence=None) if one.id in about_them else _requoted(one, erase)
+                for one in history
+            ]
+            raised = [_requoted(one, erase) for one in raised if one.note_id not in forgotten]
             out.counts["forgotten_notes_left_out"] += len(forgotten)
         out.counts.update(scopes=1, notes=state.note_count, proposals=len(raised))
         scope = state.scope
@@ -174,6 +187,12 @@ def export(out: Exporting) -> Iterator[Record]:
         yield TryRecord(
             attempt.ti_id, attempt.author, attempt.created_at, tries.reads_of(out.connection, attempt.ti_id)
         )
+
+
+def _requoted(record: Quoting, rewrite: Callable[[str], str]) -> Quoting:
+    if record.evidence is None:
+        return record
+    return replace(record, evidence=replace(record.evidence, quote=rewrite(record.evidence.quote)))
 
 
 def _forgotten(blocks: list[Block], history: list[Revision]) -> set[str]:

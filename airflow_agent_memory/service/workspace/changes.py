@@ -18,6 +18,7 @@ from airflow_agent_memory.core.paths import IDENTITY_FILES
 from airflow_agent_memory.service import agents, clock, commits
 from airflow_agent_memory.service.agents import Agent
 from airflow_agent_memory.service.callers import Caller, Task
+from airflow_agent_memory.service.held import files as held_files
 from airflow_agent_memory.service.workspace import contents, proposing
 from airflow_agent_memory.service.workspace.contents import Content
 from airflow_agent_memory.store import database, file_records, files
@@ -33,7 +34,9 @@ _file_locks: WeakValueDictionary[tuple[int, str], threading.Lock] = WeakValueDic
 @dataclass(frozen=True)
 class FileChange:
     path: str
-    outcome: Literal["created", "updated", "deleted", "unchanged", "proposed", "rejected"] = "unchanged"
+    outcome: Literal["created", "updated", "deleted", "unchanged", "proposed", "rejected", "held"] = (
+        "unchanged"
+    )
     #: The file's SHA-256 after the call and before it. None where there is no file.
     digest: str | None = None
     old_digest: str | None = None
@@ -53,6 +56,8 @@ class Terms:
     if_match: str | None = None
     if_none_match: str | None = None
     idempotency_key: str | None = None
+    #: Make the change only when the calling task succeeds.
+    hold: str | None = None
     #: For an approval: whose change it is, and what else happens in its transaction.
     author: Author | None = None
     also: Callable[[Connection], object] | None = None
@@ -87,7 +92,8 @@ def submit(
         if terms.also:
             terms.also(connection)
         old = files.current(connection, agent, path)
-        digest = old.digest if old else None
+        seen = held_files.by_path(connection, caller, terms.hold, agent).get(path, old)
+        digest = seen.digest if seen else None
         if made_from and made_from.digest != digest:
             raise _Overtaken
         answer = replace(plan.answer, digest=digest, old_digest=digest)
@@ -116,12 +122,15 @@ def transform(
     ``make`` may be slow: it runs with no database connection, and again if the file has changed under it.
     """
     deadline = time.monotonic() + _WAIT_SECONDS
-    lock = _file_locks.setdefault((agent.id, path), threading.Lock())
+    lock = file_lock(agent.id, path)
     while (remaining := deadline - time.monotonic()) > 0 and lock.acquire(timeout=remaining):
         try:
             with database.reading() as connection:
                 old = files.current(connection, agent, path)
-                content = contents.of_version(connection, agent, old) if old else Content(path)
+                if held := held_files.by_path(connection, caller, terms.hold, agent).get(path):
+                    content = held_files.content_of(connection, held)
+                else:
+                    content = contents.of_version(connection, agent, old) if old else Content(path)
                 # After the file is read: if it holds this very change, the answer is then found.
                 key = commits.request_digest(caller, terms.idempotency_key, action, path)
                 if earlier := _earlier_answer(connection, agent, key, answer_type):
@@ -137,6 +146,15 @@ def transform(
         finally:
             lock.release()
     raise Unavailable(f"{path} is busy with other changes, and nothing was changed. Try again.")
+
+
+def file_lock(agent_id: int, path: str) -> threading.Lock:
+    return _file_locks.setdefault((agent_id, path), threading.Lock())
+
+
+def needs_review(caller: Caller, path: str) -> bool:
+    """Whether this caller's changes to the file become proposals, even if they did not ask for it."""
+    return isinstance(caller, Task) and (path in IDENTITY_FILES or settings.require_review())
 
 
 def require_match(path: str, digest: str | None, terms: Terms) -> None:
@@ -165,8 +183,20 @@ def _apply(
     answer: Answer,
 ) -> Answer:
     content = plan.content
-    is_held = isinstance(caller, Task) and (content.path in IDENTITY_FILES or settings.require_review())
-    if terms.review or is_held:
+    if terms.hold is not None:
+        held_files.hold_change(
+            connection,
+            caller,
+            terms.hold,
+            agent,
+            (plan.action, plan.arguments),
+            content,
+            old,
+            review=terms.review,
+            is_conditional=bool(terms.if_match or terms.if_none_match),
+        )
+        return replace(answer, outcome="held", digest=content.digest)
+    if terms.review or needs_review(caller, content.path):
         proposal = proposing.propose(connection, caller, agent, plan.action, content, plan.arguments, old)
         is_rejected = proposal.status == "rejected"
         return replace(answer, outcome="rejected" if is_rejected else "proposed", proposal_id=proposal.id)

@@ -13,6 +13,7 @@ from airflow_agent_memory.core.text import check_text
 from airflow_agent_memory.service import agents, clock
 from airflow_agent_memory.service.agents import Agent
 from airflow_agent_memory.service.callers import Caller, Task
+from airflow_agent_memory.service.held import files as held_files
 from airflow_agent_memory.service.workspace import changes, contents, sandbox
 from airflow_agent_memory.service.workspace.changes import PLAINLY, Plan
 from airflow_agent_memory.service.workspace.changes import FileChange as FileChange
@@ -33,21 +34,34 @@ class FilePage:
     max_size: int
 
 
-def page(caller: Caller, name: str, prefix: str = "", limit: int = 100, offset: int = 0) -> FilePage:
+def page(
+    caller: Caller, name: str, prefix: str = "", limit: int = 100, offset: int = 0, hold: str | None = None
+) -> FilePage:
     """The files whose paths start with ``prefix``, in order of path."""
     agent = agents.use(caller, name)
     check_text(prefix, "The prefix")
     with database.reading() as connection:
         found = files.all_current(connection, agent, prefix[: MAX_PATH_LENGTH + 1])
+        if held := held_files.by_path(connection, caller, hold, agent):
+            found = [file for file in found if file.path not in held]
+            kept = (file for file in held.values() if file.digest and file.path.startswith(prefix))
+            found += (held_files.as_version(caller, file) for file in kept)
+            found.sort(key=lambda file: file.path)
     return FilePage(found[offset : offset + limit], len(found), agent.size, settings.max_agent_bytes())
 
 
-def read(caller: Caller, name: str, path: str, version: int | None = None) -> tuple[FileVersion, bytes]:
+def read(
+    caller: Caller, name: str, path: str, version: int | None = None, hold: str | None = None
+) -> tuple[FileVersion, bytes]:
     """The file as it is, or as it was at a version of its history."""
     agent = agents.use(caller, name)
     check_path(path)
     with database.reading() as connection:
         if version is None:
+            if held := held_files.by_path(connection, caller, hold, agent).get(path):
+                if held.digest is None:
+                    raise changes.missing(path)
+                return held_files.as_version(caller, held), held_files.content_of(connection, held).data
             if (found := files.current(connection, agent, path)) is None:
                 raise changes.missing(path)
         elif (
@@ -64,6 +78,8 @@ def read(caller: Caller, name: str, path: str, version: int | None = None) -> tu
 def write(caller: Caller, name: str, path: str, data: bytes, terms: Terms = PLAINLY) -> FileChange:
     """Replace or create a file. A person's first write makes the agent, which then admits every DAG."""
     agent = admit_write(caller, name, path, len(data))
+    if terms.hold is not None:
+        caller.as_task("hold a change")  # Before a person's write makes the agent.
     content = contents.check(path, data)
     if data.startswith(file_text.SQLITE_HEADER):
         sandbox.screen(path, data)

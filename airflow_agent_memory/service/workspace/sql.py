@@ -56,7 +56,7 @@ def run(
         screening.screen(str(parameter), "A parameter")
 
     def make(old: Content) -> Plan[SqlResult]:
-        changed, answer = _execute(agent, old, sql, parameters)
+        changed, answer = execute(agent, old, sql, parameters)
         if changed is not None and not may_write:
             raise Forbidden(f"That would change {path}, which is read-only here. Use SELECT only.")
         content = old if changed is None else contents.check(path, changed)
@@ -81,7 +81,7 @@ def _path_of(agent: Agent, name: str) -> str:
     return path
 
 
-def _execute(
+def execute(
     agent: Agent, old: Content, sql: str, parameters: Sequence[Parameter]
 ) -> tuple[bytes | None, dict[str, Any]]:
     """The file's new content, if it has changed, and the result."""

@@ -12,6 +12,7 @@ from sqlalchemy.dialects import mysql
 from sqlalchemy.types import TypeEngine
 
 from airflow_agent_memory.core.author import Author
+from airflow_agent_memory.core.evidence import Evidence
 
 metadata = sa.MetaData(
     schema=airflow_metadata.schema,
@@ -65,3 +66,15 @@ def author_values(author: Author) -> dict[str, Any]:
 
 def read_author(row: Any) -> Author:
     return Author(*(getattr(row, column) for column in _AUTHOR_COLUMNS))
+
+
+def evidence_columns() -> list[sa.Column[Any]]:
+    return [sa.Column("evidence_source", string(20)), sa.Column("evidence_quote", TEXT)]
+
+
+def evidence_values(evidence: Evidence | None) -> dict[str, Any]:
+    return {"evidence_source": evidence and evidence.source, "evidence_quote": evidence and evidence.quote}
+
+
+def read_evidence(row: Any) -> Evidence | None:
+    return None if row.evidence_quote is None else Evidence(row.evidence_source, row.evidence_quote)

@@ -4,7 +4,15 @@ from __future__ import annotations
 
 import sqlalchemy as sa
 
-from airflow_agent_memory.store.tables.base import ID, TEXT, Moment, author_columns, metadata, string
+from airflow_agent_memory.store.tables.base import (
+    ID,
+    TEXT,
+    Moment,
+    author_columns,
+    evidence_columns,
+    metadata,
+    string,
+)
 
 scope = sa.Table(
     "agent_memory_scope",
@@ -40,6 +48,7 @@ revision = sa.Table(
     sa.Column("note_count", sa.Integer, nullable=False),
     sa.Column("size", sa.BigInteger, nullable=False),
     *author_columns(),
+    *evidence_columns(),
     sa.Index("idx_agent_memory_revision_time", "scope_id", "created_at"),
     sa.Index("idx_agent_memory_revision_run", "author_dag_id", "author_run_id"),
     sa.Index("idx_agent_memory_revision_request", "request_key"),
@@ -89,6 +98,7 @@ proposal = sa.Table(
     sa.Column("decided_at", Moment),
     sa.Column("decided_by", string(500)),
     *author_columns(),
+    *evidence_columns(),
     sa.UniqueConstraint("scope_id", "digest"),
     sa.Index("idx_agent_memory_proposal_status", "status", "created_at"),
     sa.Index("idx_agent_memory_proposal_run", "author_dag_id", "author_run_id"),

@@ -76,7 +76,7 @@ piece = sa.Table(
     "agent_memory_piece",
     metadata,
     _agent_id(primary_key=True),
-    # The hash of a path, or a proposal's id.
+    # The hash of a path, or the id of a proposal or of a held file.
     sa.Column("owner", string(32), primary_key=True),
     sa.Column("removed", sa.BigInteger, primary_key=True, autoincrement=False),
     sa.Column("place", sa.Integer, primary_key=True, autoincrement=False),

@@ -5,6 +5,7 @@ from __future__ import annotations
 from flask import Response, request
 
 from airflow_agent_memory.core.errors import AgentMemoryError, InvalidInput
+from airflow_agent_memory.core.scope import Scope
 from airflow_agent_memory.service import clock, proposals, purge
 from airflow_agent_memory.service.workspace import review
 from airflow_agent_memory.ui import gate, inputs
@@ -38,6 +39,12 @@ class Review(View):
     def edit(self) -> Response:
         proposals.approve(gate.caller(), inputs.text("id"), inputs.text("text"))
         return done("Approved, in your wording.")
+
+    @action("review/move")
+    def move(self) -> Response:
+        scope = Scope(inputs.text("to_dag_id").strip() or None, inputs.text("to_key") or None)
+        proposals.approve(gate.caller(), inputs.text("id"), scope=scope)
+        return done(f"Approved for {scope}.")
 
     @action("review/decide")
     def decide(self) -> Response:

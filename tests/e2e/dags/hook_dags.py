@@ -1,6 +1,8 @@
 """The hook in each place that Airflow runs user code."""
 
 import json
+import os
+import signal
 import sys
 from datetime import timedelta
 from pathlib import Path
@@ -72,5 +74,31 @@ def hook_tasks():
     uses_no_memory(), leaks(), reads("{{ macros.agent_memory.load() }}")
 
 
+@dag
+def hook_holds():
+    def hold(name):
+        hook = AgentMemoryHook(agent="holder")._holding("run")
+        hook.remember(f"Held by a task that {name}")
+        hook.workspace_write(f"{name}.md", "Held")
+        return hook.get_memory()
+
+    @task
+    def succeeds():
+        return hold("succeeds")
+
+    @task
+    def fails():
+        hold("fails")
+        raise RuntimeError("As planned")
+
+    @task
+    def dies():
+        hold("dies")
+        os.kill(os.getpid(), signal.SIGKILL)
+
+    succeeds(), fails(), dies()
+
+
 hook_callbacks()
 hook_tasks()
+hook_holds()
