@@ -50,7 +50,8 @@ def _request(path, operation):
     in_path = re.findall(r"{([^}]*)}", path)
     for parameter in operation.get("parameters", []):
         place, name = parameter["in"], parameter["name"]
-        label = f"{place} {in_path.index(name) if place == 'path' else name.lower() if place == 'header' else name}"
+        name = name.lower() if place == "header" else name
+        label = f"{place} {in_path.index(name) if place == 'path' else name}"
         properties[label] = parameter["schema"]
         required += [label] if parameter.get("required") else []
     body = operation.get("requestBody", {})

@@ -3,6 +3,7 @@
 import base64
 import json
 import os
+import secrets
 import subprocess
 from datetime import UTC, datetime
 from pathlib import Path
@@ -68,6 +69,9 @@ def upgrade_from(database, revision, rows):
         for line in rows:
             table = tables[line["table"]]
             values = {name: _decode(table.c[name], value) for name, value in line["row"].items()}
+            if table.name == "agent_memory_scope":
+                # The process caches search indexes by this random value, so each load needs its own.
+                values["generation"] = secrets.token_hex(16)
             connection.execute(table.insert().values(values))
         if database.dialect == "postgresql":  # Only here do inserts with an id leave its sequence behind.
             for table in tables.values():
