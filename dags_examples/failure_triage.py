@@ -1,14 +1,19 @@
 """
 One agent triages the failures of every DAG, and recognises an error that it has seen before.
 
-Its memory is keyed by the DAG that failed, so what it learns about one does not colour the next. To send it
-a failure, trigger it with `failed_dag_id` and `log`, for example from a `TriggerDagRunOperator` whose
-trigger rule is `one_failed`.
+After each run, `learn` saves the causes and fixes that the log showed. Memory is keyed by the DAG that
+failed, so what it learns about one does not colour the next. To send it a failure, trigger it with
+`failed_dag_id` and `log`, for example from a `TriggerDagRunOperator` whose trigger rule is `one_failed`.
 """
+
+import os
 
 from airflow.sdk import DAG, Param
 
 from airflow_agent_memory import AgentOperator
+
+# A small model does better with no memory tools and no sampling. The demo sets this for a local model.
+SMALL_MODEL = os.environ.get("TRIAGE_SMALL_MODEL") == "true"
 
 with DAG(
     "failure_triage",
@@ -25,9 +30,10 @@ with DAG(
             {
                 "role": "system",
                 "content": "You triage failed Airflow runs. Say in two sentences what went wrong, and "
-                "whether you have seen it before. When a log shows the cause of an error, remember it.",
+                "what to do about it.",
             },
             {"role": "user", "content": "The DAG {{ params.failed_dag_id }} failed:\n\n{{ params.log }}"},
         ],
-        memory={"key": "{{ params.failed_dag_id }}"},
+        memory={"key": "{{ params.failed_dag_id }}", "learn": True, "tools": not SMALL_MODEL},
+        agent_params={"model_settings": {"temperature": 0}} if SMALL_MODEL else {},
     )

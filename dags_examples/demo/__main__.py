@@ -1,4 +1,4 @@
-"""Start a throwaway Airflow, and show an agent remembering from one run to the next."""
+"""Start a throwaway Airflow, and show an agent learning from one run to the next."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ import httpx
 
 from dags_examples.demo.dag_run import DagRun
 from dags_examples.demo.local_airflow import MEMORY_API, LocalAirflow
-from dags_examples.demo.model_choice import choose_model
+from dags_examples.demo.model_choice import Model, choose_model
 from dags_examples.demo.processes import kill_own_children
 from dags_examples.demo.seed import git_settings, seed
 
@@ -37,19 +37,26 @@ STARTED = time.monotonic()
 def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m dags_examples.demo", description=__doc__)
     parser.add_argument("--model", help="a pydantic-ai model name, such as anthropic:claude-sonnet-5-5")
+    parser.add_argument(
+        "--base-url",
+        help="a local OpenAI-compatible server, such as http://127.0.0.1:11434/v1; --model is its name there",
+    )
     arguments = parser.parse_args()
+    if arguments.base_url and not arguments.model:
+        parser.error("--base-url needs --model, the name of a model on that server.")
     for number in STOP_SIGNALS:
         signal.signal(number, interrupt)
     try:
         with ExitStack() as stack:
             home = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="agent-memory-demo-")))
             stack.callback(kill_own_children)
-            model = stack.enter_context(choose_model(arguments.model))
+            model = stack.enter_context(choose_model(arguments.model, arguments.base_url))
             step(f"Model: {model.label}")
             step(f"Airflow's home, until you stop: {home}")
             options = {"dag_folders": [EXAMPLES], "model_connection": model.connection, "report": step}
-            airflow = stack.enter_context(LocalAirflow(home=home, env=git_settings(home), **options))
-            demonstrate(airflow)
+            env = {**git_settings(home), "TRIAGE_SMALL_MODEL": str(model.is_local).lower()}
+            airflow = stack.enter_context(LocalAirflow(home=home, env=env, **options))
+            demonstrate(airflow, model)
             airflow.wait_for(lambda: False, "Ctrl-C", timeout=math.inf)
     except KeyboardInterrupt:
         print("\nStopped Airflow and removed its home.")
@@ -59,9 +66,9 @@ def main() -> int:
     return 0
 
 
-def demonstrate(airflow: LocalAirflow) -> None:
+def demonstrate(airflow: LocalAirflow, model: Model) -> None:
     step("Adding a few notes, proposals and an agent to look at")
-    seed(airflow)
+    seed(airflow, chat=not model.is_local)
     step("Parsing the example DAGs")
     airflow.wait_for_dag(DAG_ID)
 

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from dags_examples.demo import offline_model
-from dags_examples.demo.model_server import ModelServer
+from dags_examples.demo.model_server import ModelServer, local_connection
 
 MODEL_BY_KEY = {
     "ANTHROPIC_API_KEY": "anthropic:claude-haiku-5-5",
@@ -21,12 +21,19 @@ MODEL_BY_KEY = {
 class Model:
     label: str
     connection: str
+    is_local: bool = False
 
 
 @contextmanager
-def choose_model(name: str | None = None) -> Iterator[Model]:
-    """The named model, else that of the first provider whose key is set, else the offline stand-in."""
-    if name:
+def choose_model(name: str | None = None, base_url: str | None = None) -> Iterator[Model]:
+    """
+    The named model, else that of the first provider whose key is set, else the offline stand-in.
+
+    :param base_url: An OpenAI-compatible server that serves the named model, and needs no key.
+    """
+    if name and base_url:
+        yield Model(f"{name} at {base_url}", local_connection(base_url, name), is_local=True)
+    elif name:
         yield Model(name, _connection(name))
     elif key := next((key for key in MODEL_BY_KEY if os.environ.get(key)), None):
         yield Model(f"{MODEL_BY_KEY[key]}, as {key} is set", _connection(MODEL_BY_KEY[key]))

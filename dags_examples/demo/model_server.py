@@ -90,10 +90,7 @@ class ModelServer:
     @property
     def connection(self) -> str:
         """The Airflow connection that leads here, as JSON."""
-        extra = {"model": f"openai-chat:{MODEL_NAME}"}
-        # With no key in the connection, the client would send the one in the environment.
-        fields = {"conn_type": "pydanticai", "host": self.url, "password": "unused-by-the-stand-in"}
-        return json.dumps({**fields, "extra": extra})
+        return local_connection(self.url, MODEL_NAME)
 
     def __enter__(self) -> Self:
         threading.Thread(target=self._server.serve_forever, daemon=True).start()
@@ -102,6 +99,13 @@ class ModelServer:
     def __exit__(self, *_: object) -> None:
         self._server.shutdown()
         self._server.server_close()
+
+
+def local_connection(base_url: str, model: str) -> str:
+    """The Airflow connection, as JSON, to an OpenAI-compatible server that needs no key."""
+    # With no key in the connection, the client would send the one in the environment.
+    fields = {"conn_type": "pydanticai", "host": base_url, "password": "unused-by-a-local-model"}
+    return json.dumps({**fields, "extra": {"model": f"openai-chat:{model}"}})
 
 
 class _Handler(BaseHTTPRequestHandler):

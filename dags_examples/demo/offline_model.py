@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import re
 
 from dags_examples.demo.model_server import Call, Reply, Request
@@ -14,7 +15,19 @@ _REMEMBER = re.compile(r"\bremember (?:that|this:) (.+)", re.IGNORECASE)
 
 
 def respond(request: Request) -> Reply:
+    if "response_format" in request.body:
+        return json.dumps({"lessons": _lessons(request.texts("user")[-1])})
     return answer if isinstance(answer := _decide(request), Call) else f"[offline stand-in] {answer}"
+
+
+def _lessons(evidence: str) -> list[dict[str, str]]:
+    """The answer to the learning request that follows a run."""
+    if wish := _REMEMBER.search(evidence):
+        return [{"quote": wish[0], "text": wish[1]}]
+    error = _ERROR_CODE.search(evidence) or _ERROR_CLASS.search(evidence)
+    if error and (cause := _CAUSE.search(evidence)):
+        return [{"quote": cause[0], "text": f"{error[0]} is caused by {cause[1]}"}]
+    return []
 
 
 def _decide(request: Request) -> str | Call:

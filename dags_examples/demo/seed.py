@@ -44,8 +44,12 @@ def git_settings(home: Path) -> dict[str, str]:
     return {"AIRFLOW__AGENT_MEMORY__GIT_URL": str(repository)}
 
 
-def seed(airflow: LocalAirflow) -> None:
-    """Called before the two runs."""
+def seed(airflow: LocalAirflow, *, chat: bool) -> None:
+    """
+    Called before the two runs.
+
+    :param chat: Also start a conversation. It offers many tools, which a small model is slow to read.
+    """
 
     def call(method: str, path: str, raw: str | None = None, **fields: Any) -> Any:
         response = airflow.client().request(method, MEMORY_API + path, content=raw, json=fields or None)
@@ -67,5 +71,6 @@ def seed(airflow: LocalAirflow) -> None:
     window = "The warehouse is read-only on Sundays from 02:00 to {}."
     call("POST", "/notes", text=window.format("05:00"), replaces=window.format("04:00"), review=True)
 
-    wish = "Please remember this: The supplier feed is late on the first of each month."
-    call("POST", f"{agent}/sessions/Late feeds/messages", content=wish)
+    if chat:
+        wish = "Please remember this: The supplier feed is late on the first of each month."
+        call("POST", f"{agent}/sessions/Late feeds/messages", content=wish)

@@ -83,6 +83,17 @@ def test_ctrl_c_during_the_start_leaves_nothing(demo):
     demo.assert_ctrl_c_leaves_nothing()
 
 
+def test_a_local_model_is_asked_by_its_name_and_not_sent_the_providers_key(monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "not-a-real-key")
+    with ModelServer(lambda request: request.body["model"]) as server:
+        with choose_model("tiny:1.7b", server.url) as chosen:
+            monkeypatch.setenv("AIRFLOW_CONN_PYDANTICAI_DEFAULT", chosen.connection)
+        model = PydanticAIHook(llm_conn_id="pydanticai_default").get_conn()
+
+        assert Agent(model).run_sync("Hello").output == "tiny:1.7b"
+    assert model.client.api_key != "not-a-real-key"
+
+
 @pytest.mark.parametrize("key", MODEL_BY_KEY)
 def test_a_provider_key_selects_a_model_that_can_be_offered_tools(monkeypatch, key):
     requests = []
