@@ -116,6 +116,9 @@ def test_every_route_refuses_another_dags_task_all_but_reading_and_proposing_glo
         # These name the DAG's note, which is not in global memory.
         "DELETE /memory/notes/{id}": 404,
         "POST /memory/forget": 404,
+        # These reach only what the calling task holds, and it has not succeeded.
+        "POST /memory/held/apply": 409,
+        "POST /memory/held/drop": 200,
     }
 
 

@@ -21,6 +21,8 @@ FIELDS = {
     "revision": "1",
     "version": "1",
     "new_dag_id": "other",
+    "to_dag_id": "etl",
+    "to_key": "acme",
     "decision": "approve",
     "keep": "live",
     "admits": "all",
