@@ -33,6 +33,8 @@ def brief(run: MemoryRun, ctx: RunContext[Any], task: RunningTask | None) -> Non
     run.instructions += [
         f"# {_TITLES[name]} ({name})\n\n{text}" for name, text in briefing.identity.items() if text.strip()
     ]
+    if not run.options.tools:
+        return
     run.preamble.append(briefing.listing)
     run.instructions.append(_READING if run.options.read_only else f"{_READING}\n{_WRITING}")
     tools = workspace_tools.READING + (() if run.options.read_only else workspace_tools.WRITING)

@@ -14,9 +14,10 @@ from pydantic_ai.capabilities import AbstractCapability, WrapRunHandler
 from pydantic_ai.messages import ModelMessage, ModelRequest, ModelResponse, UserPromptPart
 from pydantic_ai.models import Model, ModelRequestContext
 
-from airflow_agent_memory.agent import note_tools, workspace_tools
+from airflow_agent_memory.agent import note_tools, withdrawal, workspace_tools
 from airflow_agent_memory.agent.briefing import brief
 from airflow_agent_memory.agent.guidance import guidance
+from airflow_agent_memory.agent.learning import Learning
 from airflow_agent_memory.agent.loading import load_block
 from airflow_agent_memory.agent.masking import MaskingModel, mask_arguments
 from airflow_agent_memory.agent.recording import Recording
@@ -100,11 +101,18 @@ class AgentMemory(AbstractCapability[Any]):
     async def before_model_request(
         self, ctx: RunContext[Any], request_context: ModelRequestContext
     ) -> ModelRequestContext:
+        if self.run.learning:
+            self.run.learning.before_request(ctx, request_context)
         if self.run.recording:
             request_context.messages = await self.run.recording.before_request(ctx, request_context.messages)
         # Only the request is changed, so notes stay out of the transcript that goes to XCom or a session.
         if self.run.preamble:
             request_context.messages = _with_preamble(request_context.messages, self.run.preamble)
+        if newly := withdrawal.tools_to_withdraw(ctx, self.run.tools) - self.run.withdrawn:
+            log.info("Memory: withdrew %s, so that the model answers in time.", ", ".join(sorted(newly)))
+            self.run.withdrawn |= newly
+        if self.run.withdrawn:
+            withdrawal.hide(request_context, self.run.withdrawn)
         return request_context
 
     def get_wrapper_model(self, model: Model) -> Model | None:
@@ -118,7 +126,8 @@ class AgentMemory(AbstractCapability[Any]):
 
     async def wrap_run(self, ctx: RunContext[Any], *, handler: WrapRunHandler) -> AgentRunResult[Any]:
         try:
-            return await (self.run.recording.around(handler) if self.run.recording else handler())
+            running = self.run.recording.around(handler) if self.run.recording else handler()
+            return await (self.run.learning.after(running) if self.run.learning else running)
         finally:
             if self.run.options.enabled:
                 log.info("%s", self.run.summary())
@@ -130,6 +139,9 @@ class AgentMemory(AbstractCapability[Any]):
         run = MemoryRun(hook if options.agent is None else hook.for_agent(options.agent), options)
         if not options.enabled:
             return run
+        if options.write == "on_success" and not options.read_only:
+            # A durable run keeps its id over retries, and so takes over what its replayed calls held.
+            run.hook = run.hook._holding(str(ctx.run_id))
         try:
             _equip(run, ctx, task)
         except AgentMemoryError as error:
@@ -137,6 +149,8 @@ class AgentMemory(AbstractCapability[Any]):
                 raise
             log.warning("Memory: running without it, as on_error is 'continue'. %s", error)
             return MemoryRun(run.hook, options)
+        if options.learn and not options.read_only:
+            run.learning = Learning(run, hook, ctx, task)
         return run
 
     def _render(self, task: RunningTask | None) -> MemoryOptions:
@@ -156,12 +170,14 @@ def _equip(run: MemoryRun, ctx: RunContext[Any], task: RunningTask | None) -> No
     if block := load_block(run, ctx, task):
         run.preamble.append(block)
     run.instructions.append(guidance(run.options, run.hook.scope))
-    tools = _READING_TOOLS if run.options.read_only else _READING_TOOLS + _WRITING_TOOLS
-    run.tools.extend(tool.__name__ for tool in tools)
+    if run.options.tools:
+        tools = _READING_TOOLS if run.options.read_only else _READING_TOOLS + _WRITING_TOOLS
+        run.tools.extend(tool.__name__ for tool in tools)
     if run.options.agent is not None:
         brief(run, ctx, task)
         run.recording = Recording(run, ctx, task)
-        run.tools.append(session_search.__name__)
+        if run.options.tools:
+            run.tools.append(session_search.__name__)
 
 
 def _with_preamble(messages: Sequence[ModelMessage], preamble: Sequence[str]) -> list[ModelMessage]:

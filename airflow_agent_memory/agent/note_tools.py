@@ -7,6 +7,7 @@ from typing import Any, Literal
 from pydantic_ai import RunContext
 
 from airflow_agent_memory.agent.toolset import current_run
+from airflow_agent_memory.core.errors import NotFound
 from airflow_agent_memory.hooks.results import Change
 
 _ANSWERS = {
@@ -15,6 +16,7 @@ _ANSWERS = {
     "replaced": "Corrected. The note is {id}.",
     "forgotten": "Forgot note {id}.",
     "proposed": "Proposed. It takes effect only once a person approves it.",
+    "held": "Done. It takes effect when this task succeeds.",
     "rejected": "Not done: a person has already rejected this change.",
 }
 
@@ -22,7 +24,7 @@ _ANSWERS = {
 async def remember(
     ctx: RunContext[Any],
     text: str,
-    scope: Literal["dag", "global"] = "dag",
+    scope: Literal["dag", "all_keys", "global"] | None = "dag",
     replaces: str | None = None,
     expires_in_days: float | None = None,
 ) -> str:
@@ -31,15 +33,28 @@ async def remember(
 
     Args:
         text: The fact, short and complete in itself. Never a secret.
-        scope: "dag" for this DAG's memory; "global" only for what holds for every DAG.
-        replaces: The id or text of a note that this one corrects.
-        expires_in_days: For a fact that will stop being true, how long it holds.
+        scope: Leave it out, unless the fact holds for every key, such as every customer ("all_keys"), or
+            for every DAG ("global").
+        replaces: The id of a note that this one corrects. Leave it out for a new fact.
+        expires_in_days: Leave it out, unless you know when the fact stops being true.
     """
     run = current_run(ctx)
-    old = replaces or None  # Some models fill in every argument.
     review = run.options.write == "review"
-    change = await run.attempt(lambda: run.hook.remember(text, scope, old, expires_in_days, review=review))
-    return _answer(ctx, change)
+
+    def save(old: str | None) -> Change:
+        # Some models fill in every argument, with null, 0 or "" for those that they do not need.
+        return run.hook.remember(text, scope or "dag", old or None, expires_in_days or None, review=review)
+
+    def correct_or_add() -> tuple[Change, str]:
+        try:
+            return save(replaces), ""
+        except NotFound:
+            if not replaces:
+                raise
+            return save(None), " `replaces` named no note, so no note was replaced."
+
+    saved = await run.attempt(correct_or_add)
+    return saved if isinstance(saved, str) else _answer(ctx, saved[0]) + saved[1]
 
 
 async def forget(ctx: RunContext[Any], note: str) -> str:

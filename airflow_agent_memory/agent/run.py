@@ -14,11 +14,15 @@ from airflow_agent_memory.core.options import MemoryOptions
 from airflow_agent_memory.hooks.memory import AgentMemoryHook
 
 if TYPE_CHECKING:
+    from airflow_agent_memory.agent.learning import Learning
     from airflow_agent_memory.agent.recording import Recording
 
 log = logging.getLogger(__name__)
 
 T = TypeVar("T")
+
+#: How a tool's answer starts when its call was refused, and when memory could not be reached.
+REFUSED, FAILED = "Refused:", "Failed:"
 
 
 @dataclass
@@ -31,12 +35,16 @@ class MemoryRun:
     preamble: list[str] = field(default_factory=list)
     #: The tools to offer, by name.
     tools: list[str] = field(default_factory=list)
+    #: Those of them that the model may no longer call.
+    withdrawn: set[str] = field(default_factory=set)
     #: How many writes had each outcome.
     outcomes: Counter[str] = field(default_factory=Counter)
     #: Arguments as the model sent them, by tool call id, name, and the masked text that stands for them.
     unmasked: dict[tuple[str | None, str, str], str] = field(default_factory=dict)
     #: Set if the agent is named.
     recording: Recording | None = None
+    #: Set if the run is learned from.
+    learning: Learning | None = None
 
     async def attempt(self, call: Callable[[], T]) -> T | str:
         """Make a tool's blocking call off the event loop. A refusal comes back as its reason."""
@@ -46,12 +54,12 @@ class MemoryRun:
             if not is_outage(error):
                 self.outcomes["refused"] += 1
                 log.info("Memory: a call was refused (%s).", error.code)
-                return f"Refused: {error}"
+                return f"{REFUSED} {error}"
             if self.options.on_error == "fail":
                 raise
             self.outcomes["failed"] += 1
             log.warning("Memory: a call failed, and the run goes on. %s", error)
-            return "Failed: memory cannot be reached now. Go on without it."
+            return f"{FAILED} memory cannot be reached now. Go on without it."
 
     def summary(self) -> str:
         counts = ", ".join(f"{count} {outcome}" for outcome, count in self.outcomes.items())

@@ -10,6 +10,7 @@ from pydantic_ai.toolsets import ToolsetTool
 
 from airflow_agent_memory.agent.masking import unmask_arguments
 from airflow_agent_memory.agent.run import MemoryRun
+from airflow_agent_memory.agent.withdrawal import WITHDRAWN
 
 #: Of the capability and of its toolset. A durable run records its steps under it.
 ID = "agent_memory"
@@ -42,5 +43,8 @@ class MemoryToolset(FunctionToolset[Any]):
     async def call_tool(
         self, name: str, tool_args: dict[str, Any], ctx: RunContext[Any], tool: ToolsetTool[Any]
     ) -> Any:
-        arguments = unmask_arguments(current_run(ctx), ctx.tool_call_id, tool_args)
+        run = current_run(ctx)
+        if name in run.withdrawn:
+            return WITHDRAWN
+        arguments = unmask_arguments(run, ctx.tool_call_id, tool_args)
         return await super().call_tool(name, arguments, ctx, tool)

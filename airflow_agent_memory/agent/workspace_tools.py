@@ -21,6 +21,7 @@ _ANSWERS = {
     "deleted": "Deleted {path}.",
     "unchanged": "{path} is like that already.",
     "proposed": "Proposed. {path} changes only once a person approves it.",
+    "held": "Done. {path} changes for others when this task succeeds.",
     "rejected": "Not done: a person has already rejected this change to {path}.",
 }
 

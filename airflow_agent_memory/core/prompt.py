@@ -56,7 +56,7 @@ def render(selection: Selection) -> str:
             parts.append(render_line(note))
     if selection.left_out:
         notes_are = "note is" if selection.left_out == 1 else "notes are"
-        parts.append(f"\n{selection.left_out} more {notes_are} not shown. Use `recall` to search them.\n")
+        parts.append(f"\n{selection.left_out} more {notes_are} not shown.\n")
     return "".join([*parts, _CLOSING])
 
 

@@ -49,7 +49,7 @@ def test_groups_notes_by_scope_and_heading():
         "- [000000000003] One session\n"
         "\n## DAG etl, key globex\n"
         "- [000000000004] Wants TSV\n"
-        "\n12 more notes are not shown. Use `recall` to search them.\n"
+        "\n12 more notes are not shown.\n"
         "</agent_memory>"
     )
 

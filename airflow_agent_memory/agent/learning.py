@@ -1,0 +1,183 @@
+"""``learn``: after a run, draws lessons from it and saves them. Nothing here may fail the task."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Collection
+from datetime import UTC, datetime
+from typing import Any
+
+from airflow.providers.common.ai.hooks.pydantic_ai import PydanticAIHook
+from pydantic_ai import AgentRunResult, DeferredToolRequests, RunContext
+from pydantic_ai.messages import UserPromptPart
+from pydantic_ai.models import Model, ModelRequestContext
+from pydantic_ai.settings import ModelSettings
+from pydantic_ai.usage import RunUsage
+
+from airflow_agent_memory import settings
+from airflow_agent_memory.agent import lesson_sources
+from airflow_agent_memory.agent.corrections import Corrections
+from airflow_agent_memory.agent.lesson_request import DraftLesson, LessonRequest
+from airflow_agent_memory.agent.recording import describe_failure
+from airflow_agent_memory.agent.run import MemoryRun, is_outage
+from airflow_agent_memory.agent.transcripts import user_text
+from airflow_agent_memory.core import lessons
+from airflow_agent_memory.core.errors import AgentMemoryError
+from airflow_agent_memory.core.lessons import Lesson, Source
+from airflow_agent_memory.hooks.masker import mask
+from airflow_agent_memory.hooks.memory import AgentMemoryHook
+from airflow_agent_memory.hooks.results import Note
+from airflow_agent_memory.hooks.task import RunningTask
+
+log = logging.getLogger(__name__)
+
+_MOST_CHARACTERS = 12_000
+_OLD_NOTES = 3
+# Left for the operator to finish in, before the task's execution_timeout.
+_SPARE_SECONDS = 5
+
+
+class Learning:
+    """
+    Learns from one run of an agent.
+
+    :param direct_hook: Saves people's corrections, which ``write="on_success"`` must not hold back.
+    """
+
+    def __init__(
+        self, run: MemoryRun, direct_hook: AgentMemoryHook, ctx: RunContext[Any], task: RunningTask | None
+    ) -> None:
+        self._run, self._direct_hook, self._task = run, direct_hook, task
+        self._context = ctx
+        self._model: Model | None = ctx.model if isinstance(ctx.model, Model) else None
+        self._settings = ModelSettings()
+        self._output_tools: Collection[str] = ()
+        self._prompt, self._first_run_id = _opening(ctx)
+        self._corrections, self._is_feedback = Corrections.of(task, direct_hook, self._prompt)
+
+    def before_request(self, ctx: RunContext[Any], request: ModelRequestContext) -> None:
+        # The context that ``wrap_run`` is given does not get the run's later messages.
+        self._context = ctx
+        self._output_tools = [tool.name for tool in request.model_request_parameters.output_tools]
+        if headers := (request.model_settings or {}).get("extra_headers"):
+            self._settings["extra_headers"] = headers  # A gateway may need them.
+
+    async def after(self, run: Awaitable[AgentRunResult[Any]]) -> AgentRunResult[Any]:
+        try:
+            result = await run
+        except Exception:  # Not after a kill or a time-out, which are no Exception.
+            await self._learn()
+            raise
+        if not isinstance(result.output, DeferredToolRequests):
+            await self._learn()
+        return result
+
+    async def _learn(self) -> None:
+        usage = RunUsage()
+        try:
+            seconds = self._seconds()
+            if seconds <= 0:
+                raise TimeoutError
+            async with asyncio.timeout(seconds):
+                await self._draw_and_save(usage)
+        except TimeoutError:
+            log.warning(
+                "Memory: learning ran out of time. See %s and execution_timeout.", settings.learn_timeout
+            )
+        except Exception as error:
+            log.warning(
+                "Memory: learning failed, which does not affect the task. %s", describe_failure(error)
+            )
+        if usage.requests:
+            log.info(
+                "Memory: the learning request used %d input and %d output tokens.",
+                usage.input_tokens,
+                usage.output_tokens,
+            )
+        if self._corrections and self._is_feedback:
+            await asyncio.to_thread(self._corrections.propose, self._prompt)
+
+    async def _draw_and_save(self, usage: RunUsage) -> None:
+        sources, old_notes, model = await asyncio.to_thread(self._prepare)
+        request = LessonRequest(sources, [note.text for note in old_notes])
+        drafts = await request.send(model, self._settings, usage)
+        log.info("Memory: the model drew %d lesson(s).", len(drafts))
+        await asyncio.to_thread(self._save_all, drafts, sources, old_notes)
+
+    def _prepare(self) -> tuple[list[Source], list[Note], Model]:
+        sources = [Source("prompt", lesson_sources.without_notes(self._prompt))]
+        if self._corrections and self._is_feedback:
+            request = lesson_sources.without_notes(self._corrections.request)
+            sources = [Source("prompt", request), Source("person", self._prompt)]
+        messages = self._context.messages
+        start = next((n for n, one in enumerate(messages) if one.run_id == self._first_run_id), len(messages))
+        sources += lesson_sources.tool_results(messages[start:], {*self._run.tools, *self._output_tools})
+        # Masked before the last cut, which could otherwise leave a part of a secret that is not recognised.
+        roughly = lessons.clipped(sources, 4 * _MOST_CHARACTERS)
+        sources = lessons.clipped([Source(one.kind, mask(one.text)) for one in roughly], _MOST_CHARACTERS)
+        query = "\n".join(source.text for source in sources)
+        old_notes = self._run.hook.recall(query, _OLD_NOTES) if query.strip() else []
+        conn_id = self._run.options.learn_conn_id
+        model = PydanticAIHook.get_hook(conn_id).get_conn() if conn_id else self._model
+        if model is None:
+            raise AgentMemoryError("This agent's model cannot be asked. Set learn_conn_id.")
+        return sources, old_notes, model
+
+    def _save_all(self, drafts: list[DraftLesson], sources: list[Source], old_notes: list[Note]) -> None:
+        quoted: set[str] = set()
+        for draft in drafts:
+            try:
+                # The person's words come first, in case the prompt has them too.
+                in_order = sorted(sources, key=lambda source: source.kind != "person")
+                lesson = lessons.check(draft.problem, draft.fix, draft.note, in_order)
+                if lesson.evidence.quote not in quoted:
+                    quoted.add(lesson.evidence.quote)
+                    self._save(lesson, draft, old_notes)
+            except lessons.Unsupported as reason:
+                log.info("Memory: a lesson was dropped, because %s.", reason)
+            except AgentMemoryError as error:
+                if is_outage(error):
+                    raise
+                self._run.outcomes["refused"] += 1
+                log.info("Memory: a lesson was refused. %s", error)
+
+    def _save(self, lesson: Lesson, draft: DraftLesson, old_notes: list[Note]) -> None:
+        is_correction = lesson.evidence.source == "person"
+        hook = self._direct_hook if is_correction else self._run.hook
+        named = dict(enumerate(old_notes, 1)).get(draft.corrects or draft.forgets)
+        if named and not lesson.touches(named.text):
+            named = None
+        forgets = named is not None and not draft.corrects
+        known = old_notes if forgets else [*old_notes, *hook.recall(lesson.text, _OLD_NOTES)]
+        if not forgets and any(lesson.is_said_by(note.text) for note in known):
+            self._run.outcomes["existing"] += 1
+        else:
+            old = named or next((note for note in known if lesson.updates(note.text)), None)
+            change = hook._learn(
+                None if forgets else lesson.text,
+                old.id if old else None,
+                lesson.evidence,
+                scope="all_keys" if draft.all_keys else "dag",
+                review=self._run.options.write == "review",
+            )
+            self._run.outcomes[change.outcome] += 1
+        if is_correction and self._corrections:
+            self._corrections.kept.add(self._prompt)
+
+    def _seconds(self) -> float:
+        limits = [float(settings.learn_timeout())]
+        if self._task and (timeout := self._task.context["task"].execution_timeout):
+            deadline = self._task.instance.start_date + timeout
+            limits.append((deadline - datetime.now(UTC)).total_seconds() - _SPARE_SECONDS)
+        return min(limits)
+
+
+def _opening(ctx: RunContext[Any]) -> tuple[str, str | None]:
+    """The prompt and the id of the run that got it. After a tool approval, that is the paused run."""
+    if ctx.prompt is None:
+        for message in reversed(ctx.messages):
+            for part in reversed(message.parts):
+                if isinstance(part, UserPromptPart):
+                    return user_text(part.content), message.run_id
+    return user_text(ctx.prompt or ""), ctx.run_id

@@ -1,0 +1,136 @@
+"""
+The request that asks a model for a run's lessons.
+
+Its wording is measured by ``benchmarks/learning``. Small models copy well but can hardly answer with an empty
+list, so a lesson first copies the problem, and then may say that there is no fix.
+"""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from pydantic import BaseModel, Field
+from pydantic_ai import Agent, NativeOutput, ToolOutput
+from pydantic_ai.messages import ModelMessage, ModelRequest, ModelResponse, TextPart, UserPromptPart
+from pydantic_ai.models import Model
+from pydantic_ai.settings import ModelSettings
+from pydantic_ai.usage import RunUsage, UsageLimits
+
+from airflow_agent_memory.core.lessons import Source
+
+MOST_LESSONS = 3
+NO_FIX = "none"
+
+# Enough for a model that reasons before it answers.
+_MOST_OUTPUT_TOKENS = 4000
+_LONGEST_OLD_NOTE = 400
+
+# "Copy", not "quote": told to quote, a small model opens with quotation marks and loses its place.
+_INSTRUCTIONS = """\
+You copy two things from a record, word for word. "problem" is its error message, or else its topic. "fix" is \
+the sentence that says what solved the problem, or that states a rule to follow from now on. If the record \
+has no such sentence, "fix" is "none". Never copy from old notes. If the record overrules an old note, give \
+its number in "corrects", or in "forgets" if nothing takes its place."""
+
+# Each is a record, the old notes beside it, and the lesson.
+_EXAMPLES: tuple[tuple[str, list[str], dict[str, object]], ...] = (
+    (
+        "Answer Initech, who wrote: Is the report ready? Always send it as a PDF.",
+        [],
+        {"problem": "Initech report", "fix": "Always send it as a PDF."},
+    ),
+    (
+        "Sum up this run, in verse for once.\n06:00 INFO copied 412 files\n06:01 INFO done",
+        [],
+        {"problem": NO_FIX, "fix": NO_FIX},
+    ),
+    (
+        "The DAG cache failed:\n11:02 ERROR redis.TimeoutError: no reply from host\nWhat should we do?",
+        ["redis.TimeoutError: use port 6380."],
+        {"problem": "redis.TimeoutError: no reply from host", "fix": NO_FIX},
+    ),
+    (
+        "Import stopped with exit code 3. It is a stale lock. Deleting import.lock cured it. Explain.",
+        ["Exports are due at noon."],
+        {"problem": "Import stopped with exit code 3.", "fix": "Deleting import.lock cured it."},
+    ),
+    (
+        "The DAG clicks failed:\n09:14 ERROR kafka.CommitFailedError: group rebalanced\n"
+        "A restart changed nothing. Lena set max_poll_records to 50, and it ran.\nWhat happened?",
+        ["kafka.CommitFailedError: restart the task."],
+        {
+            "problem": "kafka.CommitFailedError: group rebalanced",
+            "fix": "Lena set max_poll_records to 50, and it ran.",
+            "corrects": 1,
+        },
+    ),
+)
+
+_LABELS = {"prompt": "", "tool": "A tool returned:\n", "person": "A reviewer corrected the answer:\n"}
+
+
+class DraftLesson(BaseModel):
+    problem: str = Field(description="The error message or the topic, copied from the record.")
+    fix: str = Field(description='The fix that worked or the lasting rule, copied word for word, or "none".')
+    note: str = Field(
+        "", description="Only if the two quotes are unclear alone: one sentence made of the record's words."
+    )
+    corrects: int = Field(0, description="The number of an old note that this lesson replaces.")
+    forgets: int = Field(0, description="The number of an old note that the quote only says to drop.")
+    all_keys: bool = Field(False, description="True if the record says that it holds for every customer.")
+
+
+class Drafts(BaseModel):
+    """The lessons of the record."""
+
+    # The limit is only told to the model, since an answer with one lesson too many is still of use.
+    lessons: list[DraftLesson] = Field(json_schema_extra={"maxItems": MOST_LESSONS})
+
+
+@dataclass(frozen=True)
+class LessonRequest:
+    sources: Sequence[Source]
+    old_notes: Sequence[str]
+
+    async def send(self, model: Model, settings: ModelSettings, usage: RunUsage) -> list[DraftLesson]:
+        """One request, never repeated. ``usage`` gets its tokens, also if the answer is of no use."""
+        native = model.profile.get("supports_json_schema_output", False)
+        agent = Agent(
+            model,
+            output_type=NativeOutput(Drafts) if native else ToolOutput(Drafts),
+            instructions=_INSTRUCTIONS,
+            name="agent_memory_learning",
+            retries=0,
+        )
+        result = await agent.run(
+            _question(self.sources, self.old_notes),
+            message_history=_examples(),
+            model_settings={"temperature": 0, "max_tokens": _MOST_OUTPUT_TOKENS, **settings},
+            usage=usage,
+            usage_limits=UsageLimits(request_limit=1),
+        )
+        drafts = result.output.lessons
+        return [draft for draft in drafts if draft.fix.strip().lower() not in ("", NO_FIX)][:MOST_LESSONS]
+
+
+def _question(sources: Sequence[Source], old_notes: Sequence[str]) -> str:
+    record = "\n\n".join(_LABELS[source.kind] + source.text for source in sources)
+    record = record.replace("</record", "&lt;/record")
+    question = f"<record>\n{record}\n</record>\nCopy the record's problem, and the fix or rule if it has one."
+    if not old_notes:
+        return question
+    listed = "".join(
+        f"{number}. {' '.join(note.split())[:_LONGEST_OLD_NOTE]}\n"
+        for number, note in enumerate(old_notes, 1)
+    )
+    return f"Old notes:\n{listed}{question}"
+
+
+def _examples() -> list[ModelMessage]:
+    messages: list[ModelMessage] = []
+    for record, old_notes, lesson in _EXAMPLES:
+        messages.append(ModelRequest([UserPromptPart(_question([Source("prompt", record)], old_notes))]))
+        messages.append(ModelResponse([TextPart(json.dumps({"lessons": [lesson]}))]))
+    return messages

@@ -1,0 +1,70 @@
+"""What a run was told by others, which is all that a lesson may quote."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Collection, Iterator, Sequence
+
+from pydantic_ai.messages import ModelMessage, ModelResponse, RetryPromptPart, ToolReturnPart
+
+from airflow_agent_memory.core.lessons import Source
+
+_MOST_TOOL_RESULTS = 20
+_SHORTEST_ECHO = 20
+# A prompt may hold notes through the macro. Learning from those would only copy memory.
+_NOTES_BLOCK = re.compile(r"<agent_memory>.*?(?:</agent_memory>|\Z)", re.DOTALL)
+
+
+def without_notes(prompt: str) -> str:
+    return _NOTES_BLOCK.sub("", prompt).strip()
+
+
+def tool_results(messages: Sequence[ModelMessage], ignored_tools: Collection[str]) -> list[Source]:
+    """The latest results of the task's own tools, without what they only repeat of the model's arguments."""
+    arguments: list[str] = []
+    results: list[Source] = []
+    for message in messages:
+        if isinstance(message, ModelResponse):
+            for call in message.tool_calls:
+                arguments += (text for text in _strings(call.args_as_dict()) if len(text) >= _SHORTEST_ECHO)
+            continue
+        for part in message.parts:
+            if not isinstance(part, ToolReturnPart | RetryPromptPart):
+                continue
+            if part.tool_name is None or part.tool_name in ignored_tools:
+                continue
+            text = _as_lines(part.model_response_str() if isinstance(part, ToolReturnPart) else part.content)
+            for argument in arguments:
+                text = text.replace(argument, "[...]")
+            results.append(Source("tool", text))
+    return [result for result in dict.fromkeys(results) if result.text.strip()][-_MOST_TOOL_RESULTS:]
+
+
+def _as_lines(content: object) -> str:
+    """JSON as one line for each value, so that a quote is a sentence and not the whole answer."""
+    if not isinstance(content, str):
+        return ""  # The errors of the model's own arguments.
+    try:
+        return "\n".join(_lines(json.loads(content))) if content.startswith(("{", "[")) else content
+    except (ValueError, RecursionError):
+        return content
+
+
+def _lines(value: object, label: str = "") -> Iterator[str]:
+    if isinstance(value, dict):
+        for name, item in value.items():
+            yield from _lines(item, f"{name}: ")
+    elif isinstance(value, list):
+        for item in value:
+            yield from _lines(item, label)
+    else:
+        yield f"{label}{value}"
+
+
+def _strings(value: object) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _strings(item)
