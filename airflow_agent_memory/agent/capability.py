@@ -108,7 +108,8 @@ class AgentMemory(AbstractCapability[Any]):
         # Only the request is changed, so notes stay out of the transcript that goes to XCom or a session.
         if self.run.preamble:
             request_context.messages = _with_preamble(request_context.messages, self.run.preamble)
-        if newly := withdrawal.tools_to_withdraw(ctx, self.run.tools) - self.run.withdrawn:
+        stuck = withdrawal.tools_to_withdraw(ctx, self.run.tools, durable=self.run.durable)
+        if newly := stuck - self.run.withdrawn:
             log.info("Memory: withdrew %s, so that the model answers in time.", ", ".join(sorted(newly)))
             self.run.withdrawn |= newly
         if self.run.withdrawn:
@@ -139,6 +140,7 @@ class AgentMemory(AbstractCapability[Any]):
         run = MemoryRun(hook if options.agent is None else hook.for_agent(options.agent), options)
         if not options.enabled:
             return run
+        run.durable = task is not None and getattr(task.context["task"], "durable", False)
         if options.write == "on_success" and not options.read_only:
             # A durable run keeps its id over retries, and so takes over what its replayed calls held.
             run.hook = run.hook._holding(str(ctx.run_id))

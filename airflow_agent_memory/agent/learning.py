@@ -4,14 +4,18 @@ from __future__ import annotations
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Collection
+from collections.abc import Awaitable, Callable, Collection
+from contextlib import suppress
 from datetime import UTC, datetime
+from functools import partial
 from typing import Any
 
 from airflow.providers.common.ai.hooks.pydantic_ai import PydanticAIHook
 from pydantic_ai import AgentRunResult, DeferredToolRequests, RunContext
+from pydantic_ai.exceptions import ModelAPIError, RunCancelled
 from pydantic_ai.messages import UserPromptPart
 from pydantic_ai.models import Model, ModelRequestContext
+from pydantic_ai.models.fallback import FallbackModel
 from pydantic_ai.settings import ModelSettings
 from pydantic_ai.usage import RunUsage
 
@@ -19,12 +23,13 @@ from airflow_agent_memory import settings
 from airflow_agent_memory.agent import lesson_sources
 from airflow_agent_memory.agent.corrections import Corrections
 from airflow_agent_memory.agent.lesson_request import DraftLesson, LessonRequest
+from airflow_agent_memory.agent.lesson_saving import OLD_NOTES, LessonSaver
 from airflow_agent_memory.agent.recording import describe_failure
-from airflow_agent_memory.agent.run import MemoryRun, is_outage
+from airflow_agent_memory.agent.run import MemoryRun
 from airflow_agent_memory.agent.transcripts import user_text
 from airflow_agent_memory.core import lessons
 from airflow_agent_memory.core.errors import AgentMemoryError
-from airflow_agent_memory.core.lessons import Lesson, Source
+from airflow_agent_memory.core.lessons import Source
 from airflow_agent_memory.hooks.masker import mask
 from airflow_agent_memory.hooks.memory import AgentMemoryHook
 from airflow_agent_memory.hooks.results import Note
@@ -33,7 +38,6 @@ from airflow_agent_memory.hooks.task import RunningTask
 log = logging.getLogger(__name__)
 
 _MOST_CHARACTERS = 12_000
-_OLD_NOTES = 3
 # Left for the operator to finish in, before the task's execution_timeout.
 _SPARE_SECONDS = 5
 
@@ -66,6 +70,8 @@ class Learning:
     async def after(self, run: Awaitable[AgentRunResult[Any]]) -> AgentRunResult[Any]:
         try:
             result = await run
+        except RunCancelled:
+            raise
         except Exception:  # Not after a kill or a time-out, which are no Exception.
             await self._learn()
             raise
@@ -75,20 +81,7 @@ class Learning:
 
     async def _learn(self) -> None:
         usage = RunUsage()
-        try:
-            seconds = self._seconds()
-            if seconds <= 0:
-                raise TimeoutError
-            async with asyncio.timeout(seconds):
-                await self._draw_and_save(usage)
-        except TimeoutError:
-            log.warning(
-                "Memory: learning ran out of time. See %s and execution_timeout.", settings.learn_timeout
-            )
-        except Exception as error:
-            log.warning(
-                "Memory: learning failed, which does not affect the task. %s", describe_failure(error)
-            )
+        await self._contained("learning", lambda: self._draw_and_save(usage), _SPARE_SECONDS)
         if usage.requests:
             log.info(
                 "Memory: the learning request used %d input and %d output tokens.",
@@ -96,14 +89,42 @@ class Learning:
                 usage.output_tokens,
             )
         if self._corrections and self._is_feedback:
-            await asyncio.to_thread(self._corrections.propose, self._prompt)
+            propose = partial(asyncio.to_thread, self._corrections.propose, self._prompt)
+            await self._contained("proposing the feedback", propose, _SPARE_SECONDS / 2)
+
+    async def _contained(self, what: str, work: Callable[[], Awaitable[None]], spare: float) -> None:
+        """Do the work within the time that is left, and only log its failure."""
+        try:
+            seconds = self._seconds(spare)
+            if seconds <= 0:
+                raise TimeoutError
+            async with asyncio.timeout(seconds):
+                await work()
+        except TimeoutError:
+            log.warning(
+                "Memory: %s ran out of time. See %s and execution_timeout.", what, settings.learn_timeout
+            )
+        except Exception as error:
+            log.warning(
+                "Memory: %s failed, which does not affect the task. %s", what, describe_failure(error)
+            )
 
     async def _draw_and_save(self, usage: RunUsage) -> None:
         sources, old_notes, model = await asyncio.to_thread(self._prepare)
-        request = LessonRequest(sources, [note.text for note in old_notes])
-        drafts = await request.send(model, self._settings, usage)
+        drafts = await self._ask(LessonRequest(sources, [note.text for note in old_notes]), model, usage)
         log.info("Memory: the model drew %d lesson(s).", len(drafts))
-        await asyncio.to_thread(self._save_all, drafts, sources, old_notes)
+        saver = LessonSaver(self._run, self._direct_hook, sources, old_notes)
+        await asyncio.to_thread(saver.save_all, drafts)
+        if self._corrections and saver.kept_feedback:
+            self._corrections.kept.add(self._prompt)
+
+    async def _ask(self, request: LessonRequest, model: Model, usage: RunUsage) -> list[DraftLesson]:
+        """Fallback models are asked one by one, since each may need its own kind of structured output."""
+        *earlier, last = model.models if isinstance(model, FallbackModel) else [model]
+        for candidate in earlier:
+            with suppress(ModelAPIError):
+                return await request.send(candidate, self._settings, usage)
+        return await request.send(last, self._settings, usage)
 
     def _prepare(self) -> tuple[list[Source], list[Note], Model]:
         sources = [Source("prompt", lesson_sources.without_notes(self._prompt))]
@@ -117,59 +138,18 @@ class Learning:
         roughly = lessons.clipped(sources, 4 * _MOST_CHARACTERS)
         sources = lessons.clipped([Source(one.kind, mask(one.text)) for one in roughly], _MOST_CHARACTERS)
         query = "\n".join(source.text for source in sources)
-        old_notes = self._run.hook.recall(query, _OLD_NOTES) if query.strip() else []
+        old_notes = self._run.hook.recall(query, OLD_NOTES) if query.strip() else []
         conn_id = self._run.options.learn_conn_id
         model = PydanticAIHook.get_hook(conn_id).get_conn() if conn_id else self._model
         if model is None:
             raise AgentMemoryError("This agent's model cannot be asked. Set learn_conn_id.")
         return sources, old_notes, model
 
-    def _save_all(self, drafts: list[DraftLesson], sources: list[Source], old_notes: list[Note]) -> None:
-        quoted: set[str] = set()
-        for draft in drafts:
-            try:
-                # The person's words come first, in case the prompt has them too.
-                in_order = sorted(sources, key=lambda source: source.kind != "person")
-                lesson = lessons.check(draft.problem, draft.fix, draft.note, in_order)
-                if lesson.evidence.quote not in quoted:
-                    quoted.add(lesson.evidence.quote)
-                    self._save(lesson, draft, old_notes)
-            except lessons.Unsupported as reason:
-                log.info("Memory: a lesson was dropped, because %s.", reason)
-            except AgentMemoryError as error:
-                if is_outage(error):
-                    raise
-                self._run.outcomes["refused"] += 1
-                log.info("Memory: a lesson was refused. %s", error)
-
-    def _save(self, lesson: Lesson, draft: DraftLesson, old_notes: list[Note]) -> None:
-        is_correction = lesson.evidence.source == "person"
-        hook = self._direct_hook if is_correction else self._run.hook
-        named = dict(enumerate(old_notes, 1)).get(draft.corrects or draft.forgets)
-        if named and not lesson.touches(named.text):
-            named = None
-        forgets = named is not None and not draft.corrects
-        known = old_notes if forgets else [*old_notes, *hook.recall(lesson.text, _OLD_NOTES)]
-        if not forgets and any(lesson.is_said_by(note.text) for note in known):
-            self._run.outcomes["existing"] += 1
-        else:
-            old = named or next((note for note in known if lesson.updates(note.text)), None)
-            change = hook._learn(
-                None if forgets else lesson.text,
-                old.id if old else None,
-                lesson.evidence,
-                scope="all_keys" if draft.all_keys else "dag",
-                review=self._run.options.write == "review",
-            )
-            self._run.outcomes[change.outcome] += 1
-        if is_correction and self._corrections:
-            self._corrections.kept.add(self._prompt)
-
-    def _seconds(self) -> float:
+    def _seconds(self, spare: float) -> float:
         limits = [float(settings.learn_timeout())]
         if self._task and (timeout := self._task.context["task"].execution_timeout):
             deadline = self._task.instance.start_date + timeout
-            limits.append((deadline - datetime.now(UTC)).total_seconds() - _SPARE_SECONDS)
+            limits.append((deadline - datetime.now(UTC)).total_seconds() - spare)
         return min(limits)
 
 

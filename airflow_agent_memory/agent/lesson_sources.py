@@ -27,7 +27,7 @@ def tool_results(messages: Sequence[ModelMessage], ignored_tools: Collection[str
     for message in messages:
         if isinstance(message, ModelResponse):
             for call in message.tool_calls:
-                arguments += (text for text in _strings(call.args_as_dict()) if len(text) >= _SHORTEST_ECHO)
+                arguments += (text for text in _strings(call.args_as_dict()) if _could_be_quoted(text))
             continue
         for part in message.parts:
             if not isinstance(part, ToolReturnPart | RetryPromptPart):
@@ -39,6 +39,11 @@ def tool_results(messages: Sequence[ModelMessage], ignored_tools: Collection[str
                 text = text.replace(argument, "[...]")
             results.append(Source("tool", text))
     return [result for result in dict.fromkeys(results) if result.text.strip()][-_MOST_TOOL_RESULTS:]
+
+
+def _could_be_quoted(argument: str) -> bool:
+    """A name or a number that a result repeats is no claim, and the result may need it to make sense."""
+    return len(argument) >= _SHORTEST_ECHO or len(argument.split()) >= 3
 
 
 def _as_lines(content: object) -> str:

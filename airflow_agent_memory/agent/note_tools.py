@@ -47,7 +47,7 @@ async def remember(
 
     def correct_or_add() -> tuple[Change, str]:
         try:
-            return save(replaces), ""
+            return save(replaces and replaces.strip()), ""
         except NotFound:
             if not replaces:
                 raise

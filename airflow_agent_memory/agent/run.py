@@ -37,6 +37,8 @@ class MemoryRun:
     tools: list[str] = field(default_factory=list)
     #: Those of them that the model may no longer call.
     withdrawn: set[str] = field(default_factory=set)
+    #: Whether a retry replays this run's steps.
+    durable: bool = False
     #: How many writes had each outcome.
     outcomes: Counter[str] = field(default_factory=Counter)
     #: Arguments as the model sent them, by tool call id, name, and the masked text that stands for them.

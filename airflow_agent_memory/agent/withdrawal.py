@@ -1,7 +1,7 @@
 """
 Takes memory tools away from a model that is stuck on them, so that memory does not make the run fail.
 
-Everything is worked out from the run's messages, so a durable retry that replays them decides the same.
+A durable run works everything out from its messages, so that a retry which replays them decides the same.
 """
 
 from __future__ import annotations
@@ -13,7 +13,14 @@ from dataclasses import replace
 from typing import Any
 
 from pydantic_ai import RunContext
-from pydantic_ai.messages import ModelMessage, ModelRequest, RetryPromptPart, ToolReturnPart, UserPromptPart
+from pydantic_ai.messages import (
+    ModelMessage,
+    ModelRequest,
+    ModelResponse,
+    RetryPromptPart,
+    ToolReturnPart,
+    UserPromptPart,
+)
 from pydantic_ai.models import ModelRequestContext
 
 from airflow_agent_memory.agent.run import FAILED, REFUSED
@@ -39,7 +46,10 @@ def stuck_tools(messages: Sequence[ModelMessage], tools: Collection[str]) -> tup
     for message in messages:
         if not isinstance(message, ModelRequest):
             for call in message.tool_calls:
-                calls[call.tool_call_id] = (call.tool_name, json.dumps(call.args_as_dict(), sort_keys=True))
+                calls[call.tool_call_id] = (
+                    call.tool_name,
+                    json.dumps(call.args_as_dict(), sort_keys=True, default=str),
+                )
             continue
         results = {
             calls[part.tool_call_id]: part
@@ -62,16 +72,21 @@ def stuck_tools(messages: Sequence[ModelMessage], tools: Collection[str]) -> tup
     return stuck, last_was_wasted
 
 
-def tools_to_withdraw(ctx: RunContext[Any], tools: Collection[str]) -> set[str]:
+def tools_to_withdraw(ctx: RunContext[Any], tools: Collection[str], *, durable: bool) -> set[str]:
     """The stuck tools, or all of them when the run's usage limits leave just enough to answer."""
     own_messages = [message for message in ctx.messages if message.run_id == ctx.run_id]
     stuck, last_was_wasted = stuck_tools(own_messages, tools)
+    requests, tool_calls = ctx.usage.requests, ctx.usage.tool_calls
+    if durable:
+        # While a retry replays, its usage already counts the later steps of the earlier try.
+        requests = sum(isinstance(message, ModelResponse) for message in own_messages)
+        tool_calls = sum(isinstance(part, ToolReturnPart) for one in own_messages for part in one.parts)
     if limits := ctx.usage_limits:
         # A model that is going in circles may need one more request to notice that the tools are gone.
         needed = 2 if last_was_wasted else 1
-        if limits.request_limit is not None and limits.request_limit - ctx.usage.requests <= needed:
+        if limits.request_limit is not None and limits.request_limit - requests <= needed:
             return set(tools)
-        if limits.tool_calls_limit is not None and ctx.usage.tool_calls >= limits.tool_calls_limit:
+        if limits.tool_calls_limit is not None and tool_calls >= limits.tool_calls_limit:
             return set(tools)
     return stuck
 

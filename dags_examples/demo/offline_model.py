@@ -11,22 +11,24 @@ _NOTE = re.compile(r"^- \[\w+\] (.+)$", re.MULTILINE)
 _ERROR_CODE = re.compile(r"\b[A-Z]{2,}-\d+\b")
 _ERROR_CLASS = re.compile(r"\b\w+(?:Error|Exception)\b")
 _CAUSE = re.compile(r"caused by: *(.+)", re.IGNORECASE)
-_REMEMBER = re.compile(r"\bremember (?:that|this:) (.+)", re.IGNORECASE)
+_REMEMBER = re.compile(r"\bremember (?:that|this:)\s(.+)", re.IGNORECASE)
 
 
 def respond(request: Request) -> Reply:
     if "response_format" in request.body:
+        # The messages before the last are the request's examples.
         return json.dumps({"lessons": _lessons(request.texts("user")[-1])})
     return answer if isinstance(answer := _decide(request), Call) else f"[offline stand-in] {answer}"
 
 
-def _lessons(evidence: str) -> list[dict[str, str]]:
-    """The answer to the learning request that follows a run."""
-    if wish := _REMEMBER.search(evidence):
-        return [{"quote": wish[0], "text": wish[1]}]
-    error = _ERROR_CODE.search(evidence) or _ERROR_CLASS.search(evidence)
-    if error and (cause := _CAUSE.search(evidence)):
-        return [{"quote": cause[0], "text": f"{error[0]} is caused by {cause[1]}"}]
+def _lessons(question: str) -> list[dict[str, str]]:
+    """The answer to the learning request that follows a run. Old notes come before its record."""
+    record = question.partition("<record>")[2]
+    if wish := _REMEMBER.search(record):
+        return [{"problem": "", "fix": wish[1]}]
+    error = _ERROR_CODE.search(record) or _ERROR_CLASS.search(record)
+    if error and (cause := _CAUSE.search(record)):
+        return [{"problem": error[0], "fix": cause[0]}]
     return []
 
 
@@ -44,5 +46,5 @@ def _decide(request: Request) -> str | Call:
         return f"I have seen {error[0]} before. {known[0]}"
     if not (cause := _CAUSE.search(question)):
         return f"{error[0]} is new to me, and the log does not show its cause."
-    finding = f"{error[0]} is caused by {cause[1]}"
-    return Call("remember", text=finding) if may_write else finding
+    # Like many real models, it does not think of saving this. `learn` does.
+    return f"{error[0]} is caused by {cause[1]}"

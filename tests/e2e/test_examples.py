@@ -3,6 +3,7 @@
 from datetime import UTC, datetime, timedelta
 
 import sqlalchemy as sa
+from airflow.providers.common.ai.utils.hitl_review import XCOM_AGENT_OUTPUT_PREFIX
 
 from airflow_agent_memory.store.tables.notes import revision, scope
 from dags_examples.demo import offline_model
@@ -18,15 +19,17 @@ def notes(airflow, dag_id, **params):
 
 def test_triage_recognises_an_error_only_for_the_dag_that_had_it(airflow, model):
     model.script(offline_model.respond, offline_model.respond, when="ORA-00054")
-    error = "ORA-00054: resource busy"
+    error = "DatabaseError: ORA-00054: resource busy"
     airflow.run("failure_triage", {"failed_dag_id": "orders", "log": f"{error}\nCaused by: the reindex job"})
+    (lesson,) = notes(airflow, "failure_triage", key="orders")
+    assert lesson.startswith(error)
+    assert lesson.endswith("Caused by: the reindex job")
 
     same_dag = airflow.trigger("failure_triage", {"failed_dag_id": "orders", "log": error})
     other_dag = airflow.trigger("failure_triage", {"failed_dag_id": "billing", "log": error})
 
-    assert "seen ORA-00054 before. ORA-00054 is caused by the reindex job" in same_dag.wait().xcom("triage")
+    assert f"seen ORA-00054 before. {lesson}" in same_dag.wait().xcom("triage")
     assert "ORA-00054 is new to me" in other_dag.wait().xcom("triage")
-    assert notes(airflow, "failure_triage", key="orders") == ["ORA-00054 is caused by the reindex job"]
     assert notes(airflow, "failure_triage", key="billing") == []
 
 
@@ -98,3 +101,22 @@ def backdate_history(airflow, dag_id, moment):
     scopes = sa.select(scope.c.id).where(scope.c.dag_id == dag_id)
     with sa.create_engine(airflow.database_url, poolclass=sa.NullPool).begin() as connection:
         connection.execute(revision.update().where(revision.c.scope_id.in_(scopes)).values(created_at=moment))
+
+
+def test_a_rejected_draft_keeps_the_reviewers_correction_and_drops_the_models_note(airflow, model):
+    correction = "Status updates always link to the status page."
+    script = model.script(Call("remember", text="The dashboard is always late."), "A draft.")
+    model.script(offline_model.respond, when=correction)
+    run = airflow.trigger("reviewed_update", {"incident": script.prompt})
+
+    def review(draft, action, **body):
+        shown = f"{run.path}/taskInstances/draft/xcomEntries/{XCOM_AGENT_OUTPUT_PREFIX}{draft}"
+        airflow.wait_for(lambda: airflow.client().get(shown).is_success, f"draft {draft}", timeout=120)
+        task = {"dag_id": run.dag_id, "run_id": run.run_id, "task_id": "draft"}
+        airflow.client().post(f"/hitl-review/sessions/{action}", params=task, json=body).raise_for_status()
+
+    review(1, "feedback", feedback=f"Please remember this:\n{correction}")
+    review(2, "reject")
+    run.wait("failed")
+
+    assert notes(airflow, "reviewed_update") == [correction]

@@ -1,5 +1,6 @@
 """The operator where it takes a scheduler: concurrent runs, retries, clears and pauses for people."""
 
+import json
 import threading
 
 import pytest
@@ -94,10 +95,13 @@ def test_a_durable_retry_replays_and_a_clear_after_success_starts_afresh(airflow
     assert memory(airflow, "operator_durable") == "- An old note\n- A new note\n"
 
 
-def test_a_run_resumed_after_tool_approval_keeps_its_prompt_and_tools(airflow, model):
+def test_a_run_resumed_after_tool_approval_keeps_its_prompt_and_tools_and_learns_once(airflow, model):
     save(airflow, "operator_approval", "- An old note\n")
     script = model.script(Call("remember", text="Before"), Call("charge"), Call("remember", text="After"))
-    run = airflow.trigger("operator_approval", {"prompt": script.prompt})
+    rule = "Cards are always charged in euros."
+    lessons = json.dumps({"lessons": [{"problem": "Cards", "fix": rule}]})
+    learning = model.script(lessons, when="A tool returned:\nCharged.")
+    run = airflow.trigger("operator_approval", {"prompt": f"{script.prompt}\n{rule}"})
     # The scheduler fails a task that is answered before it has seen the first process end.
     ended = "TaskInstance Finished: dag_id=operator_approval"
     airflow.wait_for(lambda: ended in airflow.services["scheduler"].log.read_text(), "the pause")
@@ -106,7 +110,8 @@ def test_a_run_resumed_after_tool_approval_keeps_its_prompt_and_tools(airflow, m
     run.wait()
     first, *_, last = script.requests
     assert last.messages[: len(first.messages)] == first.messages
-    assert memory(airflow, "operator_approval") == "- An old note\n- Before\n- After\n"
+    assert memory(airflow, "operator_approval") == f"- An old note\n- Before\n- After\n- {rule}\n"
+    assert (len(script.requests), len(learning.requests)) == (4, 1)
 
 
 def test_a_reviewers_feedback_can_be_remembered(airflow, model):

@@ -29,7 +29,9 @@ with DAG("operator_durable", default_args={"retries": 1, "retry_delay": timedelt
     AgentOperator(task_id="agent", messages=MESSAGES, memory=True, toolsets=[billing], durable=True)
 
 with DAG("operator_approval"):
-    AgentOperator(task_id="agent", messages=MESSAGES, memory=True, toolsets=[billing.approval_required()])
+    AgentOperator(
+        task_id="agent", messages=MESSAGES, memory={"learn": True}, toolsets=[billing.approval_required()]
+    )
 
 with DAG("operator_review"):
     AgentOperator(
