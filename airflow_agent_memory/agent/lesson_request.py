@@ -18,7 +18,7 @@ from pydantic_ai.models import Model
 from pydantic_ai.settings import ModelSettings
 from pydantic_ai.usage import RunUsage, UsageLimits
 
-from airflow_agent_memory.core.lessons import Source
+from airflow_agent_memory.core.lessons import Source, share_in
 
 MOST_LESSONS = 3
 NO_FIX = "none"
@@ -26,13 +26,14 @@ NO_FIX = "none"
 # Enough for a model that reasons before it answers.
 _MOST_OUTPUT_TOKENS = 4000
 _LONGEST_OLD_NOTE = 400
+_CLOSE = 0.25
 
 # "Copy", not "quote": told to quote, a small model opens with quotation marks and loses its place.
 _INSTRUCTIONS = """\
-You copy two things from a record, word for word. "problem" is its error message, or else its topic. "fix" is \
-the sentence that says what solved the problem, or that states a rule to follow from now on. If the record \
-has no such sentence, "fix" is "none". Never copy from old notes. If the record overrules an old note, give \
-its number in "corrects", or in "forgets" if nothing takes its place."""
+You copy two things from a record, word for word. "problem" is its error message, or else its topic. "fix" \
+is the sentence that says what solved the problem, or that states a rule to follow from now on. If the \
+record has no such sentence, "fix" is "none". Never copy from old notes. If the record overrules an old \
+note, give its number in "corrects", or in "forgets" if nothing takes its place."""
 
 # Each is a record, the old notes beside it, and the lesson.
 _EXAMPLES: tuple[tuple[str, list[str], dict[str, object]], ...] = (
@@ -52,11 +53,6 @@ _EXAMPLES: tuple[tuple[str, list[str], dict[str, object]], ...] = (
         {"problem": "redis.TimeoutError: no reply from host", "fix": NO_FIX},
     ),
     (
-        "Import stopped with exit code 3. It is a stale lock. Deleting import.lock cured it. Explain.",
-        ["Exports are due at noon."],
-        {"problem": "Import stopped with exit code 3.", "fix": "Deleting import.lock cured it."},
-    ),
-    (
         "The DAG clicks failed:\n09:14 ERROR kafka.CommitFailedError: group rebalanced\n"
         "A restart changed nothing. Lena set max_poll_records to 50, and it ran.\nWhat happened?",
         ["kafka.CommitFailedError: restart the task."],
@@ -65,6 +61,11 @@ _EXAMPLES: tuple[tuple[str, list[str], dict[str, object]], ...] = (
             "fix": "Lena set max_poll_records to 50, and it ran.",
             "corrects": 1,
         },
+    ),
+    (
+        "Import stopped with exit code 3. It is a stale lock. Deleting import.lock cured it. Explain.",
+        [],
+        {"problem": "Import stopped with exit code 3.", "fix": "Deleting import.lock cured it."},
     ),
 )
 
@@ -119,12 +120,11 @@ def _question(sources: Sequence[Source], old_notes: Sequence[str]) -> str:
     record = "\n\n".join(_LABELS[source.kind] + source.text for source in sources)
     record = record.replace("</record", "&lt;/record")
     question = f"<record>\n{record}\n</record>\nCopy the record's problem, and the fix or rule if it has one."
-    if not old_notes:
+    # A small model copies from whatever it is shown, so a note that the record cannot overrule is left out.
+    close = [(number, note) for number, note in enumerate(old_notes, 1) if share_in(note, record) >= _CLOSE]
+    if not close:
         return question
-    listed = "".join(
-        f"{number}. {' '.join(note.split())[:_LONGEST_OLD_NOTE]}\n"
-        for number, note in enumerate(old_notes, 1)
-    )
+    listed = "".join(f"{number}. {' '.join(note.split())[:_LONGEST_OLD_NOTE]}\n" for number, note in close)
     return f"Old notes:\n{listed}{question}"
 
 
@@ -132,5 +132,7 @@ def _examples() -> list[ModelMessage]:
     messages: list[ModelMessage] = []
     for record, old_notes, lesson in _EXAMPLES:
         messages.append(ModelRequest([UserPromptPart(_question([Source("prompt", record)], old_notes))]))
-        messages.append(ModelResponse([TextPart(json.dumps({"lessons": [lesson]}))]))
+        # With no spaces: under a repetition penalty, a small model garbles the start of each spaced value.
+        answer = json.dumps({"lessons": [lesson]}, separators=(",", ":"))
+        messages.append(ModelResponse([TextPart(answer)]))
     return messages

@@ -48,6 +48,12 @@ _ONE_OFF = re.compile(
     r"(?:today|this time|this run) only)\b",
     re.IGNORECASE,
 )
+_REQUEST = re.compile(
+    r"(?:please )?(?:write|draft|reply|answer|explain|summari[sz]e|sum up|describe|triage|diagnose|"
+    r"analy[sz]e|investigate|review|report|suggest|advise|tell|say|give|thanks?|look up|find out) "
+    r"(?!.*\b(?:always|never|every|from now on)\b)",
+    re.IGNORECASE,
+)
 _DID_NOT_HELP = re.compile(
     r"\b(?:(?:did not|didn.t|does not|doesn.t) (?:help|work|fix)|"
     r"(?:changed|did) nothing|no (?:effect|difference))",
@@ -89,9 +95,8 @@ class Lesson:
 
     def touches(self, old_note: str) -> bool:
         """Whether they have enough in common that the lesson can be a reason to correct or forget it."""
-        known = set(terms(old_note))
-        shared = known & set(terms(f"{self.subject} {self.evidence.quote}"))
-        return bool(shared) and len(shared) >= 0.3 * len(known)
+        has_same_subject = len(terms(self.subject)) > 1 and self.is_about(old_note)
+        return has_same_subject or share_in(old_note, f"{self.subject} {self.evidence.quote}") >= 0.5
 
     def updates(self, old_note: str) -> bool:
         """Whether it gives a new value to a setting that the old note names for the same subject."""
@@ -126,7 +131,7 @@ def check(subject: str, quote: str, wording: str, sources: Sequence[Source]) -> 
     if _is_faithful(wording, said, sources):
         return Lesson(wording.strip(), subject, evidence)
     repeats_subject = set(terms(subject)) <= set(terms(said))
-    return Lesson(said if repeats_subject else f"{subject}: {said}", subject, evidence)
+    return Lesson(said if repeats_subject else f"{subject}. {said}", subject, evidence)
 
 
 def find_quote(quote: str, sources: Sequence[Source], least_words: int = 3) -> Evidence | None:
@@ -153,6 +158,12 @@ def find_quote(quote: str, sources: Sequence[Source], least_words: int = 3) -> E
     return None
 
 
+def share_in(note: str, text: str) -> float:
+    """The share of a note's terms that the text has too."""
+    own = set(terms(note))
+    return len(own & set(terms(text))) / len(own) if own else 0.0
+
+
 def clipped(sources: Sequence[Source], most: int) -> list[Source]:
     """The sources within ``most`` characters together. A long one keeps its start and its end."""
     kept: dict[int, Source] = {}
@@ -176,6 +187,8 @@ def _require_lasting_fact(evidence: Evidence, about: Evidence | None) -> None:
         return
     if _GUESS.search(quote) or quote.endswith("?"):
         raise Unsupported("its quote is a guess or a question")
+    if _REQUEST.match(quote):
+        raise Unsupported("its quote is the request of this run")
     if _ROUTINE.search(quote) and (about is None or _ROUTINE.search(about.quote)):
         raise Unsupported("its quote is a routine log line")
     is_its_own_subject = about is None or about.quote in quote
@@ -187,10 +200,10 @@ def _require_lasting_fact(evidence: Evidence, about: Evidence | None) -> None:
 def _subject(copied: str, about: Evidence | None, sources: Sequence[Source]) -> str:
     """The whole error line if it is one, since a later run is matched on it. Else the model's few words."""
     if about and _ERROR.search(about.quote) and _MASK not in about.quote:
-        return _without_log_prefix(about.quote).rstrip(".:")
+        return _without_log_prefix(about.quote).rstrip(".:?!")
     known = {word for source in sources for word in _words(source.text)}
     words = [word for word in copied.split() if _words(word) and set(_words(word)) <= known]
-    return _without_log_prefix(" ".join(words))[:_LONGEST_SENTENCE].strip("'\".:, ")
+    return _without_log_prefix(" ".join(words))[:_LONGEST_SENTENCE].strip("'\".:,?! ")
 
 
 def _is_faithful(wording: str, said: str, sources: Sequence[Source]) -> bool:
