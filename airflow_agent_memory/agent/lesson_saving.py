@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Literal
 
 from airflow_agent_memory import settings
@@ -12,7 +13,7 @@ from airflow_agent_memory.agent.run import MemoryRun, is_outage
 from airflow_agent_memory.core import lessons
 from airflow_agent_memory.core.errors import AgentMemoryError
 from airflow_agent_memory.core.lessons import Lesson, Source
-from airflow_agent_memory.core.scope import Scope
+from airflow_agent_memory.core.tokens import terms
 from airflow_agent_memory.hooks.memory import AgentMemoryHook
 from airflow_agent_memory.hooks.results import Note
 
@@ -20,7 +21,6 @@ log = logging.getLogger(__name__)
 
 #: How many of the closest notes a lesson is compared with.
 OLD_NOTES = 3
-_PAGE_SIZE, _MOST_PROPOSALS = 100, 1000
 
 
 class LessonSaver:
@@ -48,9 +48,7 @@ class LessonSaver:
         quoted: set[str] = set()
         for draft in drafts:
             try:
-                # A rejection is remembered by its text, so a proposal must not depend on the model's wording.
-                wording = "" if self._needs_review(draft) else draft.note
-                lesson = lessons.check(draft.problem, draft.fix, wording, self._sources)
+                lesson = self._check(draft)
                 if lesson.evidence.quote not in quoted:
                     quoted.add(lesson.evidence.quote)
                     self._run.outcomes[self._save(lesson, draft)] += 1
@@ -73,31 +71,26 @@ class LessonSaver:
         if named and not draft.corrects and not lesson.is_said_by(named.text):
             return hook._learn(None, named.id, lesson.evidence, review=review).outcome
         known = [*self._old_notes, *hook.recall(lesson.text, OLD_NOTES)]
-        if any(lesson.is_said_by(note.text) for note in known):
+        if any(_is_known(lesson, note.text) for note in known):
             return "existing"
         old = named or next((note for note in known if lesson.updates(note.text)), None)
         scope: Literal["dag", "all_keys"] = "all_keys" if draft.all_keys else "dag"
-        waiting = _proposed_texts(hook, hook._scope(scope)) if self._needs_review(draft) else []
-        # Sent in the words of the proposal that already waits, it counts as a repeat of that one.
-        text = next((text for text in waiting if lesson.is_said_by(text)), lesson.text)
-        return hook._learn(text, old.id if old else None, lesson.evidence, scope=scope, review=review).outcome
+        old_id = old.id if old else None
+        return hook._learn(lesson.text, old_id, lesson.evidence, scope=scope, review=review).outcome
+
+    def _check(self, draft: DraftLesson) -> Lesson:
+        if not self._needs_review(draft):
+            return lessons.check(draft.problem, draft.fix, draft.note, self._sources)
+        # A repeated or rejected proposal is recognised by its text, so the model must not choose its words.
+        about = lessons.find_quote(draft.problem, self._sources, least_words=1)
+        return lessons.check(about.quote if about else draft.problem, draft.fix, "", self._sources)
 
     def _needs_review(self, draft: DraftLesson) -> bool:
         leaves_its_key = draft.all_keys and self._run.hook.key is not None
         return leaves_its_key or self._run.options.write == "review" or settings.require_review()
 
 
-def _proposed_texts(hook: AgentMemoryHook, scope: Scope) -> list[str]:
-    """The notes that wait for review in that scope."""
-    texts: list[str] = []
-    for offset in range(0, _MOST_PROPOSALS, _PAGE_SIZE):
-        params = {"dag_id": scope.dag_id, "limit": _PAGE_SIZE, "offset": offset}
-        page = hook.get_conn().call("GET", "proposals", params=params)["proposals"]
-        texts += (
-            one["text"]
-            for one in page
-            if one["action"] in ("add", "replace") and Scope(one["dag_id"], one["key"]) == scope
-        )
-        if len(page) < _PAGE_SIZE:
-            break
-    return texts
+def _is_known(lesson: Lesson, note: str) -> bool:
+    """Whether the note holds the lesson, perhaps with fewer words about its subject."""
+    adds_nothing = set(terms(note)) <= set(terms(f"{lesson.subject} {lesson.evidence.quote}"))
+    return (replace(lesson, subject="") if adds_nothing else lesson).is_said_by(note)

@@ -6,7 +6,7 @@ import json
 import re
 from collections.abc import Collection, Iterator, Sequence
 
-from pydantic_ai.messages import ModelMessage, ModelResponse, RetryPromptPart, ToolReturnPart
+from pydantic_ai.messages import ModelMessage, ModelResponse, ToolReturnPart
 
 from airflow_agent_memory.core.lessons import Source
 
@@ -30,11 +30,11 @@ def tool_results(messages: Sequence[ModelMessage], ignored_tools: Collection[str
                 arguments += (text for text in _strings(call.args_as_dict()) if _could_be_quoted(text))
             continue
         for part in message.parts:
-            if not isinstance(part, ToolReturnPart | RetryPromptPart):
+            if not isinstance(part, ToolReturnPart) or part.tool_name in ignored_tools:
                 continue
-            if part.tool_name is None or part.tool_name in ignored_tools:
-                continue
-            text = _as_lines(part.model_response_str() if isinstance(part, ToolReturnPart) else part.content)
+            if part.outcome == "retried" and not isinstance(part.content, str):
+                continue  # The errors of the model's own arguments.
+            text = _as_lines(part.model_response_str())
             for argument in arguments:
                 text = text.replace(argument, "[...]")
             results.append(Source("tool", text))
@@ -46,10 +46,8 @@ def _could_be_quoted(argument: str) -> bool:
     return len(argument) >= _SHORTEST_ECHO or len(argument.split()) >= 3
 
 
-def _as_lines(content: object) -> str:
+def _as_lines(content: str) -> str:
     """JSON as one line for each value, so that a quote is a sentence and not the whole answer."""
-    if not isinstance(content, str):
-        return ""  # The errors of the model's own arguments.
     try:
         return "\n".join(_lines(json.loads(content))) if content.startswith(("{", "[")) else content
     except (ValueError, RecursionError):

@@ -17,7 +17,6 @@ from pydantic_ai.messages import (
     ModelMessage,
     ModelRequest,
     ModelResponse,
-    RetryPromptPart,
     ToolReturnPart,
     UserPromptPart,
 )
@@ -54,9 +53,7 @@ def stuck_tools(messages: Sequence[ModelMessage], tools: Collection[str]) -> tup
         results = {
             calls[part.tool_call_id]: part
             for part in message.parts
-            if isinstance(part, ToolReturnPart | RetryPromptPart)
-            and part.tool_name in tools
-            and part.tool_call_id in calls
+            if isinstance(part, ToolReturnPart) and part.tool_name in tools and part.tool_call_id in calls
         }
         useful = {
             result.tool_name
@@ -98,12 +95,11 @@ def hide(request: ModelRequestContext, withdrawn: Collection[str]) -> None:
     request.model_request_parameters = replace(parameters, function_tools=offered)
     *earlier, last = request.messages
     if isinstance(last, ModelRequest) and any(
-        isinstance(part, ToolReturnPart | RetryPromptPart) and part.tool_name in withdrawn
-        for part in last.parts
+        isinstance(part, ToolReturnPart) and part.tool_name in withdrawn for part in last.parts
     ):
         notice = UserPromptPart("That memory tool is no longer available. Answer my request without it.")
         request.messages = [*earlier, replace(last, parts=[*last.parts, notice])]
 
 
-def _is_refusal(result: ToolReturnPart | RetryPromptPart) -> bool:
-    return isinstance(result, RetryPromptPart) or str(result.content).startswith((REFUSED, FAILED))
+def _is_refusal(result: ToolReturnPart) -> bool:
+    return result.outcome != "success" or str(result.content).startswith((REFUSED, FAILED))
