@@ -16,6 +16,7 @@ from pydantic_ai.models import Model, ModelRequestContext
 
 from airflow_agent_memory.agent import note_tools, withdrawal, workspace_tools
 from airflow_agent_memory.agent.briefing import brief
+from airflow_agent_memory.agent.closest_note import with_reminder
 from airflow_agent_memory.agent.guidance import guidance
 from airflow_agent_memory.agent.learning import Learning
 from airflow_agent_memory.agent.loading import load_block
@@ -106,6 +107,8 @@ class AgentMemory(AbstractCapability[Any]):
         if self.run.recording:
             request_context.messages = await self.run.recording.before_request(ctx, request_context.messages)
         # Only the request is changed, so notes stay out of the transcript that goes to XCom or a session.
+        if self.run.reminder:
+            request_context.messages = with_reminder(request_context.messages, self.run.reminder)
         if self.run.preamble:
             request_context.messages = _with_preamble(request_context.messages, self.run.preamble)
         stuck = withdrawal.tools_to_withdraw(ctx, self.run.tools, durable=self.run.durable)

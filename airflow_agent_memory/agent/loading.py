@@ -8,6 +8,7 @@ from typing import Any, Protocol, TypeVar
 from pydantic_ai import RunContext
 from pydantic_ai.messages import ModelRequest, TextContent, UserPromptPart
 
+from airflow_agent_memory.agent.closest_note import reminder
 from airflow_agent_memory.agent.run import MemoryRun
 from airflow_agent_memory.hooks.results import LoadedMemory
 from airflow_agent_memory.hooks.task import RunningTask
@@ -29,9 +30,11 @@ def load_block(run: MemoryRun, ctx: RunContext[Any], task: RunningTask | None) -
     def load(replay: int | None) -> LoadedMemory:
         return run.hook._load(_request_text(ctx), options.budget, options.as_of, replay)
 
-    return load_stably(
-        ctx, task, _STATE_KEY, repr((run.hook.scope, options.budget, options.as_of)), load
-    ).block
+    loaded = load_stably(ctx, task, _STATE_KEY, repr((run.hook.scope, options.budget, options.as_of)), load)
+    if options.tools:
+        return loaded.block
+    run.reminder = reminder([note.text for note in loaded.notes], _request_text(ctx))
+    return f"{loaded.block}\n\nRequest:" if run.reminder else loaded.block
 
 
 def load_stably(

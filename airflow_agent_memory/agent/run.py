@@ -33,6 +33,8 @@ class MemoryRun:
     instructions: list[str] = field(default_factory=list)
     #: Text at user level, put ahead of the first user message of every request.
     preamble: list[str] = field(default_factory=list)
+    #: Text at user level, put after the prompt.
+    reminder: str = ""
     #: The tools to offer, by name.
     tools: list[str] = field(default_factory=list)
     #: Those of them that the model may no longer call.

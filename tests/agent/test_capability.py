@@ -218,3 +218,12 @@ def test_a_streamed_run_gets_its_notes_and_masks_a_secret_too(api, hook, model, 
     assert AWS_KEY.encode() not in asyncio.run(stream())
     assert "Loads run at night" in script.requests[0].prompt
     assert script.tool_results[0].startswith("Refused:")
+
+
+def test_without_tools_the_closest_note_is_repeated_after_the_request(api, hook, play):
+    save(api, '- The zebra feed is "late"\n- The orders feed has no header\n')
+    (request,) = play(hook, about="where is the zebra feed?", tools=False).requests
+    block, _, reminder = request.texts("user")
+    assert "no header" in block
+    assert reminder.startswith(r'The closest note says: "The zebra feed is \"late\""')
+    assert len(play(hook, about="hello", tools=False).requests[0].texts("user")) == 2
