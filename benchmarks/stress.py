@@ -17,8 +17,8 @@ from typing import Any
 
 import httpx
 
-from dags_examples.demo.local_airflow import MEMORY_API
-from dags_examples.demo.processes import wait_for
+from dev.local_airflow import MEMORY_API
+from dev.processes import wait_for
 from tests.harness.deployment import Deployment
 from tests.harness.servers import postgres_server
 

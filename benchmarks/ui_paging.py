@@ -7,7 +7,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from dags_examples.demo.local_airflow import MEMORY_API, LocalAirflow
+from dev.local_airflow import MEMORY_API, LocalAirflow
 
 SIZES = (100, 100_000)
 NOTES_ON_A_PAGE = 25

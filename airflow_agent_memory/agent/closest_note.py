@@ -14,7 +14,7 @@ from dataclasses import replace
 
 from pydantic_ai.messages import ModelMessage, ModelRequest, UserPromptPart
 
-from airflow_agent_memory.core.tokens import terms
+from airflow_agent_memory.core.search.tokens import terms
 
 _LONGEST_NOTE = 600
 

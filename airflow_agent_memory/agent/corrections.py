@@ -9,7 +9,7 @@ from airflow.providers.common.ai.utils.hitl_review import XCOM_HUMAN_ACTION, Hum
 
 from airflow_agent_memory import settings
 from airflow_agent_memory.core.errors import AgentMemoryError
-from airflow_agent_memory.core.evidence import MAX_QUOTE_LENGTH, Evidence
+from airflow_agent_memory.core.notes.evidence import MAX_QUOTE_LENGTH, Evidence
 from airflow_agent_memory.hooks.masker import mask
 from airflow_agent_memory.hooks.memory import AgentMemoryHook
 from airflow_agent_memory.hooks.task import RunningTask

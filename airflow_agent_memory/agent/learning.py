@@ -27,9 +27,9 @@ from airflow_agent_memory.agent.lesson_saving import OLD_NOTES, LessonSaver
 from airflow_agent_memory.agent.recording import describe_failure
 from airflow_agent_memory.agent.run import MemoryRun
 from airflow_agent_memory.agent.transcripts import user_text
-from airflow_agent_memory.core import lessons
 from airflow_agent_memory.core.errors import AgentMemoryError
-from airflow_agent_memory.core.lessons import Source
+from airflow_agent_memory.core.notes import lessons
+from airflow_agent_memory.core.notes.lessons import Source
 from airflow_agent_memory.hooks.masker import mask
 from airflow_agent_memory.hooks.memory import AgentMemoryHook
 from airflow_agent_memory.hooks.results import Note

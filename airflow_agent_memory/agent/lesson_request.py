@@ -18,7 +18,7 @@ from pydantic_ai.models import Model
 from pydantic_ai.settings import ModelSettings
 from pydantic_ai.usage import RunUsage, UsageLimits
 
-from airflow_agent_memory.core.lessons import Source, share_in
+from airflow_agent_memory.core.notes.lessons import Source, share_in
 
 MOST_LESSONS = 3
 NO_FIX = "none"

@@ -10,10 +10,10 @@ from typing import Literal
 from airflow_agent_memory import settings
 from airflow_agent_memory.agent.lesson_request import DraftLesson
 from airflow_agent_memory.agent.run import MemoryRun, is_outage
-from airflow_agent_memory.core import lessons
 from airflow_agent_memory.core.errors import AgentMemoryError
-from airflow_agent_memory.core.lessons import Lesson, Source
-from airflow_agent_memory.core.tokens import terms
+from airflow_agent_memory.core.notes import lessons
+from airflow_agent_memory.core.notes.lessons import Lesson, Source
+from airflow_agent_memory.core.search.tokens import terms
 from airflow_agent_memory.hooks.memory import AgentMemoryHook
 from airflow_agent_memory.hooks.results import Note
 

@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterator, Sequence
 
 from pydantic_ai.messages import ModelMessage, ModelResponse, ToolReturnPart
 
-from airflow_agent_memory.core.lessons import Source
+from airflow_agent_memory.core.notes.lessons import Source
 
 _MOST_TOOL_RESULTS = 20
 _SHORTEST_ECHO = 20

@@ -19,8 +19,8 @@ from pydantic_ai.messages import ModelMessage
 
 from airflow_agent_memory.agent.run import MemoryRun, is_outage
 from airflow_agent_memory.agent.transcripts import to_stored, user_text, with_history
+from airflow_agent_memory.core.conversations.transcript import Message, Status
 from airflow_agent_memory.core.errors import AgentMemoryError
-from airflow_agent_memory.core.transcript import Message, Status
 from airflow_agent_memory.hooks.task import RunningTask
 from airflow_agent_memory.hooks.turns import OpenTurn
 

@@ -19,7 +19,7 @@ from pydantic_ai.messages import (
     UserPromptPart,
 )
 
-from airflow_agent_memory.core.transcript import Message, ToolCall
+from airflow_agent_memory.core.conversations.transcript import Message, ToolCall
 
 
 def to_stored(messages: Iterable[ModelMessage]) -> list[Message]:

@@ -22,7 +22,7 @@ from airflow_agent_memory.api.routes import (
     sync,
     workspace,
 )
-from airflow_agent_memory.service.embedding.indexing import embedding_in_background
+from airflow_agent_memory.service.search.embedding.indexing import embedding_in_background
 from airflow_agent_memory.sync.unattended import syncing_in_background
 
 

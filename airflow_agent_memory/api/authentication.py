@@ -10,8 +10,8 @@ from fastapi.concurrency import run_in_threadpool
 
 from airflow_agent_memory.core import proof
 from airflow_agent_memory.core.errors import Forbidden, NotAuthenticated
-from airflow_agent_memory.service import task_identity
 from airflow_agent_memory.service.callers import Caller, Person
+from airflow_agent_memory.service.runs import task_identity
 
 #: In the ASGI scope of an in-process call, where no client can put anything: the caller to act as.
 KNOWN_CALLER = "airflow_agent_memory.caller"

@@ -29,9 +29,9 @@ from airflow_agent_memory.agent.recording import describe_failure
 from airflow_agent_memory.agent.transcripts import to_stored
 from airflow_agent_memory.api.in_process import transport
 from airflow_agent_memory.chat.events import Event, Listener
+from airflow_agent_memory.core.conversations.cleaning import clean_text, clean_turn
 from airflow_agent_memory.core.errors import AgentMemoryError, NotConfigured, Unavailable
 from airflow_agent_memory.core.options import MemoryOptions
-from airflow_agent_memory.core.transcript_cleaning import clean_text, clean_turn
 from airflow_agent_memory.hooks.client import MemoryClient
 from airflow_agent_memory.hooks.masker import mask
 from airflow_agent_memory.hooks.memory import AgentMemoryHook

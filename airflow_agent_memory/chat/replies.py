@@ -9,10 +9,10 @@ from concurrent.futures import Future
 from functools import partial
 
 from airflow_agent_memory.chat.events import Listener
+from airflow_agent_memory.core.conversations.cleaning import MAX_MESSAGE_LENGTH
+from airflow_agent_memory.core.conversations.transcript import Message
 from airflow_agent_memory.core.errors import AgentMemoryError, InvalidInput, LimitExceeded, Unavailable
 from airflow_agent_memory.core.text import check_text
-from airflow_agent_memory.core.transcript import Message
-from airflow_agent_memory.core.transcript_cleaning import MAX_MESSAGE_LENGTH
 from airflow_agent_memory.service import agents, clock
 from airflow_agent_memory.service.callers import Caller
 from airflow_agent_memory.service.conversations import recording

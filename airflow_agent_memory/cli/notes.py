@@ -7,8 +7,11 @@ from argparse import Namespace
 from dataclasses import asdict
 
 from airflow_agent_memory.cli.console import Rows, command, printable, scope_of
-from airflow_agent_memory.service import browsing, clock, documents, notes, overview, purge, retrieval
+from airflow_agent_memory.service import clock
 from airflow_agent_memory.service.callers import Trusted
+from airflow_agent_memory.service.notes import browsing, documents, overview, writing
+from airflow_agent_memory.service.search import retrieval
+from airflow_agent_memory.service.upkeep import purge
 
 _ALL = 2**31 - 1
 
@@ -26,14 +29,14 @@ def show(caller: Trusted, args: Namespace) -> Rows | None:
         sys.stdout.write(printable(content) if sys.stdout.isatty() else content)
         return None
     columns = ("id", "text", "heading", "pinned", "expires_at", "author", "written_at")
-    found = notes.page(caller, scope_of(args), _ALL, as_of=as_of).notes
+    found = writing.page(caller, scope_of(args), _ALL, as_of=as_of).notes
     return [{name: getattr(note, name) for name in columns} for note in found]
 
 
 @command
 def add(caller: Trusted, args: Namespace) -> Rows:
     expires_at = clock.parse(args.expires_at, "--expires-at")
-    note = notes.remember(
+    note = writing.remember(
         caller, scope_of(args), args.text, replaces=args.replaces, pinned=args.pinned, expires_at=expires_at
     )
     if args.dag_id and browsing.is_orphaned(caller, args.dag_id):
@@ -53,7 +56,7 @@ def forget(caller: Trusted, args: Namespace) -> Rows:
     if args.purge:
         purge.purge(caller, scope_of(args), args.note)
         return [{"id": args.note, "outcome": "purged"}]
-    note = notes.forget(caller, scope_of(args), args.note)
+    note = writing.forget(caller, scope_of(args), args.note)
     return [{"id": note.id, "outcome": note.outcome, "text": note.text}]
 
 

@@ -7,7 +7,7 @@ from argparse import Namespace
 
 from airflow_agent_memory.cli.console import Rows, command
 from airflow_agent_memory.service.callers import Trusted
-from airflow_agent_memory.service.embedding import indexing
+from airflow_agent_memory.service.search.embedding import indexing
 
 
 @command

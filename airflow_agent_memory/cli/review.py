@@ -8,10 +8,11 @@ from dataclasses import asdict
 
 from airflow_agent_memory.cli.console import Rows, command, scope_of
 from airflow_agent_memory.core.errors import InvalidInput
-from airflow_agent_memory.core.evidence import Evidence
+from airflow_agent_memory.core.notes.evidence import Evidence
 from airflow_agent_memory.core.scope import Scope
-from airflow_agent_memory.service import history, proposals, undo
 from airflow_agent_memory.service.callers import Trusted
+from airflow_agent_memory.service.notes import history, proposals
+from airflow_agent_memory.service.runs import undo
 
 
 @command

@@ -6,7 +6,7 @@ from argparse import Namespace
 from dataclasses import asdict
 
 from airflow_agent_memory.cli.console import Rows, command
-from airflow_agent_memory.core.transcript_trimming import text_of
+from airflow_agent_memory.core.conversations.trimming import text_of
 from airflow_agent_memory.service.callers import Trusted
 from airflow_agent_memory.service.conversations import search, sessions
 

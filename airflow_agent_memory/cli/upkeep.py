@@ -13,8 +13,10 @@ from pathlib import Path
 from airflow_agent_memory.cli.console import Rows, command, read_file, scope_of
 from airflow_agent_memory.core.errors import InvalidInput
 from airflow_agent_memory.core.text import decode
-from airflow_agent_memory.service import archive, clock, documents, move, notes, retention
+from airflow_agent_memory.service import clock
 from airflow_agent_memory.service.callers import Trusted
+from airflow_agent_memory.service.notes import documents, writing
+from airflow_agent_memory.service.upkeep import archive, move, retention
 
 _MOST_DAYS = 36500
 
@@ -53,7 +55,7 @@ def import_file(caller: Trusted, args: Namespace) -> Rows:
     if not args.replace:
         return [{"notes_added": documents.extend(caller, scope_of(args), text, name)}]
     revision = documents.put(caller, scope_of(args), text, what=name)
-    return [{"notes": notes.page(caller, scope_of(args), limit=0).total_entries, "revision": revision}]
+    return [{"notes": writing.page(caller, scope_of(args), limit=0).total_entries, "revision": revision}]
 
 
 @command

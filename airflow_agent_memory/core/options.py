@@ -9,10 +9,10 @@ from difflib import get_close_matches
 from typing import Any, Literal
 from uuid import UUID
 
+from airflow_agent_memory.core.conversations.transcript import check_session
 from airflow_agent_memory.core.errors import InvalidInput
-from airflow_agent_memory.core.paths import check_agent_name
 from airflow_agent_memory.core.scope import check_key
-from airflow_agent_memory.core.transcript import check_session
+from airflow_agent_memory.core.workspace.paths import check_agent_name
 
 DEFAULT_BUDGET = 2000
 _BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}

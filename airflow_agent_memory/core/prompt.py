@@ -9,7 +9,7 @@ import unicodedata
 from dataclasses import dataclass
 from itertools import groupby
 
-from airflow_agent_memory.core.note import NOTE_ID_PATTERN, Note
+from airflow_agent_memory.core.notes.note import NOTE_ID_PATTERN, Note
 from airflow_agent_memory.core.scope import Scope
 
 _OPENING = (

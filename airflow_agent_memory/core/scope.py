@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import unicodedata
 from dataclasses import dataclass
+from typing import Literal
 
 from airflow_agent_memory.core.errors import InvalidInput
 
@@ -14,6 +15,8 @@ _DAG_ID = re.compile(r"[\w.-]+")
 
 @dataclass(frozen=True, slots=True)
 class Scope:
+    """One memory. Code asks it for its kind, its wider scopes and its address, and does not derive them."""
+
     dag_id: str | None = None
     key: str | None = None
 
@@ -30,6 +33,19 @@ class Scope:
             return "global memory"
         partition = "" if self.key is None else f", key {self.key!r}"
         return f"the memory of DAG {self.dag_id!r}{partition}"
+
+    @property
+    def kind(self) -> Literal["global", "dag", "key"]:
+        return "global" if self.dag_id is None else "dag" if self.key is None else "key"
+
+    @property
+    def path(self) -> tuple[str, ...]:
+        """Its URL's segments under the memory API, unquoted. The key is in ``query``."""
+        return () if self.dag_id is None else ("dags", self.dag_id)
+
+    @property
+    def query(self) -> dict[str, str]:
+        return {} if self.key is None else {"key": self.key}
 
     def with_wider(self) -> tuple[Scope, ...]:
         """This scope and those that a reader of it also sees, widest first."""

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
+from airflow_agent_memory.core.conversations.transcript import Message, ToolCall, check_session
 from airflow_agent_memory.core.errors import NotFound
-from airflow_agent_memory.core.transcript import Message, ToolCall, check_session
 from airflow_agent_memory.hooks.arguments import as_query, checked_name
 
 if TYPE_CHECKING:

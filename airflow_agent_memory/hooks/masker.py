@@ -7,7 +7,7 @@ import re
 from airflow.sdk._shared.secrets_masker import _secrets_masker
 
 from airflow_agent_memory import settings
-from airflow_agent_memory.core.secrets import mask_secrets, refuse_secrets
+from airflow_agent_memory.core.secrets.check import mask_secrets, refuse_secrets
 
 
 def refuse_known(text: str, what: str = "The text") -> None:

@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, Any, Literal
 from airflow.sdk import BaseHook
 
 from airflow_agent_memory.core.errors import AgentMemoryError, InvalidInput, NotConfigured, NotFound
-from airflow_agent_memory.core.evidence import Evidence
-from airflow_agent_memory.core.note import NOTE_ID_PATTERN
+from airflow_agent_memory.core.notes.evidence import Evidence
+from airflow_agent_memory.core.notes.note import NOTE_ID_PATTERN
 from airflow_agent_memory.core.options import DEFAULT_BUDGET
 from airflow_agent_memory.core.scope import GLOBAL, Scope
 from airflow_agent_memory.hooks.arguments import as_query, checked, checked_name

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
-from airflow_agent_memory.core.transcript import Message, Status
-from airflow_agent_memory.core.transcript_cleaning import clean_turn
+from airflow_agent_memory.core.conversations.cleaning import clean_turn
+from airflow_agent_memory.core.conversations.transcript import Message, Status
 from airflow_agent_memory.hooks.arguments import checked
 from airflow_agent_memory.hooks.client import MemoryClient
 from airflow_agent_memory.hooks.conversations import message_from_json

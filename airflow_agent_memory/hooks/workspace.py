@@ -9,7 +9,7 @@ from datetime import datetime
 from typing import TYPE_CHECKING, Any, Self
 
 from airflow_agent_memory.core.errors import InvalidInput, NotFound
-from airflow_agent_memory.core.paths import check_agent_name, check_path
+from airflow_agent_memory.core.workspace.paths import check_agent_name, check_path
 from airflow_agent_memory.hooks.arguments import as_query, checked, checked_name
 from airflow_agent_memory.hooks.workspace_results import (
     Briefing,
@@ -202,7 +202,7 @@ class WorkspaceCalls(ABC):
 
 
 def _checked_content(content: object, path: str) -> bytes:
-    from airflow_agent_memory.core.file_text import legible_part, text_of
+    from airflow_agent_memory.core.workspace.file_text import legible_part, text_of
 
     if not isinstance(content, bytes):
         return checked(content, f"The content of {path}").encode()

@@ -6,9 +6,9 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from airflow_agent_memory.core.errors import Forbidden, NotFound
-from airflow_agent_memory.core.paths import check_agent_name
 from airflow_agent_memory.core.scope import GLOBAL, check_dag_id
-from airflow_agent_memory.service import clock, commits, screening
+from airflow_agent_memory.core.workspace.paths import check_agent_name
+from airflow_agent_memory.service import audit, clock, quotas, screening
 from airflow_agent_memory.service.callers import Caller, Method, Task
 from airflow_agent_memory.store import agents, database
 from airflow_agent_memory.store.agents import Agent as Agent
@@ -91,7 +91,7 @@ def delete(caller: Caller, name: str) -> None:
     agent = use(caller, name, "DELETE")
     with database.writing() as connection:
         agents.delete(connection, lock(connection, agent))
-        audit(connection, caller, "delete_agent", agent)
+        record_audit(connection, caller, "delete_agent", agent)
 
 
 def ensure(
@@ -105,9 +105,9 @@ def ensure(
     agent, is_new = agents.add_if_absent(connection, name, caller.author, clock.now())
     if not is_new:
         return agent
-    audit(connection, caller, "create_agent", agent)
+    record_audit(connection, caller, "create_agent", agent)
     if isinstance(caller, Task):
-        commits.count_write(connection, caller)
+        quotas.count_write(connection, caller)
         admitted_dags = [str(caller.author.dag_id)]
     return agent if admitted_dags is None else _admit(connection, caller, agent, admitted_dags)
 
@@ -133,14 +133,16 @@ def rename_dag(
     return old_dag_id in admitted
 
 
-def audit(connection: Connection, caller: Caller, action: str, agent: Agent, **details: object) -> None:
-    commits.audit(connection, caller, action, GLOBAL, agent=agent.name, **details)
+def record_audit(
+    connection: Connection, caller: Caller, action: str, agent: Agent, **details: object
+) -> None:
+    audit.record(connection, caller, action, GLOBAL, agent=agent.name, **details)
 
 
 def _admit(connection: Connection, caller: Caller, agent: Agent, dag_ids: Collection[str] | None) -> Agent:
     admitted = None if dag_ids is None else sorted(set(dag_ids))
     agents.admit(connection, agent, admitted)
-    audit(connection, caller, "admit", agent, dags=admitted and admitted[:100])
+    record_audit(connection, caller, "admit", agent, dags=admitted and admitted[:100])
     return replace(agent, admitted_dags=admitted)
 
 

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from airflow_agent_memory import settings
-from airflow_agent_memory.core import markdown, prompt, secrets
+from airflow_agent_memory.core import prompt
 from airflow_agent_memory.core.errors import InvalidInput, LimitExceeded
-from airflow_agent_memory.core.evidence import MAX_QUOTE_LENGTH, Evidence
+from airflow_agent_memory.core.notes import markdown
+from airflow_agent_memory.core.notes.evidence import MAX_QUOTE_LENGTH, Evidence
+from airflow_agent_memory.core.secrets import check as secrets
 from airflow_agent_memory.core.text import check_text
 
 

@@ -8,7 +8,7 @@ from collections.abc import Collection
 
 import sqlalchemy as sa
 
-from airflow_agent_memory.core.entry import NEVER
+from airflow_agent_memory.core.notes.entry import NEVER
 from airflow_agent_memory.store.database import Connection, batches
 from airflow_agent_memory.store.tables.workspace import chunk, piece
 

@@ -10,8 +10,8 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from airflow_agent_memory.core.entry import NEVER, Change, Entry
-from airflow_agent_memory.core.note import Note
+from airflow_agent_memory.core.notes.entry import NEVER, Change, Entry
+from airflow_agent_memory.core.notes.note import Note
 from airflow_agent_memory.core.scope import Scope
 from airflow_agent_memory.store import bulk
 from airflow_agent_memory.store.database import Connection, batches

@@ -11,7 +11,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from airflow_agent_memory.core.author import Author
-from airflow_agent_memory.core.entry import NEVER
+from airflow_agent_memory.core.notes.entry import NEVER
 from airflow_agent_memory.store import agents, chunks
 from airflow_agent_memory.store.agents import Agent
 from airflow_agent_memory.store.database import Connection, insert_one

@@ -10,8 +10,8 @@ from typing import Any, Literal
 import sqlalchemy as sa
 
 from airflow_agent_memory.core.author import Author
-from airflow_agent_memory.core.evidence import Evidence
-from airflow_agent_memory.core.note import has_expired
+from airflow_agent_memory.core.notes.evidence import Evidence
+from airflow_agent_memory.core.notes.note import has_expired
 from airflow_agent_memory.core.scope import Scope
 from airflow_agent_memory.store.database import Connection
 from airflow_agent_memory.store.scopes import ScopeState, scope_of

@@ -11,7 +11,7 @@ from typing import Any, Literal
 import sqlalchemy as sa
 
 from airflow_agent_memory.core.author import Author
-from airflow_agent_memory.core.note import Note
+from airflow_agent_memory.core.notes.note import Note
 from airflow_agent_memory.store.database import Connection, batches, insert_if_absent, insert_one
 from airflow_agent_memory.store.entries import NOTE_COLUMNS
 from airflow_agent_memory.store.scopes import scope_of

@@ -12,7 +12,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from airflow_agent_memory.core.author import Author
-from airflow_agent_memory.core.transcript import Message, Status, ToolCall
+from airflow_agent_memory.core.conversations.transcript import Message, Status, ToolCall
 from airflow_agent_memory.store.conversations import Owner, owned_by
 from airflow_agent_memory.store.database import Connection, batches, insert_one
 from airflow_agent_memory.store.tables.base import author_values, read_author

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
-from airflow_agent_memory.core.entry import NEVER
+from airflow_agent_memory.core.notes.entry import NEVER
 from airflow_agent_memory.store.database import Connection
 from airflow_agent_memory.store.scopes import ScopeState
 from airflow_agent_memory.store.tables.notes import entry, scope

@@ -8,10 +8,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal
 
-from airflow_agent_memory.core import outline
 from airflow_agent_memory.core.errors import InvalidInput
 from airflow_agent_memory.core.git_paths import Item
-from airflow_agent_memory.core.merge import Clash, merge
+from airflow_agent_memory.core.notes import outline
+from airflow_agent_memory.core.notes.merge import Clash, merge
 from airflow_agent_memory.core.scope import Scope
 from airflow_agent_memory.core.text import decode, with_lf
 

@@ -7,10 +7,10 @@ from collections import Counter
 from collections.abc import Mapping
 
 from airflow_agent_memory import settings
-from airflow_agent_memory.core import outline
 from airflow_agent_memory.core.errors import InvalidInput, LimitExceeded, NotConfigured
 from airflow_agent_memory.core.git_paths import AgentFile, Item
-from airflow_agent_memory.core.merge import Clash
+from airflow_agent_memory.core.notes import outline
+from airflow_agent_memory.core.notes.merge import Clash
 from airflow_agent_memory.service import clock
 from airflow_agent_memory.service import sync as service
 from airflow_agent_memory.service.callers import Caller

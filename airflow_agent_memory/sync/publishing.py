@@ -6,9 +6,9 @@ import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from airflow_agent_memory.core import outline
 from airflow_agent_memory.core.errors import Conflict, InvalidInput, LimitExceeded, Unavailable
 from airflow_agent_memory.core.git_paths import Item
+from airflow_agent_memory.core.notes import outline
 from airflow_agent_memory.service import sync as service
 from airflow_agent_memory.service.sync import Role, Version
 from airflow_agent_memory.sync import message, pulling, tracking

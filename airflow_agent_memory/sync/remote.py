@@ -15,7 +15,7 @@ from airflow.sdk.exceptions import AirflowNotFoundException
 
 from airflow_agent_memory import settings
 from airflow_agent_memory.core.errors import NotConfigured
-from airflow_agent_memory.core.secrets import mask_secrets
+from airflow_agent_memory.core.secrets.check import mask_secrets
 from airflow_agent_memory.settings import Setting
 
 if TYPE_CHECKING:

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
-from airflow_agent_memory.core import markdown, outline
 from airflow_agent_memory.core.errors import NotFound
 from airflow_agent_memory.core.git_paths import NOTES_FILE, ROOT, Item, item_at
-from airflow_agent_memory.core.merge import Clash
+from airflow_agent_memory.core.notes import markdown, outline
+from airflow_agent_memory.core.notes.merge import Clash
 from airflow_agent_memory.core.scope import Scope
 from airflow_agent_memory.core.text import fingerprint
 from airflow_agent_memory.service import sync as service

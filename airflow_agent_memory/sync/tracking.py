@@ -6,9 +6,9 @@ killed in between loses nothing, and a merge, a rebase and most squashes of a pu
 
 from __future__ import annotations
 
-from airflow_agent_memory.core import markdown, outline
 from airflow_agent_memory.core.errors import InvalidInput, LimitExceeded
 from airflow_agent_memory.core.git_paths import ROOT, Item
+from airflow_agent_memory.core.notes import markdown, outline
 from airflow_agent_memory.core.text import fingerprint
 from airflow_agent_memory.service.sync import UNTAKEN, Records, Role, Version
 from airflow_agent_memory.sync.content import Content, combine

@@ -9,7 +9,7 @@ from urllib.parse import unquote
 from airflow_agent_memory.core.errors import InvalidInput, LimitExceeded
 from airflow_agent_memory.core.git_paths import NOTES_FILE, ROOT, Item, folded, item_at, path_of
 from airflow_agent_memory.core.scope import Scope
-from airflow_agent_memory.core.secrets import mask_secrets
+from airflow_agent_memory.core.secrets.check import mask_secrets
 from airflow_agent_memory.core.text import decode
 from airflow_agent_memory.service import sync as service
 from airflow_agent_memory.sync.clone import Clone, Entry

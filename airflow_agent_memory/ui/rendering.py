@@ -12,8 +12,8 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from airflow_agent_memory.core.scope import GLOBAL
-from airflow_agent_memory.service import proposals
-from airflow_agent_memory.service.browsing import Point
+from airflow_agent_memory.service.notes import proposals
+from airflow_agent_memory.service.notes.browsing import Point
 from airflow_agent_memory.ui import addresses, gate, markup
 
 

@@ -45,7 +45,7 @@ def _create_airflow(home: str) -> None:
 def _measure(memories: Sequence[sets.Memory], model: str) -> None:
     from airflow.sdk.configuration import conf
 
-    from airflow_agent_memory.service.embedding import indexing
+    from airflow_agent_memory.service.search.embedding import indexing
     from benchmarks.recall import systems
 
     print("| System | Questions | Count | Recall@10 | MRR |\n|---|---|---|---|---|")

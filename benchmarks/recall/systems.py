@@ -10,11 +10,12 @@ from collections.abc import Callable
 
 import Stemmer
 
-from airflow_agent_memory.core import markdown
+from airflow_agent_memory.core.notes import markdown
 from airflow_agent_memory.core.scope import Scope
-from airflow_agent_memory.core.tokens import STOP_WORDS
-from airflow_agent_memory.service import documents, notes, retrieval
+from airflow_agent_memory.core.search.tokens import STOP_WORDS
 from airflow_agent_memory.service.callers import Trusted
+from airflow_agent_memory.service.notes import documents, writing
+from airflow_agent_memory.service.search import retrieval
 from benchmarks.recall.sets import LIMIT, Memory
 
 Search = Callable[[str], list[str]]
@@ -32,7 +33,7 @@ def saved_note_by_note(memory: Memory) -> Search:
     """As tasks write it, which leaves no headings."""
     scope = _new_scope()
     for block in _notes(memory):
-        notes.remember(_CALLER, scope, block.text)
+        writing.remember(_CALLER, scope, block.text)
     return _search_of(scope)
 
 

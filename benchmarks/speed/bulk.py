@@ -15,7 +15,7 @@ import httpx
 from benchmarks.speed import corpus, server
 from benchmarks.speed.figures import Figure, timed
 from benchmarks.speed.server import call, scope
-from dags_examples.demo.local_airflow import LocalAirflow
+from dev.local_airflow import LocalAirflow
 
 _SMALL, _LARGE = 10_000, 100_000
 _ROUNDS = 3

@@ -6,7 +6,7 @@ import random
 from collections.abc import Iterator
 from itertools import cycle, islice
 
-from airflow_agent_memory.core import markdown
+from airflow_agent_memory.core.notes import markdown
 from benchmarks.recall import sets
 
 _NOTES_UNDER_A_HEADING = 50

@@ -11,7 +11,7 @@ from airflow_agent_memory.settings import MB
 from benchmarks.speed import corpus, server
 from benchmarks.speed.figures import Figure
 from benchmarks.speed.server import call, scope
-from dags_examples.demo.local_airflow import LocalAirflow
+from dev.local_airflow import LocalAirflow
 
 _DAGS = 1000
 _NOTES_IN_A_DAG = 200

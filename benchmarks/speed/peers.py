@@ -18,7 +18,7 @@ from unittest import mock
 import numpy as np
 
 from airflow_agent_memory.core.scope import Scope
-from airflow_agent_memory.core.vectors import pack
+from airflow_agent_memory.core.search.vectors import pack
 from benchmarks.speed import corpus, server
 from benchmarks.speed.figures import Figure, medians, timed
 
@@ -52,9 +52,9 @@ def measure(database: str) -> Iterator[Figure]:
 
 
 def _compare(ranking: str, peers: dict[str, Search]) -> Iterator[Figure]:
-    from airflow_agent_memory.service import retrieval
     from airflow_agent_memory.service.callers import Trusted
-    from airflow_agent_memory.service.embedding.model import embed_query
+    from airflow_agent_memory.service.search import retrieval
+    from airflow_agent_memory.service.search.embedding.model import embed_query
 
     ours = partial(retrieval.search, Trusted("benchmark"), Scope("notes"), limit=_LIMIT)
 
@@ -84,7 +84,7 @@ def _compare(ranking: str, peers: dict[str, Search]) -> Iterator[Figure]:
 def _embed_our_notes() -> None:
     from airflow.sdk.configuration import conf
 
-    from airflow_agent_memory.service.embedding import indexing
+    from airflow_agent_memory.service.search.embedding import indexing
 
     packed = cache(lambda text: pack(_embedding(text)))
     model = SimpleNamespace(
@@ -92,7 +92,7 @@ def _embed_our_notes() -> None:
     )
     os.environ["AIRFLOW__AGENT_MEMORY__EMBEDDING_MODEL"] = "random"
     conf.invalidate_cache()
-    with mock.patch("airflow_agent_memory.service.embedding.local.LocalModel", return_value=model):
+    with mock.patch("airflow_agent_memory.service.search.embedding.local.LocalModel", return_value=model):
         indexing.reindex(lambda done, total: None)
 
 

@@ -12,7 +12,7 @@ from typing import Any
 import httpx
 
 from benchmarks.speed.figures import timed
-from dags_examples.demo.local_airflow import MEMORY_API, LocalAirflow
+from dev.local_airflow import MEMORY_API, LocalAirflow
 from tests.harness.servers import postgres_server
 
 VARIABLE = "/api/v2/variables/benchmark"

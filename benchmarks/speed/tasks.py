@@ -11,8 +11,8 @@ from pathlib import Path
 
 from benchmarks.speed import corpus, server
 from benchmarks.speed.figures import Figure
-from dags_examples.demo.local_airflow import LocalAirflow
-from dags_examples.demo.model_server import ModelServer, Request
+from dev.local_airflow import LocalAirflow
+from dev.model_server import ModelServer, Request
 
 _ROUNDS = 10
 # A file each, because a task parses its whole file, and the stock one must not pay for our imports.

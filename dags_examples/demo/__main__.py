@@ -15,11 +15,11 @@ from pathlib import Path
 
 import httpx
 
-from dags_examples.demo.dag_run import DagRun
-from dags_examples.demo.local_airflow import MEMORY_API, LocalAirflow
 from dags_examples.demo.model_choice import Model, choose_model
-from dags_examples.demo.processes import kill_own_children
 from dags_examples.demo.seed import git_settings, seed
+from dev.dag_run import DagRun
+from dev.local_airflow import MEMORY_API, LocalAirflow
+from dev.processes import kill_own_children
 
 EXAMPLES = Path(__file__).resolve().parent.parent
 DAG_ID = "failure_triage"

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from dags_examples.demo import offline_model
-from dags_examples.demo.model_server import ModelServer, local_connection
+from dev import offline_model
+from dev.model_server import ModelServer, local_connection
 
 MODEL_BY_KEY = {
     "ANTHROPIC_API_KEY": "anthropic:claude-haiku-5-5",

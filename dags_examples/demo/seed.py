@@ -7,7 +7,7 @@ import subprocess
 from pathlib import Path
 from typing import Any
 
-from dags_examples.demo.local_airflow import MEMORY_API, LocalAirflow
+from dev.local_airflow import MEMORY_API, LocalAirflow
 
 GLOBAL_MEMORY = """\
 # Conventions

@@ -213,7 +213,7 @@ def test_a_secret_is_refused_as_a_key(admin, task, database):
 
 def test_a_runs_record_does_not_show_memory_that_was_moved_to_another_team(api, admin, configure):
     from airflow_agent_memory.service.callers import Trusted
-    from airflow_agent_memory.service.move import move
+    from airflow_agent_memory.service.upkeep.move import move
 
     configure("core", multi_team=True)
     create_dag("etl", team="sales")

@@ -1,6 +1,6 @@
 from collections import Counter
 
-from airflow_agent_memory.core import markdown
+from airflow_agent_memory.core.notes import markdown
 from benchmarks.recall import sets, systems
 
 

@@ -1,8 +1,8 @@
 import pytest
 
 from airflow_agent_memory.core.scope import Scope
-from airflow_agent_memory.service import documents
 from airflow_agent_memory.service.callers import Trusted
+from airflow_agent_memory.service.notes import documents
 from tests.sync.repositories import ETL, ORDERS, Reviewer
 
 

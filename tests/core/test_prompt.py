@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from airflow_agent_memory.core.prompt import Selection, count_tokens, render, render_line, unquote
 from airflow_agent_memory.core.scope import GLOBAL, Scope
-from tests.core.searching import note
+from tests.core.search.searching import note
 
 PIECES = [
     "<",

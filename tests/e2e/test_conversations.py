@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from dags_examples.demo.dag_run import DagRun
+from dev.dag_run import DagRun
 from tests.harness.model import Call
 
 B = "/api/v1/settings/agent/memory"

@@ -14,8 +14,8 @@ from pydantic_ai import Agent, Tool
 from pydantic_ai.exceptions import ModelHTTPError
 
 from dags_examples.demo.model_choice import MODEL_BY_KEY, choose_model
-from dags_examples.demo.model_server import Failure, ModelServer
-from dags_examples.demo.processes import Process, is_alive, wait_for
+from dev.model_server import Failure, ModelServer
+from dev.processes import Process, is_alive, wait_for
 
 ROOT = Path(__file__).parents[2]
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 import sqlalchemy as sa
 
-from dags_examples.demo.local_airflow import MEMORY_API as B
+from dev.local_airflow import MEMORY_API as B
 from tests.harness.model import Call
 
 SHAPES = {"fab_under_a_path": {"auth": "fab", "base_path": "/airflow"}, "simple_at_the_root": {}}

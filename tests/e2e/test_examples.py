@@ -6,9 +6,9 @@ import sqlalchemy as sa
 from airflow.providers.common.ai.utils.hitl_review import XCOM_AGENT_OUTPUT_PREFIX
 
 from airflow_agent_memory.store.tables.notes import revision, scope
-from dags_examples.demo import offline_model
-from dags_examples.demo.dag_run import DagRun
-from dags_examples.demo.local_airflow import MEMORY_API
+from dev import offline_model
+from dev.dag_run import DagRun
+from dev.local_airflow import MEMORY_API
 from tests.harness.model import Call
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from airflow_agent_memory import __version__, settings
-from dags_examples.demo.local_airflow import MEMORY_API
+from dev.local_airflow import MEMORY_API
 from tests.harness.servers import find_program
 
 ROOT = Path(__file__).parents[2]

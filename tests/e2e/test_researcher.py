@@ -1,7 +1,7 @@
 """The nightly researcher example, run by the real scheduler, and the morning's chat with it."""
 
-from dags_examples.demo.dag_run import DagRun
-from dags_examples.demo.local_airflow import MEMORY_API
+from dev.dag_run import DagRun
+from dev.local_airflow import MEMORY_API
 from tests.harness.model import Call
 
 DAG_ID = "nightly_researcher"

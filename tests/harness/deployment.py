@@ -3,8 +3,8 @@
 import subprocess
 from dataclasses import dataclass
 
-from dags_examples.demo.local_airflow import ROLES, LocalAirflow
-from dags_examples.demo.processes import LOOPBACK, Process, free_port
+from dev.local_airflow import ROLES, LocalAirflow
+from dev.processes import LOOPBACK, Process, free_port
 from tests.harness.databases import allow_pymysql
 
 # One process for all users, as each `airflow users create` takes seconds.

@@ -2,8 +2,8 @@
 
 import json
 
-from airflow_agent_memory.core import lessons
-from dags_examples.demo.model_server import ModelServer
+from airflow_agent_memory.core.notes import lessons
+from dev.model_server import ModelServer
 
 ERROR = "DatabaseError: ORA-01555: snapshot too old"
 FIX = "Raising undo_retention to 7200 fixed it."

@@ -3,7 +3,7 @@
 import uuid
 from dataclasses import dataclass, field
 
-from dags_examples.demo.model_server import Call, Failure, ModelServer, Request
+from dev.model_server import Call, Failure, ModelServer, Request
 
 __all__ = ["Call", "Failure", "Request", "Script", "ScriptedModel"]
 

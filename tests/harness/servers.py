@@ -12,7 +12,7 @@ import pytest
 import redis
 import sqlalchemy as sa
 
-from dags_examples.demo.processes import LOOPBACK, Process, free_port, wait_for
+from dev.processes import LOOPBACK, Process, free_port, wait_for
 
 USUAL_PLACES = (
     "usr/lib/postgresql/*/bin",

@@ -3,7 +3,7 @@ import sys
 import psutil
 import pytest
 
-from dags_examples.demo.processes import Process, is_alive, wait_for
+from dev.processes import Process, is_alive, wait_for
 
 LEAVES_THE_GROUP = """
 import subprocess, time

@@ -13,7 +13,7 @@ from airflow_agent_memory import AgentMemoryError, AgentMemoryHook
 from airflow_agent_memory.core import errors
 from airflow_agent_memory.hooks.client import MemoryClient
 from airflow_agent_memory.hooks.server import task_url
-from dags_examples.demo.processes import LOOPBACK, free_port
+from dev.processes import LOOPBACK, free_port
 
 B = "/api/v1/settings/agent/memory"
 OK = (200, {"content": "- A note\n"})

@@ -9,16 +9,10 @@ import sqlalchemy as sa
 
 from airflow_agent_memory.core.errors import LimitExceeded
 from airflow_agent_memory.core.scope import GLOBAL, Scope
-from airflow_agent_memory.service import (
-    documents,
-    history,
-    notes,
-    overview,
-    proposals,
-    retrieval,
-    task_identity,
-)
 from airflow_agent_memory.service.callers import Trusted
+from airflow_agent_memory.service.notes import documents, history, overview, proposals, writing
+from airflow_agent_memory.service.runs import task_identity
+from airflow_agent_memory.service.search import retrieval
 from tests.harness.api import start_task
 
 pytestmark = pytest.mark.usefixtures("any_database")
@@ -28,7 +22,7 @@ ETL = Scope("etl")
 
 
 def texts(scope=ETL):
-    return [note.text for note in notes.page(ADMIN, scope, 1000).notes]
+    return [note.text for note in writing.page(ADMIN, scope, 1000).notes]
 
 
 def at_once(call):
@@ -41,10 +35,10 @@ def at_once(call):
 
 def test_twenty_tasks_at_once_make_one_note_of_one_fact_and_twenty_of_twenty():
     def work(task):
-        notes.remember(task, ETL, f"Fact {task.author.map_index}", inherit=True)
-        notes.remember(task, GLOBAL, "One proposal.")
+        writing.remember(task, ETL, f"Fact {task.author.map_index}", inherit=True)
+        writing.remember(task, GLOBAL, "One proposal.")
         retrieval.load(task, ETL)
-        return notes.remember(task, Scope("etl", "same"), "The same fact.").outcome
+        return writing.remember(task, Scope("etl", "same"), "The same fact.").outcome
 
     assert sorted(at_once(work)) == ["created"] + ["existing"] * 19
     assert texts(Scope("etl", "same")) == ["The same fact."]
@@ -58,7 +52,7 @@ def test_a_limit_holds_exactly_under_concurrent_writers(configure):
 
     def work(task):
         try:
-            return notes.remember(task, ETL, f"Fact {task.author.map_index}").outcome
+            return writing.remember(task, ETL, f"Fact {task.author.map_index}").outcome
         except LimitExceeded:
             return "full"
 
@@ -71,7 +65,7 @@ def test_names_that_differ_only_slightly_are_separate_memories():
         Scope("keyed", key) for key in ("cafe", "café", "Cafe", "cafe ", "%", "_", "🙂", "🙃", "数" * 250)
     ]
     for number, scope in enumerate(scopes):
-        notes.remember(ADMIN, scope, f"Note {number}")
+        writing.remember(ADMIN, scope, f"Note {number}")
     documents.clear(ADMIN, scopes[0])
     assert [texts(scope) for scope in scopes] == [[]] + [[f"Note {n}"] for n in range(1, len(scopes))]
     assert overview.keys(ADMIN, "keyed") == sorted(scope.key for scope in scopes[4:])
@@ -82,8 +76,8 @@ def test_text_and_times_come_back_exactly():
     documents.put(ADMIN, ETL, document)
     assert documents.get(ADMIN, ETL).content == document
     far = datetime(2100, 1, 2, 3, 4, 5, 678901, tzinfo=UTC)
-    note = notes.remember(ADMIN, ETL, "Lasts.", expires_at=far)
-    assert notes.get(ADMIN, ETL, note.id).expires_at == far
+    note = writing.remember(ADMIN, ETL, "Lasts.", expires_at=far)
+    assert writing.get(ADMIN, ETL, note.id).expires_at == far
 
 
 def test_a_crash_at_any_statement_of_a_correction_leaves_the_old_note_whole(any_database):
@@ -94,12 +88,12 @@ def test_a_crash_at_any_statement_of_a_correction_leaves_the_old_note_whole(any_
         if next(statements) == crash_at:
             raise Crash
 
-    notes.remember(ADMIN, ETL, "Owner is A")
+    writing.remember(ADMIN, ETL, "Owner is A")
     for crash_at in count():
         statements = count()
         sa.event.listen(any_database.engine, "after_cursor_execute", count_down)
         try:
-            notes.remember(ADMIN, ETL, "Owner is B", replaces="Owner is A")
+            writing.remember(ADMIN, ETL, "Owner is B", replaces="Owner is A")
             break
         except Crash:
             pass

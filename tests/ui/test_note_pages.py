@@ -198,7 +198,7 @@ def test_an_edit_of_a_note_that_was_forgotten_meanwhile_can_be_kept(api, admin, 
 
 
 def test_an_edit_does_not_replace_a_correction_that_came_while_it_was_saved(api, admin, stored, monkeypatch):
-    from airflow_agent_memory.service import notes as service
+    from airflow_agent_memory.service.notes import writing as service
 
     def corrected_first(*arguments, **options):
         stored("- The owner is team C.\n")

@@ -15,8 +15,8 @@ from airflow_agent_memory.api.parameters import Body, PageDep
 from airflow_agent_memory.api.routing import CallerDep, new_router
 from airflow_agent_memory.chat.events import Event
 from airflow_agent_memory.chat.replies import Reply
+from airflow_agent_memory.core.conversations.transcript import Message, Status
 from airflow_agent_memory.core.errors import AgentMemoryError
-from airflow_agent_memory.core.transcript import Message, Status
 from airflow_agent_memory.service import agents
 from airflow_agent_memory.service.conversations import recording, search, sessions
 

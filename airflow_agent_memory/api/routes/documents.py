@@ -8,7 +8,8 @@ from airflow_agent_memory import settings
 from airflow_agent_memory.api.parameters import AsOfDep, Body, DagName, IfMatch, PageDep, ScopeDep
 from airflow_agent_memory.api.routing import CallerDep, body_limit, new_router
 from airflow_agent_memory.core.scope import GLOBAL
-from airflow_agent_memory.service import commits, documents, overview
+from airflow_agent_memory.service import preconditions
+from airflow_agent_memory.service.notes import documents, overview
 
 router = new_router("Documents")
 scope_router = new_router("Documents")
@@ -53,7 +54,7 @@ class Keys:
 def get_global_memory(caller: CallerDep, as_of: AsOfDep, response: Response) -> GlobalMemory:
     """Global memory, and the DAGs that have a memory now."""
     document = documents.get(caller, GLOBAL, as_of)
-    response.headers["ETag"] = commits.etag(document.revision)
+    response.headers["ETag"] = preconditions.etag(document.revision)
     return GlobalMemory(document.content, overview.dags_with_memory(caller), "memory")
 
 
@@ -63,7 +64,7 @@ def get_dag_memory(
 ) -> DagMemory:
     """A DAG's memory. The content is empty if it has none."""
     document = documents.get(caller, scope, as_of)
-    response.headers["ETag"] = commits.etag(document.revision)
+    response.headers["ETag"] = preconditions.etag(document.revision)
     return DagMemory(dag_name, document.content)
 
 
@@ -74,7 +75,7 @@ def put_memory(
 ) -> Saved:
     """Replace the document. Unchanged notes keep their id and origin."""
     revision = documents.put(caller, scope, body.content, if_match)
-    response.headers["ETag"] = commits.etag(revision)
+    response.headers["ETag"] = preconditions.etag(revision)
     return Saved(revision)
 
 

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from airflow_agent_memory.api.parameters import Body, HoldName
 from airflow_agent_memory.api.routing import CallerDep, new_router
-from airflow_agent_memory.service.held import ending
+from airflow_agent_memory.service.runs.held import ending
 
 router = new_router("Held changes")
 

@@ -8,7 +8,10 @@ from pydantic import Field
 from airflow_agent_memory.api.parameters import MAX_NUMBER, Body, DagName, IfMatch, PageDep, ScopeDep
 from airflow_agent_memory.api.routes.documents import Saved
 from airflow_agent_memory.api.routing import CallerDep, new_router
-from airflow_agent_memory.service import commits, history, runs, undo
+from airflow_agent_memory.service import preconditions
+from airflow_agent_memory.service.notes import history
+from airflow_agent_memory.service.runs import records as runs
+from airflow_agent_memory.service.runs import undo
 
 router = new_router("History")
 scope_router = new_router("History")
@@ -38,7 +41,7 @@ def rollback(
 ) -> Saved:
     """Make the scope what it was after a revision. That is a new revision."""
     revision = history.rollback(caller, scope, body.revision, if_match)
-    response.headers["ETag"] = commits.etag(revision)
+    response.headers["ETag"] = preconditions.etag(revision)
     return Saved(revision)
 
 

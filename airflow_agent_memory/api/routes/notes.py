@@ -10,10 +10,11 @@ from pydantic import Field
 from airflow_agent_memory import settings
 from airflow_agent_memory.api.parameters import HOLD, AsOfDep, Body, HoldName, IfMatch, PageDep, ScopeDep
 from airflow_agent_memory.api.routing import CallerDep, body_limit, new_router
-from airflow_agent_memory.core.evidence import Evidence
-from airflow_agent_memory.service import clock, commits, notes
-from airflow_agent_memory.service import purge as purging
-from airflow_agent_memory.service.views import NoteDetails, Written
+from airflow_agent_memory.core.notes.evidence import Evidence
+from airflow_agent_memory.service import clock, preconditions
+from airflow_agent_memory.service.notes import writing
+from airflow_agent_memory.service.notes.views import NoteDetails, Written
+from airflow_agent_memory.service.upkeep import purge as purging
 
 scope_router = new_router("Notes")
 
@@ -75,8 +76,8 @@ def list_notes(
     caller: CallerDep, scope: ScopeDep, page: PageDep, as_of: AsOfDep, response: Response
 ) -> Notes:
     """The notes in document order, expired ones included."""
-    found = notes.page(caller, scope, page.limit, page.offset, as_of)
-    response.headers["ETag"] = commits.etag(found.revision)
+    found = writing.page(caller, scope, page.limit, page.offset, as_of)
+    response.headers["ETag"] = preconditions.etag(found.revision)
     return Notes(found.notes, found.total_entries)
 
 
@@ -84,7 +85,7 @@ def list_notes(
 @_limited
 def remember(caller: CallerDep, scope: ScopeDep, body: NewNote, response: Response) -> Written:
     """Add a note. The answer is 200 if it was there already, or corrected another."""
-    written = notes.remember(
+    written = writing.remember(
         caller,
         scope,
         body.text,
@@ -105,14 +106,14 @@ def edit_note(
     caller: CallerDep, scope: ScopeDep, note_id: NoteId, body: NotePatch, if_match: IfMatch = None
 ) -> Written:
     """Set a note's text, pin or expiry."""
-    changes = notes.Changes()
+    changes = writing.Changes()
     if body.text is not None:
         changes["text"] = body.text
     if body.pinned is not None:
         changes["pinned"] = body.pinned
     if "expires_at" in body.model_fields_set:
         changes["expires_at"] = clock.parse(body.expires_at, "expires_at")
-    return notes.edit(caller, scope, note_id, if_match, **changes)
+    return writing.edit(caller, scope, note_id, if_match, **changes)
 
 
 @scope_router.delete("/notes/{id}", responses=_HELD)
@@ -132,7 +133,7 @@ def delete_note(
         purging.purge(caller, scope, note_id, if_match)
         return Purged(note_id)
     return _with_status(
-        response, notes.forget(caller, scope, note_id, if_match=if_match, request_key=request_key)
+        response, writing.forget(caller, scope, note_id, if_match=if_match, request_key=request_key)
     )
 
 
@@ -141,7 +142,7 @@ def forget(
     caller: CallerDep, scope: ScopeDep, body: Forget, response: Response, request_key: RequestKey = None
 ) -> Written:
     """Forget a note, named by its id or its text."""
-    written = notes.forget(
+    written = writing.forget(
         caller,
         scope,
         body.note,

@@ -9,7 +9,7 @@ from airflow_agent_memory import settings
 from airflow_agent_memory.api.parameters import Body, PageDep
 from airflow_agent_memory.api.routing import CallerDep, body_limit, new_router
 from airflow_agent_memory.core.scope import Scope
-from airflow_agent_memory.service import proposals
+from airflow_agent_memory.service.notes import proposals
 
 router = new_router("Proposals")
 

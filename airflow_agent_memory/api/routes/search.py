@@ -9,8 +9,9 @@ from pydantic import Field
 from airflow_agent_memory.api.parameters import MAX_NUMBER, AsOfDep, Body, ScopeDep
 from airflow_agent_memory.api.routing import CallerDep, new_router
 from airflow_agent_memory.core.options import DEFAULT_BUDGET
-from airflow_agent_memory.service import clock, retrieval
-from airflow_agent_memory.service.views import NoteSummary
+from airflow_agent_memory.service import clock
+from airflow_agent_memory.service.notes.views import NoteSummary
+from airflow_agent_memory.service.search import retrieval
 
 scope_router = new_router("Search")
 

@@ -15,6 +15,7 @@ from pydantic import Field
 from airflow_agent_memory import settings
 from airflow_agent_memory.api.parameters import HOLD, Body, PageDep
 from airflow_agent_memory.api.routing import CallerDep, bounds_its_body, new_router
+from airflow_agent_memory.core.search.passages import Passage
 from airflow_agent_memory.service import agents
 from airflow_agent_memory.service.workspace import briefing, files, history, review, sandbox, search, sql
 from airflow_agent_memory.service.workspace.files import FileChange, FileVersion, Terms
@@ -90,7 +91,7 @@ class Agents:
 
 @dataclass
 class Passages:
-    passages: list[search.Passage]
+    passages: list[Passage]
 
 
 @router.get("/memory/agents")

@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from airflow_agent_memory import settings
+from airflow_agent_memory.core.conversations.cleaning import clean_text, clean_turn
+from airflow_agent_memory.core.conversations.transcript import Message, Status, check_session
+from airflow_agent_memory.core.conversations.trimming import trim
 from airflow_agent_memory.core.errors import Conflict, NotFound
 from airflow_agent_memory.core.scope import MAX_NAME_LENGTH
-from airflow_agent_memory.core.secrets import mask_secrets
-from airflow_agent_memory.core.transcript import Message, Status, check_session
-from airflow_agent_memory.core.transcript_cleaning import clean_text, clean_turn
-from airflow_agent_memory.core.transcript_trimming import trim
+from airflow_agent_memory.core.secrets.check import mask_secrets
 from airflow_agent_memory.service import agents, clock, screening
 from airflow_agent_memory.service.callers import Caller, Task
 from airflow_agent_memory.service.conversations import ownership

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from airflow_agent_memory.core.ranking import rank_texts
+from airflow_agent_memory.core.search.ranking import rank_texts
 from airflow_agent_memory.core.text import check_text
 from airflow_agent_memory.service import agents
 from airflow_agent_memory.service.callers import Caller

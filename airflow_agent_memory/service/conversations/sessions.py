@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from airflow_agent_memory.core.author import Author
+from airflow_agent_memory.core.conversations.transcript import Message, Status, check_session
 from airflow_agent_memory.core.errors import Conflict, NotFound
 from airflow_agent_memory.core.scope import Scope
-from airflow_agent_memory.core.transcript import Message, Status, check_session
-from airflow_agent_memory.service import agents, clock, commits
+from airflow_agent_memory.service import agents, audit, clock, review_policy
 from airflow_agent_memory.service.callers import Caller
 from airflow_agent_memory.service.conversations import ownership
 from airflow_agent_memory.store import conversations, database, turns
@@ -105,7 +105,7 @@ def delete(caller: Caller, agent_name: str, session: str, dag_id: str | None = N
     """Erase the caller's own conversation, or a DAG's. A repeated call must not reach a DAG's, so name it."""
     owner = ownership.own(caller) if dag_id is None else Owner(dag_id)
     if owner.dag_id is not None:
-        commits.require_direct_write(caller, "DELETE", Scope(owner.dag_id))
+        review_policy.require_direct_write(caller, "DELETE", Scope(owner.dag_id))
     agent = agents.use(caller, agent_name, "DELETE")
     check_session(session)
     with database.writing() as connection:
@@ -115,7 +115,7 @@ def delete(caller: Caller, agent_name: str, session: str, dag_id: str | None = N
         conversations.delete(connection, found)
         if found.dag_id is not None:  # The audit log must not tell others of a person's chat.
             scope = Scope(found.dag_id)
-            commits.audit(connection, caller, "delete_session", scope, agent=agent.name, session=session)
+            audit.record(connection, caller, "delete_session", scope, agent=agent.name, session=session)
 
 
 def _only(found: list[Conversation | None], session: str) -> Conversation:

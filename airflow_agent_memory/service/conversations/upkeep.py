@@ -7,9 +7,9 @@ from collections import Counter
 from collections.abc import Iterable
 from datetime import datetime
 
+from airflow_agent_memory.core.conversations.cleaning import blanker, rewritten
 from airflow_agent_memory.core.scope import Scope
-from airflow_agent_memory.core.transcript_cleaning import blanker, rewritten
-from airflow_agent_memory.service import commits
+from airflow_agent_memory.service import audit
 from airflow_agent_memory.service.callers import Caller
 from airflow_agent_memory.store import agents, airflow_tables, conversations, database, turns
 from airflow_agent_memory.store.agents import Agent
@@ -43,7 +43,7 @@ def move(
             moved += 1
     turns.rename_dag(connection, old_dag_id, new_dag_id)
     if moved:
-        commits.audit(connection, caller, "move_sessions", Scope(old_dag_id), to=new_dag_id, sessions=moved)
+        audit.record(connection, caller, "move_sessions", Scope(old_dag_id), to=new_dag_id, sessions=moved)
     return moved
 
 

@@ -11,7 +11,7 @@ from datetime import timedelta
 
 from airflow_agent_memory.core.errors import AgentMemoryError, Conflict
 from airflow_agent_memory.core.scope import GLOBAL
-from airflow_agent_memory.service import clock, commits
+from airflow_agent_memory.service import audit, clock
 from airflow_agent_memory.service.callers import Caller, Method
 from airflow_agent_memory.service.sync.live import Live
 from airflow_agent_memory.store import database
@@ -38,7 +38,7 @@ class Records:
         self.live = Live(connection)
 
     def audit(self, caller: Caller, action: str, **details: object) -> None:
-        commits.audit(self._connection, caller, action, GLOBAL, **details)
+        audit.record(self._connection, caller, action, GLOBAL, **details)
 
 
 @contextmanager

@@ -6,14 +6,15 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from airflow_agent_memory import settings
-from airflow_agent_memory.core import paths
 from airflow_agent_memory.core.author import Author
-from airflow_agent_memory.core.entry import Entry
 from airflow_agent_memory.core.errors import Unavailable
 from airflow_agent_memory.core.git_paths import AgentFile, Item
+from airflow_agent_memory.core.notes.entry import Entry
 from airflow_agent_memory.core.scope import Scope
-from airflow_agent_memory.service import agents, commits, documents, screening
+from airflow_agent_memory.core.workspace import paths
+from airflow_agent_memory.service import agents, screening
 from airflow_agent_memory.service.callers import Caller
+from airflow_agent_memory.service.notes import commits, documents
 from airflow_agent_memory.service.workspace import contents
 from airflow_agent_memory.settings import Setting
 from airflow_agent_memory.store import agents as stored_agents

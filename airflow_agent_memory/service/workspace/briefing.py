@@ -5,9 +5,9 @@ from __future__ import annotations
 import json
 from dataclasses import asdict, dataclass
 
-from airflow_agent_memory.core import listing
-from airflow_agent_memory.core.file_text import text_of
-from airflow_agent_memory.core.paths import IDENTITY_FILES
+from airflow_agent_memory.core.workspace import listing
+from airflow_agent_memory.core.workspace.file_text import text_of
+from airflow_agent_memory.core.workspace.paths import IDENTITY_FILES
 from airflow_agent_memory.service import agents
 from airflow_agent_memory.service.agents import Agent
 from airflow_agent_memory.service.callers import Caller, Task

@@ -14,11 +14,11 @@ from weakref import WeakValueDictionary
 from airflow_agent_memory import settings
 from airflow_agent_memory.core.author import Author
 from airflow_agent_memory.core.errors import NotFound, PreconditionFailed, Unavailable
-from airflow_agent_memory.core.paths import IDENTITY_FILES
-from airflow_agent_memory.service import agents, clock, commits
+from airflow_agent_memory.core.workspace.paths import IDENTITY_FILES
+from airflow_agent_memory.service import agents, clock, preconditions
 from airflow_agent_memory.service.agents import Agent
 from airflow_agent_memory.service.callers import Caller, Task
-from airflow_agent_memory.service.held import files as held_files
+from airflow_agent_memory.service.runs.held import files as held_files
 from airflow_agent_memory.service.workspace import contents, proposing
 from airflow_agent_memory.service.workspace.contents import Content
 from airflow_agent_memory.store import database, file_records, files
@@ -84,7 +84,7 @@ def submit(
 ) -> Answer:
     """Apply the plan, or hold it for review."""
     path = plan.content.path
-    key = commits.request_digest(caller, terms.idempotency_key, plan.action, path)
+    key = preconditions.request_digest(caller, terms.idempotency_key, plan.action, path)
     with database.writing() as connection:
         agent = agents.lock(connection, agent)
         if earlier := _earlier_answer(connection, agent, key, type(plan.answer)):
@@ -132,7 +132,7 @@ def transform(
                 else:
                     content = contents.of_version(connection, agent, old) if old else Content(path)
                 # After the file is read: if it holds this very change, the answer is then found.
-                key = commits.request_digest(caller, terms.idempotency_key, action, path)
+                key = preconditions.request_digest(caller, terms.idempotency_key, action, path)
                 if earlier := _earlier_answer(connection, agent, key, answer_type):
                     return earlier
             require_match(path, content.digest, terms)
@@ -210,7 +210,7 @@ def _apply(
 
 
 def _matches(header: str, digest: str | None) -> bool:
-    return digest is not None and commits.matches(header, digest)
+    return digest is not None and preconditions.matches(header, digest)
 
 
 def _earlier_answer(

@@ -10,11 +10,11 @@ import hashlib
 from dataclasses import dataclass
 
 from airflow_agent_memory import settings
-from airflow_agent_memory.core import file_text, paths
 from airflow_agent_memory.core.author import Author
 from airflow_agent_memory.core.errors import Conflict, LimitExceeded, Unavailable
 from airflow_agent_memory.core.text import decode
-from airflow_agent_memory.service import agents, clock, commits, metrics, screening
+from airflow_agent_memory.core.workspace import file_text, paths
+from airflow_agent_memory.service import agents, clock, metrics, quotas, screening
 from airflow_agent_memory.service.agents import Agent
 from airflow_agent_memory.service.callers import Caller
 from airflow_agent_memory.store import files
@@ -81,7 +81,7 @@ def commit(
     if (old and old.digest) == content.digest:
         return None
     require_room(connection, agent, content, old)
-    commits.count_write(connection, caller)
+    quotas.count_write(connection, caller)
     version = FileVersion(
         id=0,
         agent=agent.name,
@@ -96,7 +96,7 @@ def commit(
         author=author or caller.author,
     )
     version = add_version(connection, agent, version, content.data)
-    agents.audit(connection, caller, f"{action}_file", agent, path=content.path, version=version.id)
+    agents.record_audit(connection, caller, f"{action}_file", agent, path=content.path, version=version.id)
     metrics.count("file_writes", action=action)
     return version
 

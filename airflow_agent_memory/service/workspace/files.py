@@ -6,14 +6,14 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from airflow_agent_memory import settings
-from airflow_agent_memory.core import file_text
 from airflow_agent_memory.core.errors import InvalidInput, LimitExceeded, NotFound
-from airflow_agent_memory.core.paths import MAX_PATH_LENGTH, check_path
 from airflow_agent_memory.core.text import check_text
+from airflow_agent_memory.core.workspace import file_text
+from airflow_agent_memory.core.workspace.paths import MAX_PATH_LENGTH, check_path
 from airflow_agent_memory.service import agents, clock
 from airflow_agent_memory.service.agents import Agent
 from airflow_agent_memory.service.callers import Caller, Task
-from airflow_agent_memory.service.held import files as held_files
+from airflow_agent_memory.service.runs.held import files as held_files
 from airflow_agent_memory.service.workspace import changes, contents, sandbox
 from airflow_agent_memory.service.workspace.changes import PLAINLY, Plan
 from airflow_agent_memory.service.workspace.changes import FileChange as FileChange

@@ -8,7 +8,7 @@ from datetime import datetime
 from itertools import groupby
 
 from airflow_agent_memory.core.errors import Conflict, LimitExceeded, NotFound
-from airflow_agent_memory.core.paths import check_path
+from airflow_agent_memory.core.workspace.paths import check_path
 from airflow_agent_memory.service import agents, clock
 from airflow_agent_memory.service.agents import Agent
 from airflow_agent_memory.service.callers import Caller
@@ -85,7 +85,7 @@ def undo_run(
         for proposal in file_proposals.by_run(connection, dag_id, run_id):
             if (proposal.agent, proposal.status) == (agent.name, "pending"):
                 file_proposals.delete(connection, agent, proposal)
-                agents.audit(connection, caller, "withdraw", agent, proposal=proposal.id)
+                agents.record_audit(connection, caller, "withdraw", agent, proposal=proposal.id)
                 result.withdrawn_proposals += 1
     return result
 

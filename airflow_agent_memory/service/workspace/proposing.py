@@ -10,9 +10,9 @@ from typing import Any
 from airflow_agent_memory import settings
 from airflow_agent_memory.core.author import Author
 from airflow_agent_memory.core.errors import LimitExceeded
-from airflow_agent_memory.core.file_text import text_of
-from airflow_agent_memory.core.note import new_note_id
-from airflow_agent_memory.service import agents, clock, commits, metrics
+from airflow_agent_memory.core.notes.note import new_note_id
+from airflow_agent_memory.core.workspace.file_text import text_of
+from airflow_agent_memory.service import agents, clock, metrics, quotas
 from airflow_agent_memory.service.agents import Agent
 from airflow_agent_memory.service.callers import Caller
 from airflow_agent_memory.service.workspace import contents
@@ -55,7 +55,7 @@ def propose(
             f"The changes to this agent that wait for review would pass {settings.max_agent_bytes():,} "
             "bytes. Nothing was changed. Ask for them to be approved or rejected."
         )
-    commits.count_write(connection, caller)
+    quotas.count_write(connection, caller)
     proposal = FileProposal(
         id=new_note_id(),
         agent=agent.name,
@@ -71,7 +71,7 @@ def propose(
         digest=digest,
     )
     file_proposals.add(connection, agent, proposal, payload)
-    agents.audit(connection, caller, "propose", agent, proposal=proposal.id)
+    agents.record_audit(connection, caller, "propose", agent, proposal=proposal.id)
     metrics.count("proposals")
     return proposal
 

@@ -7,7 +7,7 @@ import re
 from dataclasses import replace
 
 from airflow_agent_memory.core.errors import Conflict, InvalidInput, NotFound, PreconditionFailed
-from airflow_agent_memory.core.note import NOTE_ID_PATTERN
+from airflow_agent_memory.core.notes.note import NOTE_ID_PATTERN
 from airflow_agent_memory.core.text import check_text
 from airflow_agent_memory.service import agents, clock
 from airflow_agent_memory.service.agents import Agent
@@ -132,7 +132,7 @@ def _record(connection: Connection, caller: Caller, agent: Agent, decided: FileP
     _still_pending(connection, decided)
     file_proposals.update(connection, agent, decided)
     action = "approve" if decided.status == "approved" else "reject"
-    agents.audit(connection, caller, action, agent, proposal=decided.id)
+    agents.record_audit(connection, caller, action, agent, proposal=decided.id)
 
 
 def _still_pending(connection: Connection, proposal: FileProposal) -> None:

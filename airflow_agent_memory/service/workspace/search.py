@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from airflow_agent_memory.core import passages
-from airflow_agent_memory.core.file_text import text_of
-from airflow_agent_memory.core.passages import Passage as Passage
+from airflow_agent_memory.core.search import passages
+from airflow_agent_memory.core.search.passages import Passage
+from airflow_agent_memory.core.workspace.file_text import text_of
 from airflow_agent_memory.service import agents
 from airflow_agent_memory.service.callers import Caller
 from airflow_agent_memory.service.workspace.files import record_reads

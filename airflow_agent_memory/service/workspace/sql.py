@@ -8,8 +8,8 @@ from typing import Any
 
 from airflow_agent_memory import settings
 from airflow_agent_memory.core.errors import Forbidden, InvalidInput, LimitExceeded
-from airflow_agent_memory.core.file_text import SQLITE_HEADER
-from airflow_agent_memory.core.paths import DATABASES, check_path
+from airflow_agent_memory.core.workspace.file_text import SQLITE_HEADER
+from airflow_agent_memory.core.workspace.paths import DATABASES, check_path
 from airflow_agent_memory.service import agents, screening
 from airflow_agent_memory.service.agents import Agent
 from airflow_agent_memory.service.callers import Caller, Task

@@ -6,8 +6,9 @@ from flask import Response
 
 from airflow_agent_memory import settings
 from airflow_agent_memory.core.errors import Conflict
-from airflow_agent_memory.core.paths import IDENTITY_FILES
-from airflow_agent_memory.service import agents, editing
+from airflow_agent_memory.core.workspace.paths import IDENTITY_FILES
+from airflow_agent_memory.service import agents
+from airflow_agent_memory.service.notes import editing
 from airflow_agent_memory.ui import addresses, gate, inputs
 from airflow_agent_memory.ui.inputs import Pager
 from airflow_agent_memory.ui.rendering import render

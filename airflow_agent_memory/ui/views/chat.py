@@ -5,8 +5,9 @@ from __future__ import annotations
 from flask import Response
 
 from airflow_agent_memory.core.scope import Scope
-from airflow_agent_memory.service import agents, browsing, clock
+from airflow_agent_memory.service import agents, clock
 from airflow_agent_memory.service.conversations import search, sessions
+from airflow_agent_memory.service.notes import browsing
 from airflow_agent_memory.ui import addresses, gate, inputs
 from airflow_agent_memory.ui.inputs import Pager
 from airflow_agent_memory.ui.rendering import render

@@ -5,7 +5,9 @@ from __future__ import annotations
 from flask import Response
 
 from airflow_agent_memory.core.options import DEFAULT_BUDGET
-from airflow_agent_memory.service import browsing, clock, documents, editing, retrieval
+from airflow_agent_memory.service import clock
+from airflow_agent_memory.service.notes import browsing, documents, editing
+from airflow_agent_memory.service.search import retrieval
 from airflow_agent_memory.ui import gate, inputs
 from airflow_agent_memory.ui.views.base import View, action, done, page, show
 from airflow_agent_memory.ui.views.frames import render_scope

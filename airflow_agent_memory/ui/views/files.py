@@ -8,9 +8,10 @@ from typing import Any
 from flask import Response, request
 
 from airflow_agent_memory.core.errors import AgentMemoryError, Conflict, InvalidInput, PreconditionFailed
-from airflow_agent_memory.core.file_text import SQLITE_HEADER, text_of
-from airflow_agent_memory.core.paths import DATABASES
-from airflow_agent_memory.service import agents, editing
+from airflow_agent_memory.core.workspace.file_text import SQLITE_HEADER, text_of
+from airflow_agent_memory.core.workspace.paths import DATABASES
+from airflow_agent_memory.service import agents
+from airflow_agent_memory.service.notes import editing
 from airflow_agent_memory.service.workspace import browsing, files, history, search, sql
 from airflow_agent_memory.ui import addresses, gate, inputs
 from airflow_agent_memory.ui.inputs import Pager

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from airflow_agent_memory import settings
 from airflow_agent_memory.core.scope import Scope
-from airflow_agent_memory.service import agents, browsing, proposals
+from airflow_agent_memory.service import agents
+from airflow_agent_memory.service.notes import browsing, proposals
 from airflow_agent_memory.ui import gate
 from airflow_agent_memory.ui.rendering import render
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from flask import Response
 
-from airflow_agent_memory.service import browsing, history
+from airflow_agent_memory.service.notes import browsing, history
 from airflow_agent_memory.ui import addresses, gate, inputs
 from airflow_agent_memory.ui.inputs import Pager
 from airflow_agent_memory.ui.views.base import View, action, done, page

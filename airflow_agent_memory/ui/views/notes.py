@@ -5,7 +5,9 @@ from __future__ import annotations
 from flask import Response
 
 from airflow_agent_memory.core.scope import Scope
-from airflow_agent_memory.service import browsing, clock, documents, editing, move, notes, purge
+from airflow_agent_memory.service import clock
+from airflow_agent_memory.service.notes import browsing, documents, editing, writing
+from airflow_agent_memory.service.upkeep import move, purge
 from airflow_agent_memory.ui import addresses, gate, inputs
 from airflow_agent_memory.ui.inputs import Pager
 from airflow_agent_memory.ui.rendering import count
@@ -23,7 +25,7 @@ class Notes(View):
         if query := inputs.text("q", "").strip():
             shown, pager = pager.cut(browsing.search(caller, scope, query, _MOST_FOUND))
         else:
-            found = notes.page(caller, scope, pager.size, pager.offset)
+            found = writing.page(caller, scope, pager.size, pager.offset)
             shown, pager = found.notes, pager.of(found.total_entries)
         orphaned = scope.dag_id is not None and browsing.is_orphaned(caller, scope.dag_id)
         return render_scope("notes", scope, notes=shown, pager=pager, query=query, orphaned=orphaned)
@@ -40,10 +42,10 @@ class Notes(View):
         caller, scope = gate.caller(), inputs.scope()
         expires_at = clock.parse(inputs.text("expires_at", "") or None, "The expiry")
         pinned = bool(inputs.text("pinned", ""))
-        note = notes.remember(caller, scope, inputs.text("text"), pinned=pinned, expires_at=expires_at)
+        note = writing.remember(caller, scope, inputs.text("text"), pinned=pinned, expires_at=expires_at)
         if note.outcome == "existing":
             return done("That note is already there.")
-        last = Pager(_PAGE_SIZE, 1, notes.page(caller, scope, 0).total_entries).last
+        last = Pager(_PAGE_SIZE, 1, writing.page(caller, scope, 0).total_entries).last
         address = addresses.page("notes", dag_id=scope.dag_id, key=scope.key, page=last if last > 1 else None)
         similar = f" It is close to another: “{note.similar.text[:200]}”" if note.similar else ""
         return done(f"Added the note.{similar}", f"{address}#note-{note.id}")
@@ -59,7 +61,7 @@ class Notes(View):
     @action("notes/pin")
     def pin(self) -> Response:
         pinned = bool(inputs.text("pinned"))
-        notes.edit(gate.caller(), inputs.scope(), inputs.text("id"), pinned=pinned)
+        writing.edit(gate.caller(), inputs.scope(), inputs.text("id"), pinned=pinned)
         return done("Pinned. It goes into a prompt first." if pinned else "Unpinned.")
 
     @action("notes/expire")
@@ -67,12 +69,12 @@ class Notes(View):
         when = inputs.text("when", "") or inputs.text("expires_at")
         fixed = {"never": None, "now": clock.now()}
         expires_at = fixed[when] if when in fixed else clock.parse(when, "The expiry")
-        notes.edit(gate.caller(), inputs.scope(), inputs.text("id"), expires_at=expires_at)
+        writing.edit(gate.caller(), inputs.scope(), inputs.text("id"), expires_at=expires_at)
         return done("Set the note's expiry." if expires_at else "The note no longer expires.")
 
     @action("notes/forget")
     def forget(self) -> Response:
-        notes.forget(gate.caller(), inputs.scope(), inputs.text("id"))
+        writing.forget(gate.caller(), inputs.scope(), inputs.text("id"))
         return done("Forgot the note. History still has it.")
 
     @action("notes/purge")

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from airflow_agent_memory.service import browsing, overview, retrieval
+from airflow_agent_memory.service.notes import browsing, overview
+from airflow_agent_memory.service.search import retrieval
 from airflow_agent_memory.ui import gate, inputs
 from airflow_agent_memory.ui.inputs import Pager
 from airflow_agent_memory.ui.rendering import render

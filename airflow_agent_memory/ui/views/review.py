@@ -6,7 +6,9 @@ from flask import Response, request
 
 from airflow_agent_memory.core.errors import AgentMemoryError, InvalidInput
 from airflow_agent_memory.core.scope import Scope
-from airflow_agent_memory.service import clock, proposals, purge
+from airflow_agent_memory.service import clock
+from airflow_agent_memory.service.notes import proposals
+from airflow_agent_memory.service.upkeep import purge
 from airflow_agent_memory.service.workspace import review
 from airflow_agent_memory.ui import gate, inputs
 from airflow_agent_memory.ui.inputs import Pager

@@ -5,7 +5,7 @@ from __future__ import annotations
 from flask import Response, request
 
 from airflow_agent_memory import sync
-from airflow_agent_memory.core.merge import Clash
+from airflow_agent_memory.core.notes.merge import Clash
 from airflow_agent_memory.core.scope import GLOBAL
 from airflow_agent_memory.core.text import with_lf
 from airflow_agent_memory.sync.results import SyncResult

@@ -5,7 +5,9 @@ from __future__ import annotations
 from flask import Response
 
 from airflow_agent_memory.core.scope import Scope
-from airflow_agent_memory.service import purge, runs, undo
+from airflow_agent_memory.service.runs import records as runs
+from airflow_agent_memory.service.runs import undo
+from airflow_agent_memory.service.upkeep import purge
 from airflow_agent_memory.ui import gate, inputs
 from airflow_agent_memory.ui.inputs import Pager
 from airflow_agent_memory.ui.rendering import render

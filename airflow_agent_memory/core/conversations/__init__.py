@@ -1,0 +1,1 @@
+"""The messages of a conversation: their format, and how they are cleaned and shortened."""

@@ -1,0 +1,1 @@
+"""Ranking notes and passages, and choosing those that go into a prompt."""

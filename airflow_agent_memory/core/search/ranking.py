@@ -1,0 +1,153 @@
+"""Ranking: BM25 over the scopes together, plus similarity of meaning, then the context of conversations."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from airflow_agent_memory.core.notes.note import Note
+from airflow_agent_memory.core.scope import GLOBAL
+from airflow_agent_memory.core.search.dialogue import Scores
+from airflow_agent_memory.core.search.index import NoteIndex
+from airflow_agent_memory.core.search.postings import Ints, hash_terms
+from airflow_agent_memory.core.search.query import Query, parse_query
+from airflow_agent_memory.core.search.tokens import terms
+from airflow_agent_memory.core.search.vectors import Meaning
+
+_K1 = 0.9
+_B = 0.4
+# An error code weighs this share of the rest of the query, so that no length of trace drowns it.
+_CODE_SHARE = 0.3
+# The strongest terms are looked up until one of these is reached. The rest would hardly change the order.
+_MOST_TERMS = 128
+_MOST_MATCHES = 200_000
+_MOST_NAMES = 12
+
+_MEANING_WEIGHT = 0.7
+# A fair match of words scores this many times the weight of a term that only one note holds.
+_FAIR_MATCH = 1.5
+# Similarity counts from this share of the threshold, which is about what unrelated texts have.
+_FLOOR = 0.5
+
+_CLOSEST_MATCHES = 5000
+_CLOSEST_CANDIDATES = 8
+_LEAST_OVERLAP = 0.6
+
+
+class _Lookup(NamedTuple):
+    hashes: Ints
+    weights: Scores
+    #: The commonest terms, among which a speaker's name would be.
+    names: Ints
+    average_length: float
+    rarest_weight: float
+
+
+def search(
+    indexes: Sequence[NoteIndex], query: str, limit: int, now: datetime, meaning: Meaning | None = None
+) -> list[Note]:
+    """The notes that match, best first."""
+    return notes_at(indexes, top(relevance(indexes, query, now, meaning), limit))
+
+
+def rank_texts(texts: Sequence[str], query: str, limit: int) -> list[int]:
+    """The places in ``texts`` of those that match, best first."""
+    index = NoteIndex(Note("", place, GLOBAL, text, "", place, 0) for place, text in enumerate(texts))
+    return [note.position for note in search([index], query, limit, datetime.now(UTC))]
+
+
+def closest(index: NoteIndex, text: str, now: datetime) -> Note | None:
+    """An old note that a new text nearly repeats or contradicts. A note of that very text is passed over."""
+    query = Query(dict.fromkeys(terms(text), 1.0), frozenset())
+    scores = _bm25(index, _look_up([index], query, _CLOSEST_MATCHES)) * index.visible(now)
+    best, most = None, _LEAST_OVERLAP
+    for note in map(index.note, top(scores, _CLOSEST_CANDIDATES)[::-1]):
+        if note.text != text and (overlap := _overlap(text, note.text)) >= most:
+            best, most = note, overlap
+    return best
+
+
+def _overlap(new: str, old: str) -> float:
+    """The share of terms in common, or of words as written, which shows "the owner is X" best."""
+    if not set(terms(new)) & set(terms(old)):
+        return 0
+    ways = [
+        [set(split(text.casefold())) for text in (new, old)] for split in (terms, re.compile(r"\w+").findall)
+    ]
+    return max(2 * len(ours & theirs) / max(len(ours) + len(theirs), 1) for ours, theirs in ways)
+
+
+def relevance(indexes: Sequence[NoteIndex], query: str, now: datetime, meaning: Meaning | None) -> Scores:
+    """A score for each note, scope after scope in document order. Zero means no match."""
+    lookup = _look_up(indexes, parse_query(query), _MOST_MATCHES)
+    parts = [np.zeros(0, np.float32)]
+    by_words = [_bm25(index, lookup) * index.visible(now) for index in indexes]
+    # Meaning is measured against the best match of words, unless that is a poor one.
+    scale = max([_FAIR_MATCH * lookup.rarest_weight, *(float(scores.max(initial=0)) for scores in by_words)])
+    for index, scores in zip(indexes, by_words, strict=True):
+        if meaning:
+            similarities = index.vectors.similarities(meaning.vector, len(scores))
+            is_found = (scores > 0) | (index.visible(now) & (similarities >= meaning.threshold))
+            closeness = (similarities - _FLOOR * meaning.threshold).clip(min=0) / (
+                1 - _FLOOR * meaning.threshold
+            )
+            scores += _MEANING_WEIGHT * scale * closeness * is_found
+        parts.append(scores[index.document_order()])
+        index.dialogue().rescore(parts[-1], lookup.names)
+    return np.concatenate(parts)
+
+
+def _look_up(indexes: Sequence[NoteIndex], query: Query, most_matches: int) -> _Lookup:
+    size = max(sum(map(len, indexes)), 1)
+    hashes = hash_terms(query.weights)
+    counts = sum((index.frequencies(hashes) for index in indexes), np.zeros(len(hashes), np.int64))
+    weights = np.fromiter(query.weights.values(), np.float64) * (counts > 0)
+    if query.codes:
+        is_code = np.isin(hashes, hash_terms(query.codes)) & (counts > 0)
+        weights[is_code] = np.maximum(weights[is_code], 1) + _CODE_SHARE * weights[~is_code].sum()
+    weights *= np.log1p((size - counts + 0.5) / (counts + 0.5))
+    kept = top(weights, _MOST_TERMS)
+    kept = kept[: max(1, int(counts[kept].cumsum().searchsorted(most_matches, "right")))]
+    average_length = max(sum(index.total_length for index in indexes) / size, 1)
+    names = hashes[top(counts, _MOST_NAMES)]
+    return _Lookup(
+        hashes[kept], weights[kept].astype(np.float32), names, average_length, math.log1p(size / 1.5)
+    )
+
+
+def _bm25(index: NoteIndex, lookup: _Lookup) -> Scores:
+    """A score for each slot."""
+    damping = _K1 * (1 - _B) + _K1 * _B / lookup.average_length * index.column("length")
+    scores = np.zeros(len(damping), np.float32)
+    for sizes, slots, counts in index.find(lookup.hashes):
+        np.add.at(scores, slots, np.repeat(lookup.weights, sizes) * counts / (counts + damping[slots]))
+    return scores
+
+
+def top(values: NDArray[Any], limit: int) -> Ints:
+    """The places of the highest positive values, highest first. Of equals, the later comes first."""
+    places = np.flatnonzero(values > 0)[::-1]
+    if 0 < limit < len(places):
+        kept = values[places]
+        least = np.partition(kept, -limit)[-limit]
+        places = np.append(places[kept > least], places[kept == least][:limit])
+    return places[np.argsort(-values[places], kind="stable")[: max(limit, 0)]]
+
+
+def notes_at(indexes: Sequence[NoteIndex], places: Ints) -> list[Note]:
+    """The notes at these places of what :func:`relevance` answers."""
+    orders = [index.document_order() for index in indexes]
+    notes = []
+    for place in places.tolist():
+        for index, order in zip(indexes, orders, strict=True):
+            if place < len(order):
+                notes.append(index.note(order[place]))
+                break
+            place -= len(order)
+    return notes

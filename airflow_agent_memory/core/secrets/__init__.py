@@ -1,0 +1,1 @@
+"""Detecting credentials in text. ``check`` is the entry point."""

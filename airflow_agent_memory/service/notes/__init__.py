@@ -1,0 +1,1 @@
+"""Reading, writing and reviewing notes, and their history."""

@@ -1,0 +1,66 @@
+"""The one way that a scope changes: limits, a revision, the audit log and metrics."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from datetime import timedelta
+
+from airflow_agent_memory.core.author import Author
+from airflow_agent_memory.core.notes.entry import Change
+from airflow_agent_memory.core.notes.evidence import Evidence
+from airflow_agent_memory.service import audit, clock, metrics, quotas
+from airflow_agent_memory.service.callers import Caller
+from airflow_agent_memory.store import airflow_tables, entries, revisions, scopes
+from airflow_agent_memory.store.database import Connection
+from airflow_agent_memory.store.revisions import Revision
+from airflow_agent_memory.store.scopes import ScopeState
+
+
+def commit(
+    connection: Connection,
+    caller: Caller,
+    state: ScopeState,
+    action: str,
+    change: Change,
+    *,
+    reason: str | None = None,
+    author: Author | None = None,
+    request_key: str | None = None,
+    evidence: Evidence | None = None,
+    even_if_empty: bool = False,
+) -> ScopeState:
+    """Apply a change to a locked scope, and return the scope's new state."""
+    if not change and not even_if_empty:
+        return state
+    now = clock.now()
+    after = replace(
+        state,
+        note_count=state.note_count
+        + sum(e.is_note for e in change.added)
+        - sum(e.is_note for e in change.removed),
+        size=state.size + sum(e.size for e in change.added) - sum(e.size for e in change.removed),
+        last_position=max([state.last_position, *(entry.position for entry in change.added)]),
+        # A replica whose clock is behind must not put a later revision at an earlier time.
+        updated_at=max(now, state.updated_at + timedelta(microseconds=1)) if state.updated_at else now,
+    )
+    quotas.refuse_growth_past_limits(state, after)
+    quotas.count_write(connection, caller)
+
+    assert after.updated_at is not None
+    record = Revision(
+        0, after.updated_at, action, reason, author or caller.author, after.note_count, after.size, evidence
+    )
+    after = replace(after, revision=revisions.add(connection, state, record, request_key))
+    entries.apply(connection, state, after.revision, change)
+    after = replace(after, team=team_of(connection, state))
+    changed = ("revision", "note_count", "size", "last_position", "updated_at", "team")
+    scopes.update(connection, state, **{name: getattr(after, name) for name in changed})
+    audit.record(connection, caller, action, state.scope, revision=after.revision)
+    metrics.count("writes", action=action)
+    return after
+
+
+def team_of(connection: Connection, state: ScopeState) -> str | None:
+    """The team to store with a scope, so that it still guards the scope once the DAG is deleted."""
+    dag_id = state.scope.dag_id
+    return airflow_tables.dag_teams(connection, [dag_id]).get(dag_id, state.team) if dag_id else None

@@ -1,0 +1,147 @@
+"""A scope as one Markdown document."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from datetime import datetime
+from functools import partial
+from typing import TypeVar
+
+from airflow_agent_memory import settings
+from airflow_agent_memory.core.errors import LimitExceeded
+from airflow_agent_memory.core.notes import layout, markdown
+from airflow_agent_memory.core.notes.entry import Change, Entry
+from airflow_agent_memory.core.scope import Scope
+from airflow_agent_memory.service import clock, preconditions, review_policy, screening
+from airflow_agent_memory.service.callers import Caller
+from airflow_agent_memory.service.collector import collector_paused
+from airflow_agent_memory.service.notes import commits, timeline
+from airflow_agent_memory.service.notes.edits import Draft
+from airflow_agent_memory.store import database, entries, scopes
+from airflow_agent_memory.store.database import Connection
+from airflow_agent_memory.store.scopes import ScopeState
+
+T = TypeVar("T")
+
+_MAX_REASON = 2000
+
+
+@dataclass(frozen=True)
+class Document:
+    content: str
+    revision: int
+
+
+@collector_paused()
+def get(caller: Caller, scope: Scope, as_of: datetime | None = None) -> Document:
+    caller.require("GET", scope)
+    with database.reading() as connection:
+        state = scopes.get(connection, scope)
+        revision = timeline.revision_at(connection, state, as_of)
+        return Document(content_at(connection, state, revision), revision)
+
+
+@collector_paused()
+def put(
+    caller: Caller, scope: Scope, content: str, if_match: str | None = None, what: str = "The content"
+) -> int:
+    """Replace the document. Returns the scope's revision after that."""
+    review_policy.require_direct_write(caller, "PUT", scope)
+    parsed = parse(content, what)
+    with planned(scope, partial(change_to, parsed=parsed), if_match) as (connection, state, change):
+        return commits.commit(connection, caller, state, "put", change).revision
+
+
+@collector_paused()
+def extend(caller: Caller, scope: Scope, content: str, what: str) -> int:
+    """Add a document's notes after those that are there. Returns how many were new."""
+    review_policy.require_direct_write(caller, "PUT", scope)
+    parsed = parse(content, what)
+    with planned(scope, partial(extension, incoming=parsed)) as (connection, state, change):
+        after = commits.commit(connection, caller, state, "import", change)
+    return after.note_count - state.note_count
+
+
+@collector_paused()
+def clear(caller: Caller, scope: Scope, if_match: str | None = None) -> None:
+    """Empty a scope, and with a DAG's own scope its partitions. History keeps what was there."""
+    review_policy.require_direct_write(caller, "DELETE", scope)
+    with database.writing() as connection:
+        own = scopes.lock(connection, scope)
+        preconditions.require_match(own, if_match)
+        is_whole_dag = scope.dag_id is not None and scope.key is None
+        found = scopes.all_states(connection, scope.dag_id) if is_whole_dag else []
+        partitions = [scopes.lock(connection, state.scope) for state in found if state.scope.key is not None]
+        # An empty partition is not listed, so this is where to learn which ones there are to roll back.
+        keys = ", ".join(repr(state.scope.key) for state in partitions if state.size)
+        reason = f"With the partitions {keys}"[:_MAX_REASON] if keys else None
+        for state, why in ((own, reason), *((partition, None) for partition in partitions)):
+            change = Change(removed=entries.at(connection, state, state.revision))
+            commits.commit(connection, caller, state, "clear", change, reason=why, even_if_empty=bool(why))
+
+
+@contextmanager
+def planned(
+    scope: Scope, plan: Callable[[Connection, ScopeState], T], if_match: str | None = None
+) -> Iterator[tuple[Connection, ScopeState, T]]:
+    """
+    Lock the scope, and give what ``plan`` makes of it.
+
+    Comparing whole documents is slow, so that is done before locking, and again only if someone has written.
+    """
+    with database.reading() as connection:
+        seen = scopes.get(connection, scope)
+        preconditions.require_match(seen, if_match)
+        result = plan(connection, seen)
+    with database.writing() as connection:
+        state = scopes.lock(connection, scope)
+        preconditions.require_match(state, if_match)
+        is_unchanged = state == seen or state.revision == seen.revision == 0
+        yield connection, state, result if is_unchanged else plan(connection, state)
+
+
+def content_at(connection: Connection, state: ScopeState, revision: int) -> str:
+    return markdown.join(entries.raws_at(connection, state, revision))
+
+
+def parse(content: str, what: str = "The content") -> list[Entry]:
+    """Check a document and split it. This is the slow part of saving one, so do it before locking."""
+    screening.screen_document(content, what)
+    most = settings.max_scope_notes()
+    # Headings and other layout are stored as rows too, so they need a bound as well.
+    parsed = layout.parse(content, most_blocks=3 * most + 100)
+    if parsed is None or sum(entry.is_note for entry in parsed) > most:
+        raise LimitExceeded(
+            f"{what} has more than the limit of {most:,} notes for one scope. Remove some, split it over "
+            f"keys, or raise {settings.max_scope_notes}."
+        )
+    return parsed
+
+
+def change_to(connection: Connection, state: ScopeState, parsed: Sequence[Entry]) -> Change:
+    current = entries.at(connection, state, state.revision)
+    now = clock.now()
+    # Markdown does not show an expiry, so nobody would see that their new wording is never used.
+    wanted = [
+        replace(entry, expires_at=None) if not entry.origin_revision and entry.is_expired(now) else entry
+        for entry in layout.inherit(current, parsed)
+    ]
+    return Change.between(current, wanted)
+
+
+def extension(connection: Connection, state: ScopeState, incoming: Sequence[Entry]) -> Change:
+    current = entries.at(connection, state, state.revision)
+    now = clock.now()
+    twins = {entry.fingerprint: entry for entry in incoming if entry.is_note and not entry.is_expired(now)}
+
+    def standing_in(entry: Entry) -> Entry:
+        """An incoming note that is there already counts as said again, so it can pin or revive that one."""
+        twin = twins.get(entry.fingerprint)
+        if twin is None or twin.note_id == entry.note_id or not entry.is_note:
+            return entry
+        return Draft(twin.text, twin.pinned, twin.expires_at).applied_to(entry)
+
+    kept = [standing_in(entry) for entry in current]
+    return Change.between(current, layout.extended(kept, incoming, state.last_position))

@@ -1,0 +1,119 @@
+"""Saving what a person edited by hand, while tasks went on writing."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal
+
+from airflow_agent_memory.core.errors import NotFound
+from airflow_agent_memory.core.notes.entry import Change
+from airflow_agent_memory.core.notes.merge import Clash, merge
+from airflow_agent_memory.core.scope import Scope
+from airflow_agent_memory.core.text import fingerprint, newline_of, with_lf
+from airflow_agent_memory.core.workspace.file_text import encoded_like, text_of
+from airflow_agent_memory.service import agents, review_policy, screening
+from airflow_agent_memory.service.callers import Caller
+from airflow_agent_memory.service.collector import collector_paused
+from airflow_agent_memory.service.notes import commits, documents
+from airflow_agent_memory.service.notes import writing as notes
+from airflow_agent_memory.service.workspace import files
+from airflow_agent_memory.store.database import Connection
+from airflow_agent_memory.store.scopes import ScopeState
+
+Side = Literal["ours", "theirs"]
+
+
+@dataclass(frozen=True)
+class Saved:
+    """With ``clashes``, nothing was saved."""
+
+    changed: bool = False
+    #: Others had changed the document meanwhile, and their changes were kept.
+    merged: bool = False
+    clashes: tuple[Clash, ...] = ()
+
+    @property
+    def clashes_id(self) -> str:
+        """Names these clashes, so that a choice is never applied to others that its maker did not see."""
+        return fingerprint(repr([(clash.base, clash.theirs) for clash in self.clashes]))
+
+
+@collector_paused()
+def save_document(
+    caller: Caller, scope: Scope, before: str, after: str, prefer: Side = "ours", settled: str = ""
+) -> Saved:
+    """
+    Apply to the document what an editor changed between ``before`` and ``after``.
+
+    ``before`` is a text and not a revision, because a purge or a clean may rewrite history meanwhile.
+
+    :param prefer: The side to keep where both changed a note, if ``settled`` is their ``clashes_id``.
+    """
+    review_policy.require_direct_write(caller, "PUT", scope)
+    before, after = with_lf(before), with_lf(after)
+    if before == after:
+        return Saved()
+
+    def plan(connection: Connection, state: ScopeState) -> tuple[Change, Saved]:
+        stored, content = documents.content_at(connection, state, state.revision), after
+        if is_merged := with_lf(stored) != before:
+            result = merge(before, after, with_lf(stored), prefer)
+            if result.clashes and (stopped := Saved(clashes=result.clashes)).clashes_id != settled:
+                return Change(), stopped
+            content = result.document
+        # A browser does not keep line endings, so the document's own are put back.
+        parsed = documents.parse(content.replace("\n", newline_of(stored)))
+        change = documents.change_to(connection, state, parsed)
+        return change, Saved(changed=bool(change), merged=is_merged)
+
+    # First, so that a refusal names the line as it is in the editor, and repeats no secret as a clash.
+    screening.screen_document(after)
+    with documents.planned(scope, plan) as (connection, state, (change, saved)):
+        commits.commit(connection, caller, state, "put", change)
+    return saved
+
+
+def save_note(caller: Caller, scope: Scope, note_id: str, before: str, after: str) -> Clash | None:
+    """Reword a note, unless someone else has since it said ``before``. A note that is gone says nothing."""
+    caller.require("PUT", scope)
+    try:
+        stored = notes.get(caller, scope, note_id).text
+    except NotFound:
+        stored = ""
+    present, before, after = map(with_lf, (stored, before, after))
+    if after in (before, present):
+        return None
+    if present != before:
+        return Clash(before, after, present)
+    if stored:
+        notes.edit(caller, scope, note_id, if_text=stored, text=after)
+    else:
+        notes.remember(caller, scope, after)
+    return None
+
+
+def file_text(caller: Caller, agent: str, path: str) -> str:
+    """An agent's file for an editor, which starts empty if there is no such file yet."""
+    return text_of(_file(caller, agent, path)[1]) or ""
+
+
+def save_file(caller: Caller, agent: str, path: str, before: str, after: str) -> Clash | None:
+    """Write a text file of an agent, unless someone else has since it said ``before``."""
+    agents.use(caller, agent, "PUT")
+    digest, data = _file(caller, agent, path)
+    present, before, after = text_of(data) or "", with_lf(before), with_lf(after)
+    if after in (before, present):
+        return None
+    if present != before:
+        return Clash(before, after, present)
+    terms = files.Terms(if_match=digest, if_none_match=None if digest else "*")
+    files.write(caller, agent, path, encoded_like(data, after), terms)
+    return None
+
+
+def _file(caller: Caller, agent: str, path: str) -> tuple[str | None, bytes]:
+    try:
+        version, data = files.read(caller, agent, path)
+    except NotFound:
+        return None, b""
+    return version.digest, data

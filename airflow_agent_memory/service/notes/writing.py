@@ -1,0 +1,234 @@
+"""Reading and changing single notes."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import TypedDict, Unpack
+
+from airflow_agent_memory.core.errors import Conflict, InvalidInput, PreconditionFailed
+from airflow_agent_memory.core.notes.entry import Change, Entry
+from airflow_agent_memory.core.notes.evidence import Evidence
+from airflow_agent_memory.core.notes.note import has_expired
+from airflow_agent_memory.core.scope import Scope
+from airflow_agent_memory.service import clock, preconditions, review_policy, screening
+from airflow_agent_memory.service.callers import Caller, Method, Task
+from airflow_agent_memory.service.notes import commits, edits, lookup, proposals, timeline, views
+from airflow_agent_memory.service.notes.edits import Draft
+from airflow_agent_memory.service.notes.views import NoteDetails, Outcome, Written, written
+from airflow_agent_memory.service.runs.held.notes import hold_change
+from airflow_agent_memory.service.search import retrieval
+from airflow_agent_memory.store import database, entries, scopes
+from airflow_agent_memory.store.database import Connection
+from airflow_agent_memory.store.scopes import ScopeState
+
+
+@dataclass(frozen=True)
+class NotePage:
+    notes: list[NoteDetails]
+    total_entries: int
+    revision: int
+
+
+class Changes(TypedDict, total=False):
+    text: str
+    pinned: bool
+    expires_at: datetime | None
+
+
+def page(
+    caller: Caller, scope: Scope, limit: int, offset: int = 0, as_of: datetime | None = None
+) -> NotePage:
+    caller.require("GET", scope)
+    with database.reading() as connection:
+        state = scopes.get(connection, scope)
+        revision = timeline.revision_at(connection, state, as_of)
+        found, total = entries.page(connection, state, revision, limit, offset)
+        return NotePage(views.details(connection, scope, found), total, revision)
+
+
+def get(caller: Caller, scope: Scope, note_id: str) -> NoteDetails:
+    caller.require("GET", scope)
+    with database.reading() as connection:
+        note = lookup.by_id(connection, scopes.get(connection, scope), note_id)
+        return views.details(connection, scope, [note])[0]
+
+
+def remember(
+    caller: Caller,
+    scope: Scope,
+    text: str,
+    *,
+    replaces: str | None = None,
+    pinned: bool = False,
+    expires_at: datetime | None = None,
+    review: bool = False,
+    inherit: bool = False,
+    evidence: Evidence | None = None,
+    hold: str | None = None,
+) -> Written:
+    """
+    Add a note, or correct the one that ``replaces`` names. Doing it again changes nothing.
+
+    :param review: Hold the change as a proposal.
+    :param inherit: Also look in the wider scopes, for the text itself and for ``replaces``.
+    :param evidence: Kept with the revision or the proposal.
+    :param hold: Make the change only when the calling task succeeds.
+    """
+    _require_change(caller, "POST", scope)
+    draft = Draft(screening.screen_note(text), pinned, expires_at)
+    if has_expired(expires_at, clock.now()):
+        raise InvalidInput("expires_at is in the past, so the note would never be used. Give a later time.")
+    screening.screen_evidence(evidence)
+    chain = caller.readable_chain(scope) if inherit else [scope]
+    if hold is not None:
+        return hold_change(caller.as_task("hold a change"), hold, chain, draft, replaces, review, evidence)
+    with database.reading() as connection:
+        states = scopes.get_chain(connection, chain)
+        home = None if replaces is None else lookup.locate(connection, states, replaces)
+        known = None if home else lookup.already_known(connection, states, draft)
+    if known:
+        return known
+    if home and replaces is not None:
+        return _change(caller, scope, home, "PUT", replaces, draft, review, evidence)
+    if replaces is not None:
+        raise lookup.no_such_note(scope)
+
+    with database.writing() as connection:
+        state = scopes.lock(connection, scope)
+        note, change = edits.add(connection, state, draft)
+        if change and (review or review_policy.needs_review(caller, scope)):
+            return _propose(connection, caller, state, None, note, evidence)
+        commits.commit(connection, caller, state, "remember", change, evidence=evidence)
+    if not change or (change.removed and not change.removed[0].is_expired(clock.now())):
+        return written(scope, note, "existing")
+    return replace(written(scope, note, "created"), similar=retrieval.similar(state, note.text))
+
+
+def forget(
+    caller: Caller,
+    scope: Scope,
+    note: str,
+    *,
+    review: bool = False,
+    inherit: bool = False,
+    if_match: str | None = None,
+    request_key: str | None = None,
+    evidence: Evidence | None = None,
+    hold: str | None = None,
+) -> Written:
+    """Remove the note with that id or text. A call repeated with its ``request_key`` gets the same answer."""
+    _require_change(caller, "DELETE", scope)
+    screening.screen_evidence(evidence)
+    chain = caller.readable_chain(scope) if inherit else [scope]
+    if hold is not None:
+        return hold_change(caller.as_task("hold a change"), hold, chain, None, note, review, evidence)
+    request_key = preconditions.request_digest(caller, request_key, note)
+    with database.reading() as connection:
+        states = scopes.get_chain(connection, chain)
+        if known := lookup.forgotten_by_request(connection, states, request_key):
+            return known
+        home = lookup.locate(connection, states, note)
+        if home is None and (known := lookup.forgotten_in_this_run(connection, caller, states, note)):
+            return known
+    if home is None:
+        raise lookup.no_such_note(scope)
+    return _change(caller, scope, home, "DELETE", note, None, review, evidence, if_match, request_key)
+
+
+def edit(
+    caller: Caller,
+    scope: Scope,
+    note_id: str,
+    if_match: str | None = None,
+    if_text: str | None = None,
+    **changes: Unpack[Changes],
+) -> Written:
+    """Set a note's text, pin or expiry. With ``if_text``, only if the note still says that."""
+    review_policy.require_direct_write(caller, "PUT", scope)
+    text = screening.screen_note(changes["text"]) if "text" in changes else None
+    with database.writing() as connection:
+        state = scopes.lock(connection, scope)
+        preconditions.require_match(state, if_match)
+        old = lookup.by_id(connection, state, note_id)
+        if if_text not in (None, old.text):
+            raise PreconditionFailed("Someone changed the note just now, so nothing was saved. Try again.")
+        new = replace(
+            old if text is None else old.reworded(text),
+            pinned=changes.get("pinned", old.pinned),
+            expires_at=changes.get("expires_at", old.expires_at),
+        )
+        if new.content == old.content:
+            return written(scope, old, "existing")
+        if new.fingerprint != old.fingerprint and (
+            twins := entries.by_fingerprint(connection, state, new.fingerprint)
+        ):
+            raise Conflict(f"Note {twins[0].note_id} already says that. Forget one of the two instead.")
+        commits.commit(connection, caller, state, "edit", Change([new], [old]))
+    return written(scope, new, "replaced")
+
+
+def _change(
+    caller: Caller,
+    scope: Scope,
+    home: Scope,
+    method: Method,
+    reference: str,
+    draft: Draft | None,
+    review: bool,
+    evidence: Evidence | None,
+    if_match: str | None = None,
+    request_key: str | None = None,
+) -> Written:
+    """Correct a note that was found in ``home``, or with no draft forget it."""
+    _require_change(caller, method, home)
+    # A task that works for one key must not change on its own what the other keys are told.
+    review = (
+        review or review_policy.needs_review(caller, home) or (isinstance(caller, Task) and home != scope)
+    )
+    with database.writing() as connection:
+        state = scopes.lock(connection, home)
+        # A retry may have overtaken the call that it repeats.
+        if known := lookup.forgotten_by_request(connection, [state], request_key):
+            return known
+        preconditions.require_match(state, if_match)
+        old = lookup.find(connection, state, reference)
+        if not old:
+            if draft and (known := lookup.already_known(connection, [state], draft)):
+                return known
+            if not draft and (known := lookup.forgotten_in_this_run(connection, caller, [state], reference)):
+                return known
+            raise lookup.no_such_note(scope)
+        note, change = (
+            edits.correct(connection, state, old, draft) if draft else (old[0], Change(removed=old))
+        )
+        if not change:
+            return written(home, note, "existing")
+        if review:
+            return _propose(connection, caller, state, old[0], note if draft else None, evidence)
+        action = "replace" if draft else "forget"
+        commits.commit(connection, caller, state, action, change, request_key=request_key, evidence=evidence)
+    return written(home, note, "replaced" if draft else "forgotten")
+
+
+def _propose(
+    connection: Connection,
+    caller: Caller,
+    state: ScopeState,
+    old: Entry | None,
+    new: Entry | None,
+    evidence: Evidence | None,
+) -> Written:
+    proposal = proposals.propose(connection, caller, state, old, new, evidence)
+    if proposal.status == "approved" and proposal.note_id:
+        return written(state.scope, lookup.by_id(connection, state, proposal.note_id), "existing")
+    outcome: Outcome = "rejected" if proposal.status == "rejected" else "proposed"
+    scope = state.scope
+    return Written(
+        proposal.id, proposal.text, "", scope.dag_id, scope.key, proposal.pinned, proposal.expires_at, outcome
+    )
+
+
+def _require_change(caller: Caller, method: Method, scope: Scope) -> None:
+    # A task may propose a change to whatever it may read.
+    caller.require("GET" if isinstance(caller, Task) else method, scope)

@@ -1,0 +1,22 @@
+"""Which changes to notes must wait for a person's approval."""
+
+from __future__ import annotations
+
+from airflow_agent_memory import settings
+from airflow_agent_memory.core.errors import Forbidden
+from airflow_agent_memory.core.scope import Scope
+from airflow_agent_memory.service.callers import Caller, Method, Task
+
+
+def needs_review(caller: Caller, scope: Scope) -> bool:
+    """Whether this caller's changes there are held as proposals, even if they did not ask for it."""
+    return isinstance(caller, Task) and (scope.dag_id is None or settings.require_review())
+
+
+def require_direct_write(caller: Caller, method: Method, scope: Scope) -> None:
+    """For the changes that cannot wait as a proposal."""
+    caller.require(method, scope)
+    if needs_review(caller, scope):
+        raise Forbidden(
+            f"With {settings.require_review} on, a task can only propose to add, correct or forget a note."
+        )

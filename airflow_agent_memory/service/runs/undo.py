@@ -1,0 +1,124 @@
+"""Take back one run's changes, and keep everyone else's."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
+
+from airflow_agent_memory.core.notes import layout
+from airflow_agent_memory.core.notes.entry import Change
+from airflow_agent_memory.core.notes.undo import Reversal, reversals, safe_to_revert
+from airflow_agent_memory.core.scope import GLOBAL, Scope
+from airflow_agent_memory.service import agents, audit
+from airflow_agent_memory.service.callers import Caller
+from airflow_agent_memory.service.notes import commits
+from airflow_agent_memory.service.runs import records as runs
+from airflow_agent_memory.service.workspace import history as file_history
+from airflow_agent_memory.store import database, entries, proposals, revisions, scopes
+from airflow_agent_memory.store.database import Connection
+from airflow_agent_memory.store.files import FileVersion
+from airflow_agent_memory.store.scopes import ScopeState
+
+
+@dataclass(frozen=True)
+class UndoneNote:
+    id: str
+    #: What the run wrote or forgot.
+    text: str
+    dag_id: str | None
+    key: str | None
+    #: Of a file. Its ``id`` is then that of the run's version, and its ``text`` the path.
+    agent: str | None = None
+    path: str | None = None
+
+    @classmethod
+    def of_file(cls, version: FileVersion) -> UndoneNote:
+        return cls(str(version.id), version.path, None, None, version.agent, version.path)
+
+
+@dataclass
+class Undone:
+    reverted: list[UndoneNote] = field(default_factory=list)
+    #: Changed again after the run, and left as they are.
+    overtaken: list[UndoneNote] = field(default_factory=list)
+    #: The run's pending proposals, which are dropped.
+    withdrawn_proposals: int = 0
+    #: Why other changes by the run could not be undone.
+    skipped: list[str] = field(default_factory=list)
+
+
+def undo_run(caller: Caller, dag_id: str, run_id: str) -> Undone:
+    caller.require_person("undo a run")
+    caller.require("PUT", Scope(dag_id))
+    by_scope: defaultdict[Scope, set[int]] = defaultdict(set)
+    with database.reading() as connection:
+        runs.require_run(connection, dag_id, run_id)
+        for scope, revision in revisions.by_run(connection, dag_id, run_id):
+            by_scope[scope].add(revision.id)
+        waiting = [one for one in proposals.by_author(connection, dag_id, run_id) if one.status == "pending"]
+
+    result = Undone()
+    touched = sorted({*by_scope, *(proposal.scope for proposal in waiting)}, key=scopes.lock_order)
+    # Besides its own DAG's, a run can have changed global memory, and memory that was moved since.
+    allowed = [scope for scope in touched if scope.dag_id == dag_id or caller.may("PUT", scope)]
+    result.skipped += [
+        f"You may not change {scope if scope == GLOBAL else 'the DAG that this memory was moved to'}."
+        for scope in touched
+        if scope not in allowed
+    ]
+    may_change_files = agents.may(caller, "PUT")
+    with database.writing() as connection:
+        for scope in allowed:
+            state = scopes.lock(connection, scope)
+            kept = {revision for revision in by_scope[scope] if revision > state.kept_from}
+            if kept != by_scope[scope]:
+                result.skipped.append(
+                    f"`airflow agent-memory clean` has dropped some of its history in {scope}."
+                )
+            change = _reverse(connection, state, kept, result)
+            commits.commit(connection, caller, state, "undo", change, reason=f"Run {run_id} of {dag_id}")
+        for proposal in proposals.by_author(connection, dag_id, run_id):
+            if proposal.status == "pending" and proposal.scope in allowed:
+                proposals.delete(connection, proposal)
+                audit.record(connection, caller, "withdraw", proposal.scope, proposal=proposal.id)
+                result.withdrawn_proposals += 1
+        files = file_history.undo_run(connection, caller, dag_id, run_id, may_change_files)
+    result.reverted += map(UndoneNote.of_file, files.reverted)
+    result.overtaken += map(UndoneNote.of_file, files.overtaken)
+    result.withdrawn_proposals += files.withdrawn_proposals
+    result.skipped += files.skipped
+    return result
+
+
+def _reverse(connection: Connection, state: ScopeState, undone: Collection[int], result: Undone) -> Change:
+    changes = [entries.change_of(connection, state, revision) for revision in undone]
+    note_ids = {entry.note_id for change in changes for entry in (*change.added, *change.removed)}
+    found = sorted(
+        reversals(entries.versions_of(connection, state, note_ids), undone),
+        key=lambda reversal: reversal.note.position,
+    )
+    if not found:
+        return Change()
+    current = entries.at(connection, state, state.revision)
+    wanted = {entry.note_id: entry for entry in current}
+    later = revisions.get_many(connection, (reversal.latest.revision for reversal in found))
+    safe = safe_to_revert(found, current)
+    for reversal in found:
+        note_id, before = reversal.note.note_id, reversal.work.before
+        if reversal.is_done and later[reversal.latest.revision].action == "undo":
+            continue
+        if note_id not in safe:
+            _report(result.overtaken, state.scope, reversal)
+            continue
+        now = wanted.pop(note_id, None)
+        if before:
+            wanted[note_id] = replace(before, position=now.position) if now else before
+        _report(result.reverted, state.scope, reversal)
+    in_order = sorted(wanted.values(), key=lambda entry: entry.position)
+    return Change.between(current, layout.with_true_headings(in_order))
+
+
+def _report(notes: list[UndoneNote], scope: Scope, reversal: Reversal) -> None:
+    if reversal.note.is_note:
+        notes.append(UndoneNote(reversal.note.note_id, reversal.note.text, scope.dag_id, scope.key))

@@ -1,0 +1,1 @@
+"""Search and the prompt block, with the indexes and embeddings behind them."""

@@ -1,0 +1,128 @@
+"""Erase a note's text from everywhere that we keep it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Collection
+from dataclasses import replace
+from functools import cache, partial
+
+from airflow_agent_memory.core.conversations.cleaning import blanker_of_all
+from airflow_agent_memory.core.errors import NotFound
+from airflow_agent_memory.core.notes.entry import NEVER, Change, revisions_of
+from airflow_agent_memory.core.notes.markdown import clean_note_text
+from airflow_agent_memory.core.notes.note import NOTE_ID_PATTERN
+from airflow_agent_memory.core.scope import Scope
+from airflow_agent_memory.core.text import fingerprint
+from airflow_agent_memory.service import audit, preconditions
+from airflow_agent_memory.service.callers import Caller
+from airflow_agent_memory.service.conversations import upkeep as conversations
+from airflow_agent_memory.service.notes import commits
+from airflow_agent_memory.service.notes.proposals import decide
+from airflow_agent_memory.store import database, entries, held, proposals, quotes, scopes
+from airflow_agent_memory.store.database import Connection
+from airflow_agent_memory.store.proposals import Proposal
+from airflow_agent_memory.store.scopes import ScopeState
+
+
+def permission(caller: Caller) -> Callable[[Scope], bool]:
+    """Whether the caller may purge in a scope. For one page of many rows, it asks once about each scope."""
+    return cache(partial(caller.may, "DELETE"))
+
+
+def purge(caller: Caller, scope: Scope, note_id: str, if_match: str | None = None) -> None:
+    """
+    Erase every version of a note, also of one that is forgotten already. This cannot be undone.
+
+    A text that never became a note is erased by the id of its proposal, which is then rejected, or by
+    the id under which a task holds it.
+    """
+    caller.require_person("purge a note")
+    caller.require("DELETE", scope)
+    missing = NotFound(f"No note with that id is in {scope} or in its history. Look for its id there.")
+    if not re.fullmatch(NOTE_ID_PATTERN, note_id):
+        raise missing
+    with database.reading() as connection:
+        elsewhere = entries.scopes_holding(connection, note_id) - {scope}
+    homes = sorted([scope, *(one for one in elsewhere if caller.may("DELETE", one))], key=scopes.lock_order)
+    with database.writing() as connection:
+        states = {home: scopes.lock(connection, home) for home in homes}
+        preconditions.require_match(states[scope], if_match)
+        if entries.versions_of(connection, states[scope], [note_id]):
+            for state in states.values():
+                _erase_note(connection, caller, state, note_id)
+            return
+        for waiting in held.notes_around(connection, scope.dag_id):
+            if (waiting.id, waiting.scope) == (note_id, scope):
+                held.delete_note(connection, waiting)
+                if waiting.action != "forget":
+                    _blank_copies(connection, scope.dag_id, [waiting.text])
+                audit.record(connection, caller, "purge", scope, held=note_id)
+                return
+        proposal = proposals.get(connection, note_id)
+        if proposal is None or proposal.scope != scope or proposal.status == "approved":
+            raise missing
+        if proposal.status == "pending":
+            decide(connection, caller, proposal, "rejected")
+        proposals.blank(connection, proposal)
+        if proposal.action != "forget":  # That one's text is a note's, which stays.
+            _blank_copies(connection, _said_in(proposal), [proposal.text])
+        audit.record(connection, caller, "purge", scope, proposal=proposal.id)
+
+
+def _erase_note(connection: Connection, caller: Caller, state: ScopeState, note_id: str) -> None:
+    own = entries.versions_of(connection, state, [note_id])
+    if not own:
+        return
+    wordings = {version.fingerprint for version in own}
+    # A note that was forgotten and saved again has the same text under another id. But what
+    # this note once said may be the present text of another, which nobody asked to erase.
+    last_wording = max(own, key=lambda version: version.version).fingerprint
+    doomed = [
+        version
+        for version in entries.versions_saying(connection, state, wordings)
+        if version.removed_revision != NEVER or version.fingerprint == last_wording
+    ]
+    change = Change(removed=[version for version in doomed if version.removed_revision == NEVER])
+    commits.commit(connection, caller, state, "purge", change, reason=f"Note {note_id}", even_if_empty=True)
+    entries.erase(connection, doomed)
+    scopes.invalidate_indexes(connection, state)
+    dag_id = state.scope.dag_id
+    quotes.drop_from_revisions(connection, revisions_of(doomed))
+    _blank_copies(connection, dag_id, {version.text for version in doomed})
+
+    ids = {version.note_id for version in doomed}
+    gone = {one for one in ids if not entries.by_id(connection, state, one)}
+    raised = proposals.by_author(connection, dag_id) if dag_id else []
+    for proposal in {one.id: one for one in (*proposals.of_scope(connection, state), *raised)}.values():
+        texts = {fingerprint(text) for text in (proposal.text, proposal.old_text) if text}
+        if proposal.note_id in gone or texts & wordings:
+            if proposal.status == "rejected":
+                proposals.blank(connection, proposal)
+            else:
+                proposals.delete(connection, proposal)
+        # A wording that a reviewer changed or declined was never a version, but its run said it.
+        if proposal.note_id in gone and not entries.by_fingerprint(
+            connection, state, fingerprint(proposal.text)
+        ):
+            _blank_copies(connection, _said_in(proposal), [proposal.text])
+    for waiting in held.notes_around(connection, dag_id):
+        if waiting.note_id in gone or fingerprint(waiting.old_text or "") in wordings:
+            held.delete_note(connection, waiting)
+
+
+def _blank_copies(connection: Connection, dag_id: str | None, texts: Collection[str]) -> None:
+    """Erase purged wordings from that DAG's conversations, quotes and held notes, or with None from all."""
+    conversations.blank(connection, dag_id, texts)
+    erase, wordings = blanker_of_all(texts), {fingerprint(clean_note_text(text)) for text in texts}
+    quotes.rewrite(connection, dag_id, erase)
+    for waiting in held.notes_around(connection, dag_id):
+        if fingerprint(clean_note_text(waiting.text)) in wordings:
+            held.delete_note(connection, waiting)
+        elif (evidence := waiting.evidence) and (quote := erase(evidence.quote)) != evidence.quote:
+            held.update_note(connection, replace(waiting, evidence=replace(evidence, quote=quote)))
+
+
+def _said_in(proposal: Proposal) -> str | None:
+    """The DAG whose conversations may hold its text. They follow a move, as its scope does."""
+    return proposal.dag_id or proposal.author.dag_id

@@ -1,0 +1,55 @@
+from dataclasses import replace
+
+from hypothesis import given
+from hypothesis import strategies as st
+
+from airflow_agent_memory.core.notes import layout
+from airflow_agent_memory.core.notes.entry import Change
+
+lines = st.sampled_from(
+    ["- a\n", "- b\n", "* b\n", "- c d e\n", "- c d e f\n", "# One\n", "## Two\n", "\n", "text\n"]
+)
+documents = st.lists(lines, max_size=12).map("".join)
+
+
+def saved(current, document):
+    return layout.inherit(current, layout.parse(document, most_blocks=1000))
+
+
+@given(st.lists(documents, min_size=1, max_size=6))
+def test_each_save_gives_its_document_in_rising_positions_with_distinct_ids(versions):
+    current = []
+    for document in versions:
+        previous, current = current, saved(current, document)
+        assert layout.document_of(current) == document
+        positions = [entry.position for entry in current]
+        assert positions == sorted(set(positions))
+        assert len({entry.note_id for entry in current}) == len(current)
+        for text in {entry.text for entry in previous if entry.is_note} & {entry.text for entry in current}:
+            ids = [
+                {entry.note_id for entry in entries if entry.text == text} for entries in (previous, current)
+            ]
+            assert ids[0] & ids[1]
+        assert not Change.between(current, saved(current, document))
+
+
+def test_inserting_again_and_again_in_one_place_moves_few_other_notes():
+    texts = [f"note{n}" for n in range(100)]
+    current, moved = saved([], "".join(f"- {text}\n" for text in texts)), 0
+    for number in range(60):
+        texts.insert(50, f"new{number}")
+        previous, current = current, saved(current, "".join(f"- {text}\n" for text in texts))
+        moved += len(Change.between(previous, current).removed)
+    assert [entry.text for entry in sorted(current, key=lambda entry: entry.position)] == texts
+    assert moved < 120
+
+
+def test_extending_adds_the_missing_notes_under_their_headings():
+    current = [replace(entry, origin_revision=1) for entry in saved([], "- known\n")]
+    incoming = saved([], "# Old\n- Known\n# New\n## Deeper\n- fresh\n")
+    extended = layout.extended(current, incoming, current[-1].position)
+    assert [(entry.heading, entry.text) for entry in extended if entry.is_note] == [
+        ("", "known"),
+        ("New > Deeper", "fresh"),
+    ]
+    assert "Old" not in layout.document_of(extended)

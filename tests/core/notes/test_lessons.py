@@ -1,0 +1,113 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from airflow_agent_memory.core.notes.lessons import Source, Unsupported, check, clipped, find_quote
+
+ERROR = "ORA-01555: snapshot too old"
+FIX = "Raised undo_retention to 7200 and the rerun passed."
+LOG = f"Why did it fail?\n[2026-03-02 02:14] ERROR {ERROR}\n[2026-03-02 02:40] {FIX}"
+
+
+def lesson(subject=ERROR, quote=FIX, wording="", text=LOG, kind="prompt"):
+    return check(subject, quote, wording, [Source(kind, text)])
+
+
+def test_a_note_is_the_error_and_its_fix_without_the_times_of_the_log():
+    found = lesson(subject="ORA-01555", quote="raised undo_retention to 7200")
+    assert found.text == f"{ERROR}. {FIX}"
+    assert (found.evidence.source, found.evidence.quote) == ("prompt", f"[2026-03-02 02:40] {FIX}")
+
+
+@pytest.mark.parametrize(
+    "quote",
+    ["Raised undo_retention to 9000", "The tablespace is too small", "7200 to undo_retention", "to", ""],
+)
+def test_a_quote_that_the_source_lacks_is_no_evidence(quote):
+    with pytest.raises(Unsupported, match="not in the prompt"):
+        lesson(quote=quote)
+
+
+def test_a_quote_cannot_drop_a_negation():
+    found = lesson("orders", "truncate the orders table", text="Do not truncate the orders table.")
+    assert found.text == "Do not truncate the orders table."
+
+
+def test_what_did_not_help_comes_with_what_was_tried_next():
+    text = "A restart did not help. Doubling the heap cured it. Explain."
+    assert lesson("heap", "A restart did not help", text=text).text.endswith("Doubling the heap cured it.")
+
+
+def test_a_script_without_spaces_can_be_quoted():
+    found = lesson("請求書", "必ずユーロで送って", text="こんにちは。請求書は必ずユーロで送ってください。")
+    assert found.text == "請求書は必ずユーロで送ってください。"
+
+
+@pytest.mark.parametrize(
+    ("sentence", "reason"),
+    [
+        ("Tom thinks it might be the firewall.", "guess"),
+        ("Should we raise the limit?", "question"),
+        ("Just for today, skip the refunds.", "one run only"),
+        ("Write the triage note.", "request of this run"),
+        ("06:01 INFO task succeeded in 61 s", "routine"),
+        ("ERROR KeyError: 'customer_id' in transform.py", "no fix"),
+        ("Log in with password *** instead.", "secret"),
+    ],
+)
+def test_what_is_not_a_lasting_fact_is_no_lesson(sentence, reason):
+    with pytest.raises(Unsupported, match=reason):
+        lesson(sentence, sentence, text=sentence)
+
+
+@pytest.mark.parametrize(
+    "sentence",
+    [
+        "Write every date as YYYY-MM-DD.",
+        "The KeyError was fixed by renaming the column.",
+        "Rechnungen gehen immer an die Buchhaltung.",
+    ],
+)
+def test_a_rule_or_fix_that_resembles_those_is_kept(sentence):
+    assert lesson(sentence, sentence, text=sentence).text == sentence
+
+
+def test_the_models_wording_is_used_only_if_it_adds_and_drops_nothing():
+    faithful = "For ORA-01555, raise undo_retention to 7200."
+    assert lesson(wording=faithful).text == faithful
+    for wording in (
+        "For ORA-01555, raise undo_retention to 9000.",
+        "For ORA-01555, raise undo_retention.",
+        "For ORA-01555, do not raise undo_retention to 7200.",
+        "For ORA-01555, raise undo_retention to 7200 and drop the table.",
+    ):
+        assert lesson(wording=wording).text == f"{ERROR}. {FIX}"
+
+
+def test_another_days_log_is_the_same_lesson_and_a_new_value_updates_it():
+    old = lesson().text
+    again = lesson(text=LOG.replace("2026-03-02 02", "2026-05-09 04"))
+    assert again.is_said_by(old)
+    assert not again.updates(old)
+    changed = lesson(quote=FIX.replace("7200", "9000"), text=LOG.replace("7200", "9000"))
+    assert not changed.is_said_by(old)
+    assert changed.updates(old)
+
+
+def test_a_lesson_is_no_reason_to_change_a_note_about_something_else():
+    assert not lesson().touches("The vendor feed failed until the rerun at noon.")
+    assert lesson().touches(f"{ERROR}. Wait an hour.")
+
+
+@given(st.text(), st.text())
+def test_evidence_is_always_text_of_the_source(quote, rest):
+    text = f"{rest}\n{quote}"
+    if evidence := find_quote(quote, [Source("tool", text)]):
+        assert "".join(evidence.quote.split()) in "".join(text.split())
+
+
+@given(st.lists(st.integers(0, 5000), max_size=22))
+def test_clipped_sources_fit_and_short_ones_stay_whole(lengths):
+    kept = clipped([Source("tool", "x" * length) for length in lengths], 2200)
+    assert sum(len(source.text) for source in kept) <= 2200
+    assert all(len(one.text) == length for one, length in zip(kept, lengths, strict=True) if length <= 100)
