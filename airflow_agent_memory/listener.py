@@ -1,26 +1,36 @@
-"""What the plugin does when a DAG processor starts, and when a task starts and ends."""
+"""Airflow listener hooks, for the start of a DAG processor and the start and end of a task."""
 
 from __future__ import annotations
 
 import sys
-from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from airflow.listeners import hookimpl
 from airflow.sdk.configuration import conf
 
-from airflow_agent_memory.hooks.holding import apply_held, drop_held
 from airflow_agent_memory.hooks.memory import AgentMemoryHook
-from airflow_agent_memory.hooks.task import current_task, end_task
+from airflow_agent_memory.hooks.task import RunningTask, apply_held, current_task, drop_held, end_task
+
+if TYPE_CHECKING:
+    import httpx
+
+
+def _dag_test_transport() -> httpx.BaseTransport:
+    from airflow_agent_memory.api.app import in_process_transport  # A real task never imports the routes.
+
+    return in_process_transport()
+
+
+# Set on import, because templates can use memory before Airflow calls any listener.
+RunningTask.dag_test_transport = _dag_test_transport
 
 
 @hookimpl
 def on_starting(component: Any) -> None:
-    # The DAG processor imports what DAG files need once, before it forks, but only from packages named
-    # "airflow.". Left to each parse, our operator would cost seconds more than the stock one. The
-    # component does not know yet what kind of job it is.
+    # The DAG processor pre-imports only "airflow." modules before it forks, so each parse would spend
+    # seconds importing our operator. The command line is checked because the job's type is not set yet.
     if sys.argv[1:2] == ["dag-processor"] and conf.getboolean("dag_processor", "parsing_pre_import_modules"):
-        import_module("airflow_agent_memory.operators.agent")
+        import airflow_agent_memory.operators.agent  # noqa: F401
 
 
 @hookimpl

@@ -15,16 +15,12 @@ from pydantic_ai.messages import ModelMessage, ModelRequest, ModelResponse, User
 from pydantic_ai.models import Model, ModelRequestContext
 
 from airflow_agent_memory.agent import note_tools, withdrawal, workspace_tools
-from airflow_agent_memory.agent.briefing import brief
-from airflow_agent_memory.agent.closest_note import with_reminder
-from airflow_agent_memory.agent.guidance import guidance
-from airflow_agent_memory.agent.learning import Learning
-from airflow_agent_memory.agent.loading import load_block
-from airflow_agent_memory.agent.masking import MaskingModel, mask_arguments
+from airflow_agent_memory.agent.learning.learner import Learning
+from airflow_agent_memory.agent.prompt import add_workspace, guidance, load_block, with_reminder
 from airflow_agent_memory.agent.recording import Recording
 from airflow_agent_memory.agent.run import MemoryRun, is_outage
-from airflow_agent_memory.agent.session_tools import session_search
-from airflow_agent_memory.agent.toolset import ID, MemoryToolset
+from airflow_agent_memory.agent.toolset import ID, MaskingModel, MemoryToolset, mask_arguments
+from airflow_agent_memory.agent.workspace_tools import session_search
 from airflow_agent_memory.core.errors import AgentMemoryError, InvalidInput
 from airflow_agent_memory.core.options import MemoryOptions, check_declared, is_templated, without_unset
 from airflow_agent_memory.hooks.memory import AgentMemoryHook
@@ -65,16 +61,16 @@ class AgentMemory(AbstractCapability[Any]):
 
     @classmethod
     def from_rendered(cls, options: MemoryOptions, hook: AgentMemoryHook | None = None) -> Self:
-        """Internal: with options that are final, and so must not be taken for templates."""
+        """Internal: from options that are already rendered, and must not be rendered again."""
         capability = cls(hook=hook)
         capability._options = options
         return capability
 
     def __repr__(self) -> str:
-        # A mapped task stores this in the serialized DAG, where an address would make a new version.
+        # A mapped task stores this in the serialized DAG, where a memory address would make a new version.
         return f"AgentMemory({', '.join(f'{name}={value!r}' for name, value in self._declared.items())})"
 
-    # The base is a dataclass, whose equality would hold any two of these to be the same.
+    # The base is a dataclass, whose __eq__ would make all instances equal.
     __eq__ = object.__eq__
     __hash__ = object.__hash__
 
@@ -84,7 +80,7 @@ class AgentMemory(AbstractCapability[Any]):
 
     def get_toolset(self) -> MemoryToolset:
         if self._toolset is None:
-            # Describing tools takes time, so those of an agent are left out if there is sure to be none.
+            # Building tool schemas is slow, so skip a named agent's tools when there is no agent.
             has_no_agent = self._options is not None and self._options.agent is None
             self._toolset = MemoryToolset(
                 [*_WRITING_TOOLS, *_READING_TOOLS, *(() if has_no_agent else _AGENT_TOOLS)]
@@ -145,10 +141,10 @@ class AgentMemory(AbstractCapability[Any]):
             return run
         run.durable = task is not None and getattr(task.context["task"], "durable", False)
         if options.write == "on_success" and not options.read_only:
-            # A durable run keeps its id over retries, and so takes over what its replayed calls held.
+            # A durable run keeps its id over retries, so a retry inherits the changes held earlier.
             run.hook = run.hook._holding(str(ctx.run_id))
         try:
-            _equip(run, ctx, task)
+            _add_prompt_and_tools(run, ctx, task)
         except AgentMemoryError as error:
             if options.on_error == "fail" or not is_outage(error):
                 raise
@@ -170,8 +166,7 @@ class AgentMemory(AbstractCapability[Any]):
         return MemoryOptions.parse(self._declared)
 
 
-def _equip(run: MemoryRun, ctx: RunContext[Any], task: RunningTask | None) -> None:
-    """Give the run each part of its prompt, and its tools."""
+def _add_prompt_and_tools(run: MemoryRun, ctx: RunContext[Any], task: RunningTask | None) -> None:
     if block := load_block(run, ctx, task):
         run.preamble.append(block)
     run.instructions.append(guidance(run.options, run.hook.scope))
@@ -179,14 +174,14 @@ def _equip(run: MemoryRun, ctx: RunContext[Any], task: RunningTask | None) -> No
         tools = _READING_TOOLS if run.options.read_only else _READING_TOOLS + _WRITING_TOOLS
         run.tools.extend(tool.__name__ for tool in tools)
     if run.options.agent is not None:
-        brief(run, ctx, task)
+        add_workspace(run, ctx, task)
         run.recording = Recording(run, ctx, task)
         if run.options.tools:
             run.tools.append(session_search.__name__)
 
 
 def _with_preamble(messages: Sequence[ModelMessage], preamble: Sequence[str]) -> list[ModelMessage]:
-    """At the first user message it stands in the same place in every request, as prompt caches need."""
+    """Insert it before the first user message. That position is stable, so prompt caching works."""
     notes = UserPromptPart("\n\n".join(preamble))
     for index, message in enumerate(messages):
         if isinstance(message, ModelRequest):

@@ -1,4 +1,4 @@
-"""What memory gives to one run of an agent, and what the run's tools share."""
+"""The state of one agent run, shared by the capability and its tools."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from airflow_agent_memory.core.options import MemoryOptions
 from airflow_agent_memory.hooks.memory import AgentMemoryHook
 
 if TYPE_CHECKING:
-    from airflow_agent_memory.agent.learning import Learning
+    from airflow_agent_memory.agent.learning.learner import Learning
     from airflow_agent_memory.agent.recording import Recording
 
 log = logging.getLogger(__name__)
@@ -29,15 +29,15 @@ REFUSED, FAILED = "Refused:", "Failed:"
 class MemoryRun:
     hook: AgentMemoryHook
     options: MemoryOptions
-    #: Text at system level. Nothing that a model or a task wrote belongs here.
+    #: System prompt text. Nothing that a model or a task wrote belongs here.
     instructions: list[str] = field(default_factory=list)
-    #: Text at user level, put ahead of the first user message of every request.
+    #: User message text, put ahead of the first user message of every request.
     preamble: list[str] = field(default_factory=list)
-    #: Text at user level, put after the prompt.
+    #: User message text, put after the prompt.
     reminder: str = ""
     #: The tools to offer, by name.
     tools: list[str] = field(default_factory=list)
-    #: Those of them that the model may no longer call.
+    #: The tools that the model may no longer call.
     withdrawn: set[str] = field(default_factory=set)
     #: Whether a retry replays this run's steps.
     durable: bool = False
@@ -47,11 +47,11 @@ class MemoryRun:
     unmasked: dict[tuple[str | None, str, str], str] = field(default_factory=dict)
     #: Set if the agent is named.
     recording: Recording | None = None
-    #: Set if the run is learned from.
+    #: Set if the ``learn`` option is on.
     learning: Learning | None = None
 
     async def attempt(self, call: Callable[[], T]) -> T | str:
-        """Make a tool's blocking call off the event loop. A refusal comes back as its reason."""
+        """Make a tool's blocking call off the event loop. If it is refused, return the error message."""
         try:
             return await asyncio.to_thread(call)
         except AgentMemoryError as error:

@@ -1,7 +1,7 @@
 """
 Takes memory tools away from a model that is stuck on them, so that memory does not make the run fail.
 
-A durable run works everything out from its messages, so that a retry which replays them decides the same.
+For a durable run this depends only on its messages, so that a retry which replays them decides the same.
 """
 
 from __future__ import annotations
@@ -24,7 +24,7 @@ from pydantic_ai.models import ModelRequestContext
 
 from airflow_agent_memory.agent.run import FAILED, REFUSED
 
-#: What a call to a withdrawn tool gets. The tool stays known, as an unknown one would soon fail the run.
+#: The result of calling a withdrawn tool. It stays registered, as calls to an unknown tool fail the run.
 WITHDRAWN = f"{REFUSED} this tool is no longer available. Answer the request without it."
 
 _MOST_WASTED_REQUESTS = 3
@@ -32,9 +32,9 @@ _MOST_WASTED_REQUESTS = 3
 
 def stuck_tools(messages: Sequence[ModelMessage], tools: Collection[str]) -> tuple[set[str], bool]:
     """
-    The tools that several requests in a row only repeated or had refused, and whether the last request did.
+    The tools whose calls were wasted in several requests in a row, and whether the last request was wasted.
 
-    A call is a repeat if the step before made it too, or if it gets the same answer as it did earlier.
+    A call is wasted if it is refused, repeats a call of the previous step, or gets the same result again.
     """
     stuck: set[str] = set()
     wasted: Counter[str] = Counter()

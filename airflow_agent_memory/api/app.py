@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from functools import cache
 
 from airflow.api_fastapi.core_api.security import bearer_scheme
 from fastapi import Depends, FastAPI
 
 from airflow_agent_memory import __version__
 from airflow_agent_memory.api import errors
+from airflow_agent_memory.api.in_process import InProcessTransport
 from airflow_agent_memory.api.parameters import dag_scope_parameters
 from airflow_agent_memory.api.routes import (
     conversations,
@@ -22,6 +24,7 @@ from airflow_agent_memory.api.routes import (
     sync,
     workspace,
 )
+from airflow_agent_memory.service.callers import Caller
 from airflow_agent_memory.service.search.embedding.indexing import embedding_in_background
 from airflow_agent_memory.sync.unattended import syncing_in_background
 
@@ -57,3 +60,11 @@ def create_app() -> FastAPI:
     for module in (documents, held, history, proposals, conversations, workspace, sync):
         app.include_router(module.router)
     return app
+
+
+_shared_app = cache(create_app)
+
+
+def in_process_transport(caller: Caller | None = None) -> InProcessTransport:
+    """For a process that runs no API server, such as ``dag.test()`` or a command."""
+    return InProcessTransport(_shared_app(), caller)

@@ -1,32 +1,23 @@
-"""The same routes with no server, for ``dag.test()`` and chat."""
+"""An httpx transport that calls the FastAPI app directly, with no server, for ``dag.test()`` and chat."""
 
 from __future__ import annotations
 
 import asyncio
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
 
 import httpx
 from starlette.routing import Mount, Router
-from starlette.types import Receive, Scope, Send
+from starlette.types import ASGIApp, Receive, Scope, Send
 
-from airflow_agent_memory.api.app import create_app
 from airflow_agent_memory.api.authentication import KNOWN_CALLER
 from airflow_agent_memory.service.callers import Caller
 
 
-def transport(caller: Caller | None = None) -> httpx.BaseTransport:
-    """Calls act as ``caller``, or with none, as their ``Authorization`` header says."""
-    return _InProcess(caller)
+class InProcessTransport(httpx.BaseTransport):
+    """Requests act as ``caller``. With None, they are authenticated by their ``Authorization`` header."""
 
-
-@cache
-def _mounted() -> Router:
-    return Router([Mount("/api/v1/settings/agent", create_app())])
-
-
-class _InProcess(httpx.BaseTransport):
-    def __init__(self, caller: Caller | None) -> None:
+    def __init__(self, app: ASGIApp, caller: Caller | None) -> None:
+        self._mounted = Router([Mount("/api/v1/settings/agent", app)])
         self._caller = caller
 
     def handle_request(self, request: httpx.Request) -> httpx.Response:
@@ -40,4 +31,4 @@ class _InProcess(httpx.BaseTransport):
         return httpx.Response(response.status_code, headers=response.headers, content=await response.aread())
 
     async def _app(self, scope: Scope, receive: Receive, send: Send) -> None:
-        await _mounted()({**scope, KNOWN_CALLER: self._caller}, receive, send)
+        await self._mounted({**scope, KNOWN_CALLER: self._caller}, receive, send)

@@ -1,1 +1,1 @@
-"""Chat: the agent of a DAG run, answering a person. Only ``answering`` imports pydantic-ai."""
+"""Chat between a person and a named agent. Only ``answering`` imports pydantic-ai."""

@@ -6,8 +6,9 @@ import asyncio
 import logging
 from collections.abc import AsyncIterable
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+import httpx
 from airflow.providers.common.ai.hooks.pydantic_ai import PydanticAIHook
 from airflow.sdk.exceptions import AirflowNotFoundException
 from pydantic_ai import Agent, CancellationToken, RunCancelled, RunContext
@@ -25,10 +26,8 @@ from pydantic_ai.messages import (
 
 from airflow_agent_memory import settings
 from airflow_agent_memory.agent.capability import AgentMemory
-from airflow_agent_memory.agent.recording import describe_failure
-from airflow_agent_memory.agent.transcripts import to_stored
-from airflow_agent_memory.api.in_process import transport
-from airflow_agent_memory.chat.events import Event, Listener
+from airflow_agent_memory.agent.recording import describe_failure, to_stored
+from airflow_agent_memory.chat.replies import Event, Listener
 from airflow_agent_memory.core.conversations.cleaning import clean_text, clean_turn
 from airflow_agent_memory.core.errors import AgentMemoryError, NotConfigured, Unavailable
 from airflow_agent_memory.core.options import MemoryOptions
@@ -36,9 +35,6 @@ from airflow_agent_memory.hooks.client import MemoryClient
 from airflow_agent_memory.hooks.masker import mask
 from airflow_agent_memory.hooks.memory import AgentMemoryHook
 from airflow_agent_memory.service.conversations.sessions import MAX_REPLY_TIME
-
-if TYPE_CHECKING:
-    from airflow_agent_memory.service.callers import Caller
 
 log = logging.getLogger(__name__)
 
@@ -49,12 +45,17 @@ _MAX_ERROR_LENGTH = 1000
 
 
 class Answering:
-    """Making one finds the model, which blocks."""
+    """One run of the agent. The constructor looks up the model's connection, so call it in a thread."""
 
     def __init__(
-        self, caller: Caller, agent: str, session: str, dag_id: str | None, listener: Listener | None
+        self,
+        transport: httpx.BaseTransport,
+        agent: str,
+        session: str,
+        dag_id: str | None,
+        listener: Listener | None,
     ) -> None:
-        hook = AgentMemoryHook(dag_id=dag_id, client=MemoryClient.in_process(transport(caller)))
+        hook = AgentMemoryHook(dag_id=dag_id, client=MemoryClient.in_process(transport))
         memory = AgentMemory.from_rendered(MemoryOptions(agent=agent, session=session), hook)
         about = f" The chat is about the DAG {dag_id}." if dag_id else ""
         self._agent = _create_agent(_INSTRUCTIONS + about, memory)
@@ -62,7 +63,7 @@ class Answering:
         self._token = CancellationToken()
 
     def answer(self, content: str, run_id: str) -> str:
-        """Raises only ``AgentMemoryError``, in words that are safe to show."""
+        """Raises only ``AgentMemoryError``, with a message that is safe to show to the user."""
         try:
             return asyncio.run(self._run(content, run_id))
         except AgentMemoryError:
@@ -103,7 +104,7 @@ def _create_agent(instructions: str, memory: AgentMemory) -> Agent[Any, str]:
             f"Admin > Connections, or with `airflow connections add {settings.chat_conn_id()} --conn-type "
             """pydanticai --conn-password API_KEY --conn-extra '{"model": "PROVIDER:MODEL"}'`."""
         ) from None
-    except Exception as error:  # Each provider's library has errors of its own. None has used the key yet.
+    except Exception as error:  # Each provider has its own error types. None can quote the API key yet.
         raise NotConfigured(f"Chat cannot use {_connection()}. {_masked(error)}") from None
 
 
@@ -116,7 +117,7 @@ def _masked(error: BaseException) -> str:
 
 
 def _event(streamed: AgentStreamEvent) -> Event | None:
-    """Tool traffic is told as it will be stored."""
+    """Convert a pydantic-ai event. Tool calls and results are masked and cut as they are for storage."""
     match streamed:
         case (
             PartStartEvent(part=TextPart(content=text))
@@ -124,11 +125,12 @@ def _event(streamed: AgentStreamEvent) -> Event | None:
         ):
             return Event("text", {"content": clean_text(text, len(text))}) if text else None
         case FunctionToolCallEvent(part=call):
-            [said] = clean_turn(to_stored([ModelResponse([call])]), mask)
-            return Event("tool_call", asdict(said.tool_calls[0]))
+            [stored] = clean_turn(to_stored([ModelResponse([call])]), mask)
+            return Event("tool_call", asdict(stored.tool_calls[0]))
         case FunctionToolResultEvent(part=result):
-            [said] = clean_turn(to_stored([ModelRequest([result])]), mask)
+            [stored] = clean_turn(to_stored([ModelRequest([result])]), mask)
             return Event(
-                "tool_result", {"id": said.tool_call_id, "name": said.tool_name, "content": said.content}
+                "tool_result",
+                {"id": stored.tool_call_id, "name": stored.tool_name, "content": stored.content},
             )
     return None

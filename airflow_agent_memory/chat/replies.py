@@ -1,14 +1,19 @@
-"""A reply has a thread of its own, so it holds none of the server's and outlives its client."""
+"""A chat reply and its streamed events. It runs on its own thread, so it survives a client's disconnect."""
 
 from __future__ import annotations
 
+import json
 import logging
 import threading
 import uuid
+from collections.abc import Callable
 from concurrent.futures import Future
+from dataclasses import dataclass
 from functools import partial
+from typing import Any, Literal
 
-from airflow_agent_memory.chat.events import Listener
+import httpx
+
 from airflow_agent_memory.core.conversations.cleaning import MAX_MESSAGE_LENGTH
 from airflow_agent_memory.core.conversations.transcript import Message
 from airflow_agent_memory.core.errors import AgentMemoryError, InvalidInput, LimitExceeded, Unavailable
@@ -19,20 +24,38 @@ from airflow_agent_memory.service.conversations import recording
 
 log = logging.getLogger(__name__)
 
+
 MAX_REPLIES = 32
 _slots = threading.BoundedSemaphore(MAX_REPLIES)
+
+
+@dataclass(frozen=True)
+class Event:
+    """A server-sent event of a streaming reply."""
+
+    type: Literal["start", "text", "tool_call", "tool_result", "done", "error"]
+    data: dict[str, Any]
+
+    def encode(self) -> bytes:
+        """The wire format. JSON keeps the data on one line, whatever it holds."""
+        return f"event: {self.type}\ndata: {json.dumps(self.data)}\n\n".encode()
+
+
+Listener = Callable[[Event], None]
 
 
 class Reply:
     """
     Stores a person's message and starts to answer it. A refusal is raised here, before anything is streamed.
 
+    :param transport: Sends the agent's requests to the memory API, as ``caller``.
     :param dag_id: Whose memory to use. With none, global memory.
-    :param listener: Is told of the reply as it comes, on the reply's thread.
+    :param listener: Called with each streamed event, on the reply's thread.
     """
 
     def __init__(
         self,
+        transport: httpx.BaseTransport,
         caller: Caller,
         agent: str,
         session: str,
@@ -43,8 +66,8 @@ class Reply:
         agents.require(caller, "POST", "chat")
         _check(content)
         run_id = uuid.uuid4().hex
-        said = [Message("user", content, clock.now())]
-        self.turn = recording.begin(caller, agent, session, run_id, said, dag_id=dag_id).turn
+        messages = [Message("user", content, clock.now())]
+        self.turn = recording.begin(caller, agent, session, run_id, messages, dag_id=dag_id).turn
         self._mark_failed = partial(recording.save, caller, agent, session, self.turn, "failed", None)
         #: The answer's text, or an ``AgentMemoryError``. By then the turn is stored.
         self.answer: Future[str] = Future()
@@ -52,7 +75,7 @@ class Reply:
         try:
             from airflow_agent_memory.chat.answering import Answering
 
-            self._answering = Answering(caller, agent, session, dag_id, listener)
+            self._answering = Answering(transport, agent, session, dag_id, listener)
             if not _slots.acquire(blocking=False):
                 raise Unavailable(
                     f"This server is writing its limit of {MAX_REPLIES} replies. Ask again soon."

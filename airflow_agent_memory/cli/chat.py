@@ -7,8 +7,8 @@ import sys
 from argparse import Namespace
 from collections.abc import Iterator
 
-from airflow_agent_memory.chat.events import Event, Listener
-from airflow_agent_memory.chat.replies import Reply
+from airflow_agent_memory.api.app import in_process_transport
+from airflow_agent_memory.chat.replies import Event, Listener, Reply
 from airflow_agent_memory.cli.console import FOR_PROGRAMS, Rows, command, printable, read_file
 from airflow_agent_memory.core.errors import AgentMemoryError, NotConfigured
 from airflow_agent_memory.core.text import decode
@@ -51,7 +51,9 @@ def _typed_lines() -> Iterator[str]:
 
 
 def _ask(caller: Trusted, args: Namespace, message: str, listener: Listener | None) -> str:
-    reply = Reply(caller, args.agent, args.session, message, args.dag_id, listener)
+    reply = Reply(
+        in_process_transport(caller), caller, args.agent, args.session, message, args.dag_id, listener
+    )
     try:
         return reply.answer.result()
     except KeyboardInterrupt:

@@ -1,4 +1,4 @@
-"""One call to the memory API: its address, time-out, retries and errors. It knows no route."""
+"""The HTTP client of the memory API: URL, TLS, timeout, retries and errors. It knows no route."""
 
 from __future__ import annotations
 
@@ -10,10 +10,13 @@ import time
 import uuid
 import weakref
 from collections.abc import Callable, Mapping
+from functools import cache
 from typing import Any
 from urllib.parse import quote
 
+import certifi
 import httpx
+from airflow.sdk.configuration import conf
 
 from airflow_agent_memory import settings
 from airflow_agent_memory.core.errors import (
@@ -24,9 +27,9 @@ from airflow_agent_memory.core.errors import (
     Unavailable,
     error_from_code,
 )
-from airflow_agent_memory.hooks.server import tls_context
 
 log = logging.getLogger(__name__)
+
 
 Auth = httpx.Auth | Callable[[httpx.Request], httpx.Request]
 
@@ -191,3 +194,40 @@ def _json_object(response: httpx.Response) -> dict[str, Any] | None:
     except ValueError:
         return None
     return answer if isinstance(answer, dict) else None
+
+
+def task_url() -> str:
+    """The base URL of the API server, as a worker sees it."""
+    if url := settings.api_url():
+        return url
+    if url := conf.get("core", "execution_api_server_url", fallback=None) or "":
+        return url.rstrip("/").removesuffix("/execution")
+    url = conf.get("api", "base_url", fallback=None) or "/"
+    return f"http://localhost:8080{url}" if url.startswith("/") else url
+
+
+def tls_context() -> ssl.SSLContext:
+    names = ("ssl_ca_file", "ssl_cert", "client_ssl_cert", "client_ssl_key")
+    files = [conf.get("api", name, fallback=None) or None for name in names]
+    try:
+        return _tls_context(*files, conf.getboolean("api", "client_use_public_certs", fallback=True))
+    except OSError as error:
+        raise NotConfigured(
+            f"A TLS file cannot be read: {error}. Check {', '.join(names)} in the [api] section."
+        ) from None
+
+
+@cache
+def _tls_context(
+    ca_file: str | None, server_cert: str | None, cert: str | None, key: str | None, trust_public: bool
+) -> ssl.SSLContext:
+    context = ssl.create_default_context(cafile=ca_file)
+    if trust_public:
+        context.load_verify_locations(certifi.where())
+    if server_cert:
+        context.load_verify_locations(server_cert)
+    if bool(cert) != bool(key):
+        raise NotConfigured("Set both [api] client_ssl_cert and [api] client_ssl_key, or neither.")
+    if cert:
+        context.load_cert_chain(cert, key)
+    return context

@@ -1,4 +1,4 @@
-"""The task that this process is running, and how it proves that to the API server."""
+"""The task that this process is running: how it authenticates, and what becomes of its held changes."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ import secrets
 import threading
 from collections.abc import Callable
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from airflow.sdk import get_current_context
 
@@ -25,12 +25,15 @@ log = logging.getLogger(__name__)
 class RunningTask:
     """One try of a task instance, from the rendering of its templates to the end of its callbacks."""
 
+    #: Set by the listener. Under ``dag.test()`` there is no API server, so requests go through this.
+    dag_test_transport: ClassVar[Callable[[], httpx.BaseTransport] | None] = None
+
     def __init__(self, context: Any) -> None:
         self.context = context
         self.instance = context["ti"]
         self._proof_lock = threading.Lock()
         self._authorization: str | None = None
-        #: The names under which this process holds changes until the task succeeds.
+        #: The ids of the holds, whose changes are applied only if the task succeeds.
         self.holds: set[str] = set()
         self._end_callbacks: list[Callable[[], None]] = []
 
@@ -47,13 +50,13 @@ class RunningTask:
 
     @cached_property
     def client(self) -> MemoryClient:
-        from airflow_agent_memory.hooks import client, server
+        from airflow_agent_memory.hooks.client import MemoryClient, task_url
 
-        if _is_dag_test():
-            from airflow_agent_memory.api.in_process import transport
-
-            return client.MemoryClient.in_process(transport(), auth=self._sign)
-        return client.MemoryClient(server.task_url(), auth=self._sign)
+        if not _is_dag_test():
+            return MemoryClient(task_url(), auth=self._sign)
+        if RunningTask.dag_test_transport is None:
+            raise NotConfigured("dag.test() needs the agent_memory plugin. Check `airflow plugins`.")
+        return MemoryClient.in_process(RunningTask.dag_test_transport(), auth=self._sign)
 
     def prove(self) -> str:
         """The Authorization header of this try. The first call writes its proof to the task state store."""
@@ -114,3 +117,34 @@ def _is_dag_test() -> bool:
     from airflow.sdk.execution_time import supervisor, task_runner
 
     return isinstance(getattr(task_runner, "SUPERVISOR_COMMS", None), supervisor.InProcessSupervisorComms)
+
+
+def apply_held(task: RunningTask) -> None:
+    """Apply the held changes. The task has succeeded already, so an error is only logged."""
+    if not task.holds:
+        return
+    try:
+        answer = task.client.call("POST", "held", "apply", body={"holds": sorted(task.holds)})
+    except Exception as error:
+        log.error("Memory: the task succeeded, but its held changes could not be applied. %s", error)
+        return
+    log.info(
+        "Memory: the task succeeded, so %d held change(s) were applied and %d sent to review.",
+        answer["applied"],
+        answer["proposed"],
+    )
+    for remark in answer["remarks"]:
+        log.warning("Memory: %s", remark)
+
+
+def drop_held(task: RunningTask) -> None:
+    """Drop the held changes, unless a retry follows: a durable retry replays its calls without resending."""
+    if not task.holds:
+        return
+    keep = sorted(task.holds) if task.instance.state == "up_for_retry" else []
+    try:
+        task.client.call("POST", "held", "drop", body={"keep": keep})
+    except Exception as error:
+        log.warning("Memory: held changes stay unapplied until a later try or `clean` drops them. %s", error)
+    else:
+        log.info("Memory: the task did not succeed, so none of its held changes were applied.")

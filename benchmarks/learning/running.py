@@ -22,7 +22,7 @@ from airflow.serialization.serialized_objects import LazyDeserializedDAG
 from pydantic_ai import FunctionToolset
 from pydantic_ai.usage import UsageLimits
 
-from airflow_agent_memory.api.in_process import transport
+from airflow_agent_memory.api.app import in_process_transport
 from airflow_agent_memory.hooks.client import MemoryClient
 from airflow_agent_memory.operators.agent import AgentOperator
 from benchmarks.learning.cases import Case, Stage
@@ -140,7 +140,7 @@ def _stored(dag_id: str) -> tuple[dict[str, str], dict[str, str]]:
         request.headers["Authorization"] = f"Bearer {token}"
         return request
 
-    client = MemoryClient.in_process(transport(), auth=sign)
+    client = MemoryClient.in_process(in_process_transport(), auth=sign)
     notes = client.call("GET", "dags", dag_id, "notes", params={"limit": 100})["notes"]
     proposals = client.call("GET", "proposals", params={"limit": 100})["proposals"]
     return {note["id"]: note["text"] for note in notes}, {item["id"]: item["text"] for item in proposals}

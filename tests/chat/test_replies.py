@@ -109,6 +109,7 @@ def test_a_reply_that_breaks_off_keeps_what_was_said(ana, model):
 
 
 def test_a_reply_is_stored_step_by_step_and_can_be_stopped(database, model_connection):
+    from airflow_agent_memory.api.app import in_process_transport
     from airflow_agent_memory.chat.replies import Reply
     from airflow_agent_memory.core.errors import Unavailable
     from airflow_agent_memory.service.callers import Trusted
@@ -124,7 +125,15 @@ def test_a_reply_is_stored_step_by_step_and_can_be_stopped(database, model_conne
     create_agent()
     caller, heard, released = Trusted("ana"), threading.Event(), threading.Event()
     script = model_connection.script(Call("recall", query="loads"), stall())
-    reply = Reply(caller, "scout", "daily", script.prompt, None, lambda e: e.type == "text" and heard.set())
+    reply = Reply(
+        in_process_transport(caller),
+        caller,
+        "scout",
+        "daily",
+        script.prompt,
+        None,
+        lambda e: e.type == "text" and heard.set(),
+    )
     assert heard.wait(60)
     assert stored() == [("user", "running"), ("assistant", "running"), ("tool", "running")]
     reply.stop()

@@ -11,8 +11,7 @@ import trustme
 
 from airflow_agent_memory import AgentMemoryError, AgentMemoryHook
 from airflow_agent_memory.core import errors
-from airflow_agent_memory.hooks.client import MemoryClient
-from airflow_agent_memory.hooks.server import task_url
+from airflow_agent_memory.hooks.client import MemoryClient, task_url
 from dev.processes import LOOPBACK, free_port
 
 B = "/api/v1/settings/agent/memory"

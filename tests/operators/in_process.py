@@ -8,7 +8,7 @@ from airflow.sdk import DAG
 from airflow.serialization.definitions.dag import SerializedDAG
 from airflow.serialization.serialized_objects import LazyDeserializedDAG
 
-from airflow_agent_memory.api.in_process import transport
+from airflow_agent_memory.api.app import in_process_transport
 from airflow_agent_memory.hooks.client import MemoryClient
 
 B = "/api/v1/settings/agent/memory"
@@ -55,4 +55,4 @@ def client_for(authorization):
         request.headers["Authorization"] = authorization
         return request
 
-    return MemoryClient.in_process(transport(), auth=sign)
+    return MemoryClient.in_process(in_process_transport(), auth=sign)

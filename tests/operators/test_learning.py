@@ -140,7 +140,7 @@ def test_learning_falls_back_as_the_task_does(api, learner, other, monkeypatch, 
 
 
 def test_a_request_that_hangs_ends_before_the_execution_timeout(database, learner, monkeypatch):
-    monkeypatch.setattr("airflow_agent_memory.agent.learning._SPARE_SECONDS", 52)
+    monkeypatch.setattr("airflow_agent_memory.agent.learning.learner._SPARE_SECONDS", 52)
     released = threading.Event()
     learner.lessons = lambda request: released.wait(90) and []
     assert run_one(execution_timeout=timedelta(seconds=60)) == "Done."

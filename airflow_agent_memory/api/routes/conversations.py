@@ -6,19 +6,19 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Annotated
 
-from fastapi import Depends, Header, Path, Query, Response
+from fastapi import Depends, Header, Path, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
 from pydantic import Field
 
+from airflow_agent_memory.api.in_process import InProcessTransport
 from airflow_agent_memory.api.parameters import Body, PageDep
 from airflow_agent_memory.api.routing import CallerDep, new_router
-from airflow_agent_memory.chat.events import Event
-from airflow_agent_memory.chat.replies import Reply
+from airflow_agent_memory.chat.replies import Event, Reply
 from airflow_agent_memory.core.conversations.transcript import Message, Status
 from airflow_agent_memory.core.errors import AgentMemoryError
 from airflow_agent_memory.service import agents
-from airflow_agent_memory.service.conversations import recording, search, sessions
+from airflow_agent_memory.service.conversations import recording, sessions
 
 router = new_router("Conversations")
 
@@ -72,7 +72,7 @@ class Answer:
 
 @dataclass
 class Matches:
-    matches: list[search.Match]
+    matches: list[sessions.Match]
 
 
 @router.get(_AGENT + "/sessions")
@@ -86,7 +86,7 @@ def list_sessions(
 @router.post(_AGENT + "/sessions/search")
 def search_sessions(caller: CallerDep, agent: AgentName, body: SessionSearch) -> Matches:
     """The turns that match, best first. The query is in the body, to stay out of access logs."""
-    return Matches(search.search(caller, agent, body.q, body.limit, body.dag_id))
+    return Matches(sessions.search(caller, agent, body.q, body.limit, body.dag_id))
 
 
 @router.get(_SESSION)
@@ -112,6 +112,7 @@ def delete_session(caller: CallerDep, agent: AgentName, session: str, dag_id: Of
 
 @router.post(_SESSION + "/messages", response_model=Answer, responses={200: {"content": {_EVENT_STREAM: {}}}})
 async def chat(
+    request: Request,
     caller: CallerDep,
     agent: AgentName,
     session: str,
@@ -126,7 +127,10 @@ async def chat(
             loop.call_soon_threadsafe(events.put_nowait, event)
 
     listener = tell if _EVENT_STREAM in accept.lower() else None
-    reply = await run_in_threadpool(Reply, caller, agent, session, body.content, body.dag_id, listener)
+    transport = InProcessTransport(request.app, caller)
+    reply = await run_in_threadpool(
+        Reply, transport, caller, agent, session, body.content, body.dag_id, listener
+    )
     if listener is None:
         return Answer(await asyncio.wrap_future(reply.answer))
     reply.answer.add_done_callback(lambda _: tell(None))

@@ -1,4 +1,4 @@
-"""Turns a model's draft lessons into changes, so that a lesson drawn again and again stays one note."""
+"""Saves lessons without duplicating notes, and proposes a reviewer's feedback if no lesson came of it."""
 
 from __future__ import annotations
 
@@ -6,21 +6,31 @@ import logging
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Literal
+from weakref import WeakKeyDictionary
+
+from airflow.providers.common.ai.utils.hitl_review import XCOM_HUMAN_ACTION, HumanActionData
 
 from airflow_agent_memory import settings
-from airflow_agent_memory.agent.lesson_request import DraftLesson
+from airflow_agent_memory.agent.learning.lesson_request import DraftLesson
 from airflow_agent_memory.agent.run import MemoryRun, is_outage
 from airflow_agent_memory.core.errors import AgentMemoryError
 from airflow_agent_memory.core.notes import lessons
+from airflow_agent_memory.core.notes.evidence import MAX_QUOTE_LENGTH, Evidence
 from airflow_agent_memory.core.notes.lessons import Lesson, Source
 from airflow_agent_memory.core.search.tokens import terms
+from airflow_agent_memory.hooks.masker import mask
 from airflow_agent_memory.hooks.memory import AgentMemoryHook
 from airflow_agent_memory.hooks.results import Note
+from airflow_agent_memory.hooks.task import RunningTask
 
 log = logging.getLogger(__name__)
 
+
 #: How many of the closest notes a lesson is compared with.
 OLD_NOTES = 3
+
+
+_corrections_by_task: WeakKeyDictionary[RunningTask, Corrections] = WeakKeyDictionary()
 
 
 class LessonSaver:
@@ -28,7 +38,7 @@ class LessonSaver:
     Saves the lessons of one learning request. Its calls block.
 
     :param direct_hook: Saves people's corrections, which ``write="on_success"`` must not hold back.
-    :param old_notes: Those that the model was shown, in the order of their numbers.
+    :param old_notes: The notes that the model was shown, in the order of their numbers.
     """
 
     def __init__(
@@ -94,3 +104,55 @@ def _is_known(lesson: Lesson, note: str) -> bool:
     """Whether the note holds the lesson, perhaps with fewer words about its subject."""
     adds_nothing = set(terms(note)) <= set(terms(f"{lesson.subject} {lesson.evidence.quote}"))
     return (replace(lesson, subject="") if adds_nothing else lesson).is_said_by(note)
+
+
+class Corrections:
+    """The feedback on one try. Each piece starts a new run of the agent, with the feedback as its prompt."""
+
+    def __init__(self, task: RunningTask, hook: AgentMemoryHook, request: str) -> None:
+        #: The prompt of the first run, which says what the feedback is about.
+        self.request = request
+        #: The feedback already saved as a lesson or a proposal.
+        self.kept: set[str] = set()
+        self._instance = task.instance
+        self._hook = hook
+        task.at_end(self._keep_unanswered)
+
+    @classmethod
+    def of(
+        cls, task: RunningTask | None, hook: AgentMemoryHook, prompt: str
+    ) -> tuple[Corrections | None, bool]:
+        """The task's instance (None without human review), and whether this prompt is feedback."""
+        if task is None or not getattr(task.context["task"], "enable_hitl_review", False):
+            return None, False
+        if is_feedback := task in _corrections_by_task:
+            return _corrections_by_task[task], is_feedback
+        return _corrections_by_task.setdefault(task, cls(task, hook, prompt)), is_feedback
+
+    def propose(self, feedback: str) -> None:
+        """Send the reviewer's words to review as they are, unless they are kept already."""
+        if feedback in self.kept or not feedback.strip():
+            return
+        text, size = mask(feedback).strip(), settings.max_note_length()
+        try:
+            for start in range(0, len(text), size):
+                piece = text[start : start + size]
+                self._hook._learn(piece, None, Evidence("person", piece[:MAX_QUOTE_LENGTH]), review=True)
+        except AgentMemoryError as error:
+            log.warning("Memory: the reviewer's feedback could not be proposed. %s It was: %s", error, text)
+        else:
+            self.kept.add(feedback)
+
+    def _keep_unanswered(self) -> None:
+        """Propose feedback that no run learned from: it came on the last iteration, or the run was killed."""
+        instance = self._instance
+        action = instance.xcom_pull(
+            key=XCOM_HUMAN_ACTION, task_ids=instance.task_id, map_indexes=instance.map_index
+        )
+        if action is not None:
+            read = (
+                HumanActionData.model_validate_json
+                if isinstance(action, str)
+                else HumanActionData.model_validate
+            )
+            self.propose(read(action).feedback)

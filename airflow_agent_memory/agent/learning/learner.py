@@ -1,10 +1,12 @@
-"""``learn``: after a run, draws lessons from it and saves them. Nothing here may fail the task."""
+"""Collects a run's sources, asks the model for lessons and saves them. Nothing here may fail the task."""
 
 from __future__ import annotations
 
 import asyncio
+import json
 import logging
-from collections.abc import Awaitable, Callable, Collection
+import re
+from collections.abc import Awaitable, Callable, Collection, Iterator, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from functools import partial
@@ -13,20 +15,17 @@ from typing import Any
 from airflow.providers.common.ai.hooks.pydantic_ai import PydanticAIHook
 from pydantic_ai import AgentRunResult, DeferredToolRequests, RunContext
 from pydantic_ai.exceptions import ModelAPIError, RunCancelled
-from pydantic_ai.messages import UserPromptPart
+from pydantic_ai.messages import ModelMessage, ModelResponse, ToolReturnPart, UserPromptPart
 from pydantic_ai.models import Model, ModelRequestContext
 from pydantic_ai.models.fallback import FallbackModel
 from pydantic_ai.settings import ModelSettings
 from pydantic_ai.usage import RunUsage
 
 from airflow_agent_memory import settings
-from airflow_agent_memory.agent import lesson_sources
-from airflow_agent_memory.agent.corrections import Corrections
-from airflow_agent_memory.agent.lesson_request import DraftLesson, LessonRequest
-from airflow_agent_memory.agent.lesson_saving import OLD_NOTES, LessonSaver
-from airflow_agent_memory.agent.recording import describe_failure
+from airflow_agent_memory.agent.learning.lesson_request import DraftLesson, LessonRequest
+from airflow_agent_memory.agent.learning.saving import OLD_NOTES, Corrections, LessonSaver
+from airflow_agent_memory.agent.recording import describe_failure, user_text
 from airflow_agent_memory.agent.run import MemoryRun
-from airflow_agent_memory.agent.transcripts import user_text
 from airflow_agent_memory.core.errors import AgentMemoryError
 from airflow_agent_memory.core.notes import lessons
 from airflow_agent_memory.core.notes.lessons import Source
@@ -37,9 +36,15 @@ from airflow_agent_memory.hooks.task import RunningTask
 
 log = logging.getLogger(__name__)
 
+
 _MOST_CHARACTERS = 12_000
 # Left for the operator to finish in, before the task's execution_timeout.
 _SPARE_SECONDS = 5
+
+_MOST_TOOL_RESULTS = 20
+_SHORTEST_ECHO = 20
+# A prompt may hold notes through the macro. Learning from those would only copy memory.
+_NOTES_BLOCK = re.compile(r"<agent_memory>.*?(?:</agent_memory>|\Z)", re.DOTALL)
 
 
 class Learning:
@@ -72,7 +77,7 @@ class Learning:
             result = await run
         except RunCancelled:
             raise
-        except Exception:  # Not after a kill or a time-out, which are no Exception.
+        except Exception:  # A kill or a timeout is a BaseException, and skips learning.
             await self._learn()
             raise
         if not isinstance(result.output, DeferredToolRequests):
@@ -81,7 +86,7 @@ class Learning:
 
     async def _learn(self) -> None:
         usage = RunUsage()
-        await self._contained("learning", lambda: self._draw_and_save(usage), _SPARE_SECONDS)
+        await self._best_effort("learning", lambda: self._draw_and_save(usage), _SPARE_SECONDS)
         if usage.requests:
             log.info(
                 "Memory: the learning request used %d input and %d output tokens.",
@@ -90,9 +95,9 @@ class Learning:
             )
         if self._corrections and self._is_feedback:
             propose = partial(asyncio.to_thread, self._corrections.propose, self._prompt)
-            await self._contained("proposing the feedback", propose, _SPARE_SECONDS / 2)
+            await self._best_effort("proposing the feedback", propose, _SPARE_SECONDS / 2)
 
-    async def _contained(self, what: str, work: Callable[[], Awaitable[None]], spare: float) -> None:
+    async def _best_effort(self, what: str, work: Callable[[], Awaitable[None]], spare: float) -> None:
         """Do the work within the time that is left, and only log its failure."""
         try:
             seconds = self._seconds(spare)
@@ -127,14 +132,14 @@ class Learning:
         return await request.send(last, self._settings, usage)
 
     def _prepare(self) -> tuple[list[Source], list[Note], Model]:
-        sources = [Source("prompt", lesson_sources.without_notes(self._prompt))]
+        sources = [Source("prompt", _without_notes(self._prompt))]
         if self._corrections and self._is_feedback:
-            request = lesson_sources.without_notes(self._corrections.request)
+            request = _without_notes(self._corrections.request)
             sources = [Source("prompt", request), Source("person", self._prompt)]
         messages = self._context.messages
         start = next((n for n, one in enumerate(messages) if one.run_id == self._first_run_id), len(messages))
-        sources += lesson_sources.tool_results(messages[start:], {*self._run.tools, *self._output_tools})
-        # Masked before the last cut, which could otherwise leave a part of a secret that is not recognised.
+        sources += _tool_results(messages[start:], {*self._run.tools, *self._output_tools})
+        # Mask before the final truncation, which could leave an unrecognisable part of a secret.
         roughly = lessons.clipped(sources, 4 * _MOST_CHARACTERS)
         sources = lessons.clipped([Source(one.kind, mask(one.text)) for one in roughly], _MOST_CHARACTERS)
         query = "\n".join(source.text for source in sources)
@@ -161,3 +166,60 @@ def _opening(ctx: RunContext[Any]) -> tuple[str, str | None]:
                 if isinstance(part, UserPromptPart):
                     return user_text(part.content), message.run_id
     return user_text(ctx.prompt or ""), ctx.run_id
+
+
+def _without_notes(prompt: str) -> str:
+    return _NOTES_BLOCK.sub("", prompt).strip()
+
+
+def _tool_results(messages: Sequence[ModelMessage], ignored_tools: Collection[str]) -> list[Source]:
+    """The latest results of the task's own tools, with echoes of the model's arguments removed."""
+    arguments: list[str] = []
+    results: list[Source] = []
+    for message in messages:
+        if isinstance(message, ModelResponse):
+            for call in message.tool_calls:
+                arguments += (text for text in _strings(call.args_as_dict()) if _could_be_quoted(text))
+            continue
+        for part in message.parts:
+            if not isinstance(part, ToolReturnPart) or part.tool_name in ignored_tools:
+                continue
+            if part.outcome == "retried" and not isinstance(part.content, str):
+                continue  # Validation errors of the model's own arguments.
+            text = _as_lines(part.model_response_str())
+            for argument in arguments:
+                text = text.replace(argument, "[...]")
+            results.append(Source("tool", text))
+    return [result for result in dict.fromkeys(results) if result.text.strip()][-_MOST_TOOL_RESULTS:]
+
+
+def _could_be_quoted(argument: str) -> bool:
+    """Short arguments, such as names and numbers, stay in a result: they claim nothing and give context."""
+    return len(argument) >= _SHORTEST_ECHO or len(argument.split()) >= 3
+
+
+def _as_lines(content: str) -> str:
+    """JSON as one line for each value, so that a quote is a sentence and not the whole answer."""
+    try:
+        return "\n".join(_lines(json.loads(content))) if content.startswith(("{", "[")) else content
+    except (ValueError, RecursionError):
+        return content
+
+
+def _lines(value: object, label: str = "") -> Iterator[str]:
+    if isinstance(value, dict):
+        for name, item in value.items():
+            yield from _lines(item, f"{name}: ")
+    elif isinstance(value, list):
+        for item in value:
+            yield from _lines(item, label)
+    else:
+        yield f"{label}{value}"
+
+
+def _strings(value: object) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _strings(item)

@@ -1,0 +1,1 @@
+"""The ``learn`` option: one more model request after a run, whose lessons are saved as notes."""
