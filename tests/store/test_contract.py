@@ -10,7 +10,8 @@ import sqlalchemy as sa
 from airflow_agent_memory.core.errors import LimitExceeded
 from airflow_agent_memory.core.scope import GLOBAL, Scope
 from airflow_agent_memory.service.callers import Trusted
-from airflow_agent_memory.service.notes import documents, history, overview, proposals, writing
+from airflow_agent_memory.service.notes import documents, history, overview, reading, writing
+from airflow_agent_memory.service.review import proposals
 from airflow_agent_memory.service.runs import task_identity
 from airflow_agent_memory.service.search import retrieval
 from tests.harness.api import start_task
@@ -22,7 +23,7 @@ ETL = Scope("etl")
 
 
 def texts(scope=ETL):
-    return [note.text for note in writing.page(ADMIN, scope, 1000).notes]
+    return [note.text for note in reading.page(ADMIN, scope, 1000).notes]
 
 
 def at_once(call):
@@ -77,7 +78,7 @@ def test_text_and_times_come_back_exactly():
     assert documents.get(ADMIN, ETL).content == document
     far = datetime(2100, 1, 2, 3, 4, 5, 678901, tzinfo=UTC)
     note = writing.remember(ADMIN, ETL, "Lasts.", expires_at=far)
-    assert writing.get(ADMIN, ETL, note.id).expires_at == far
+    assert reading.get(ADMIN, ETL, note.id).expires_at == far
 
 
 def test_a_crash_at_any_statement_of_a_correction_leaves_the_old_note_whole(any_database):

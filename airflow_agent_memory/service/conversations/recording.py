@@ -14,7 +14,7 @@ from airflow_agent_memory.core.scope import MAX_NAME_LENGTH
 from airflow_agent_memory.core.secrets.check import mask_secrets
 from airflow_agent_memory.service import agents, clock, screening
 from airflow_agent_memory.service.callers import Caller, Task
-from airflow_agent_memory.service.conversations import ownership
+from airflow_agent_memory.service.conversations import sessions
 from airflow_agent_memory.store import airflow_tables, conversations, database, turns
 from airflow_agent_memory.store.conversations import Owner, digest
 from airflow_agent_memory.store.database import Connection
@@ -49,9 +49,9 @@ def begin(
     :param dag_id: The DAG that a person is talking about. They are also shown its session of that name.
     :param replay: Show the same earlier turns as the last time that this turn began.
     """
-    ownership.require_dag(caller, dag_id)
+    sessions.require_dag(caller, dag_id)
     agent = agents.use(caller, agent_name, "POST")
-    owner, author = ownership.own(caller), caller.author
+    owner, author = sessions.owner_of(caller), caller.author
     key = digest(author.dag_id, author.run_id, author.task_id, author.map_index, key)
     if session is not None:
         check_session(session)
@@ -83,7 +83,7 @@ def save(
 ) -> None:
     """Replace a turn that this caller began. ``key`` is from ``Begun``. With no messages, its own stay."""
     agent = agents.use(caller, agent_name, "POST")
-    owner = ownership.own(caller)
+    owner = sessions.owner_of(caller)
     check_session(session)
     messages = messages and clean_turn(messages, mask)
     error = clean_error(error)

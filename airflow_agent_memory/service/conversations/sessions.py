@@ -1,23 +1,41 @@
-"""Listing, reading and deleting conversations."""
+"""
+Listing, reading, searching and deleting conversations.
+
+No argument can name another person, so a caller never reaches the chats of other people.
+"""
 
 from __future__ import annotations
 
+import textwrap
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from airflow_agent_memory.core.author import Author
 from airflow_agent_memory.core.conversations.transcript import Message, Status, check_session
-from airflow_agent_memory.core.errors import Conflict, NotFound
+from airflow_agent_memory.core.errors import Conflict, Forbidden, NotFound
 from airflow_agent_memory.core.scope import Scope
-from airflow_agent_memory.service import agents, audit, clock, review_policy
-from airflow_agent_memory.service.callers import Caller
-from airflow_agent_memory.service.conversations import ownership
+from airflow_agent_memory.core.search.ranking import rank_texts
+from airflow_agent_memory.core.text import check_text
+from airflow_agent_memory.service import agents, audit, clock
+from airflow_agent_memory.service.agents import Agent
+from airflow_agent_memory.service.callers import Caller, Person, Task
+from airflow_agent_memory.service.review import policy
 from airflow_agent_memory.store import conversations, database, turns
 from airflow_agent_memory.store.conversations import Conversation, Owner
-from airflow_agent_memory.store.turns import Turn
+from airflow_agent_memory.store.turns import Said, Turn
 
 #: Chat stops a reply after this long.
 MAX_REPLY_TIME = timedelta(minutes=10)
+
+# Nothing is indexed ahead, so a search reads only the newest turns, and the start of each message.
+_MOST_TURNS = 5000
+_MOST_CHARACTERS = 5_000_000
+_OF_A_MESSAGE = 16_000
+_OF_TOOL_TRAFFIC = 2000
+
+_PASSAGE_LENGTH = 500
+_PASSAGES = 4
 
 
 @dataclass(frozen=True)
@@ -55,13 +73,53 @@ class Transcript:
     total_entries: int
 
 
+@dataclass(frozen=True)
+class Match:
+    session: str
+    #: The DAG whose conversation it is, or None for the caller's own chat.
+    dag_id: str | None
+    created_at: datetime
+    #: The start of the request and of the answer, and the passages that match best.
+    excerpt: str
+
+
+def owner_of(caller: Caller) -> Owner:
+    """The owner of what this caller says."""
+    if isinstance(caller, Task):
+        return Owner(dag_id=caller.author.dag_id)
+    if not isinstance(caller, Person):
+        return Owner(user_id=f"cli:{caller.author.user}", user_name=caller.author.user)
+    # FAB's anonymous user has none, and all visitors would share one history.
+    if caller.user.get_id() in (None, ""):
+        raise Forbidden("Conversations belong to a user, and this login names none. Sign in as yourself.")
+    return Owner(user_id=f"user:{caller.user.get_id()}", user_name=caller.author.user)
+
+
+def require_dag(caller: Caller, dag_id: str | None) -> None:
+    if dag_id is not None:
+        caller.require("GET", Scope(dag_id))
+
+
+def readable_owners(
+    caller: Caller, agent: Agent, dag_id: str | None = None, session: str | None = None
+) -> list[Owner]:
+    """The caller and then the DAGs they may read, or only ``dag_id``, which ``require_dag`` has passed."""
+    if dag_id is not None:
+        return [Owner(dag_id)]
+    if isinstance(caller, Task):
+        return [owner_of(caller)]
+    with database.reading() as connection:
+        dag_ids = conversations.dags_of(connection, agent.id, session)
+    return [owner_of(caller), *map(Owner, sorted(caller.readable_dags(dag_ids)))]
+
+
 def page(
     caller: Caller, agent_name: str, limit: int, offset: int = 0, dag_id: str | None = None
 ) -> SessionPage:
     """The caller's chats and the conversations of DAGs that they may read, the latest first."""
-    ownership.require_dag(caller, dag_id)
+    require_dag(caller, dag_id)
     agent = agents.use(caller, agent_name)
-    owners = ownership.readable(caller, agent, dag_id)
+    owners = readable_owners(caller, agent, dag_id)
     with database.reading() as connection:
         found, total = conversations.page(connection, agent.id, owners, limit, offset)
         counts = turns.count_messages(connection, [one.id for one in found])
@@ -85,10 +143,10 @@ def read(
     :param dag_id: With none: the caller's own conversation, or else the only one of that name they may read.
     :param latest: Count ``offset`` back from the last message.
     """
-    ownership.require_dag(caller, dag_id)
+    require_dag(caller, dag_id)
     agent = agents.use(caller, agent_name)
     check_session(session)
-    first, *others = ownership.readable(caller, agent, dag_id, session)
+    first, *others = readable_owners(caller, agent, dag_id, session)
     with database.reading() as connection:
         found = conversations.get(connection, agent.id, first, session) or _only(
             [conversations.get(connection, agent.id, owner, session) for owner in others[:2]], session
@@ -103,9 +161,9 @@ def read(
 
 def delete(caller: Caller, agent_name: str, session: str, dag_id: str | None = None) -> None:
     """Erase the caller's own conversation, or a DAG's. A repeated call must not reach a DAG's, so name it."""
-    owner = ownership.own(caller) if dag_id is None else Owner(dag_id)
+    owner = owner_of(caller) if dag_id is None else Owner(dag_id)
     if owner.dag_id is not None:
-        review_policy.require_direct_write(caller, "DELETE", Scope(owner.dag_id))
+        policy.require_direct_write(caller, "DELETE", Scope(owner.dag_id))
     agent = agents.use(caller, agent_name, "DELETE")
     check_session(session)
     with database.writing() as connection:
@@ -116,6 +174,28 @@ def delete(caller: Caller, agent_name: str, session: str, dag_id: str | None = N
         if found.dag_id is not None:  # The audit log must not tell others of a person's chat.
             scope = Scope(found.dag_id)
             audit.record(connection, caller, "delete_session", scope, agent=agent.name, session=session)
+
+
+def search(caller: Caller, agent_name: str, query: str, limit: int, dag_id: str | None = None) -> list[Match]:
+    """The turns that match, best first."""
+    require_dag(caller, dag_id)
+    agent = agents.use(caller, agent_name)
+    check_text(query, "The query")
+    owners = readable_owners(caller, agent, dag_id)
+    candidates, room = [], _MOST_CHARACTERS
+    with database.reading() as connection:
+        latest = turns.latest(connection, agent.id, owners, _MOST_TURNS)
+        texts = turns.beginnings_of(connection, list(latest), _OF_A_MESSAGE, _OF_TOOL_TRAFFIC)
+        for where, said in zip(latest.values(), texts, strict=True):
+            candidates.append((where, said))
+            if (room := room - sum(len(one.text) for one in said)) < 0:
+                break
+    candidates.reverse()  # Of equal matches the later one wins, which must be the newer.
+    best = rank_texts(["\n".join(one.text for one in said) for _, said in candidates], query, limit)
+    return [
+        Match(*where, said[0].created_at, _excerpt(said, query))
+        for where, said in map(candidates.__getitem__, best)
+    ]
 
 
 def _only(found: list[Conversation | None], session: str) -> Conversation:
@@ -139,3 +219,15 @@ def _stored(turn: Turn, message: Message) -> StoredMessage:
     return StoredMessage(
         **vars(message), turn=turn.key, status=status, error=error, author=turn.author, dag_id=turn.dag_id
     )
+
+
+def _excerpt(turn: Sequence[Said], query: str) -> str:
+    passages: list[tuple[str, str]] = []
+    answer = 0
+    for said in filter(lambda said: said.text, turn):
+        if said.role == "assistant":
+            answer = len(passages)
+        passages += [(said.role, text) for text in textwrap.wrap(said.text, _PASSAGE_LENGTH)]
+    ranked = rank_texts([text for _, text in passages], query, _PASSAGES)
+    chosen = sorted(list(dict.fromkeys([0, answer, *ranked]))[:_PASSAGES])
+    return "\n".join(": ".join(passages[place]) for place in chosen)

@@ -14,11 +14,11 @@ from airflow_agent_memory.core.errors import LimitExceeded
 from airflow_agent_memory.core.notes import layout, markdown
 from airflow_agent_memory.core.notes.entry import Change, Entry
 from airflow_agent_memory.core.scope import Scope
-from airflow_agent_memory.service import clock, preconditions, review_policy, screening
+from airflow_agent_memory.service import clock, preconditions, screening
 from airflow_agent_memory.service.callers import Caller
-from airflow_agent_memory.service.collector import collector_paused
-from airflow_agent_memory.service.notes import commits, timeline
-from airflow_agent_memory.service.notes.edits import Draft
+from airflow_agent_memory.service.notes import commits, reading
+from airflow_agent_memory.service.notes.planning import Draft
+from airflow_agent_memory.service.review import policy
 from airflow_agent_memory.store import database, entries, scopes
 from airflow_agent_memory.store.database import Connection
 from airflow_agent_memory.store.scopes import ScopeState
@@ -34,40 +34,36 @@ class Document:
     revision: int
 
 
-@collector_paused()
 def get(caller: Caller, scope: Scope, as_of: datetime | None = None) -> Document:
     caller.require("GET", scope)
     with database.reading() as connection:
         state = scopes.get(connection, scope)
-        revision = timeline.revision_at(connection, state, as_of)
+        revision = reading.revision_at(connection, state, as_of)
         return Document(content_at(connection, state, revision), revision)
 
 
-@collector_paused()
 def put(
     caller: Caller, scope: Scope, content: str, if_match: str | None = None, what: str = "The content"
 ) -> int:
     """Replace the document. Returns the scope's revision after that."""
-    review_policy.require_direct_write(caller, "PUT", scope)
+    policy.require_direct_write(caller, "PUT", scope)
     parsed = parse(content, what)
     with planned(scope, partial(change_to, parsed=parsed), if_match) as (connection, state, change):
         return commits.commit(connection, caller, state, "put", change).revision
 
 
-@collector_paused()
 def extend(caller: Caller, scope: Scope, content: str, what: str) -> int:
     """Add a document's notes after those that are there. Returns how many were new."""
-    review_policy.require_direct_write(caller, "PUT", scope)
+    policy.require_direct_write(caller, "PUT", scope)
     parsed = parse(content, what)
     with planned(scope, partial(extension, incoming=parsed)) as (connection, state, change):
         after = commits.commit(connection, caller, state, "import", change)
     return after.note_count - state.note_count
 
 
-@collector_paused()
 def clear(caller: Caller, scope: Scope, if_match: str | None = None) -> None:
     """Empty a scope, and with a DAG's own scope its partitions. History keeps what was there."""
-    review_policy.require_direct_write(caller, "DELETE", scope)
+    policy.require_direct_write(caller, "DELETE", scope)
     with database.writing() as connection:
         own = scopes.lock(connection, scope)
         preconditions.require_match(own, if_match)

@@ -1,4 +1,4 @@
-"""A scope's revisions, and going back to one."""
+"""A scope's revisions, and rolling back to one."""
 
 from __future__ import annotations
 
@@ -8,11 +8,10 @@ from typing import Literal
 
 from airflow_agent_memory.core.author import Author
 from airflow_agent_memory.core.errors import NotFound
-from airflow_agent_memory.core.notes.entry import Change, Entry
+from airflow_agent_memory.core.notes.entry import NEVER, Change, Entry
 from airflow_agent_memory.core.notes.evidence import Evidence
 from airflow_agent_memory.core.scope import Scope
 from airflow_agent_memory.service.callers import Caller
-from airflow_agent_memory.service.collector import collector_paused
 from airflow_agent_memory.service.notes import commits, documents
 from airflow_agent_memory.store import database, entries, revisions, scopes
 from airflow_agent_memory.store.database import Connection
@@ -21,6 +20,8 @@ from airflow_agent_memory.store.scopes import ScopeState
 
 #: In a list of revisions, each shows this many changes. One revision alone shows all.
 _CHANGES_IN_A_LIST = 100
+
+_MOST_POINTS = 60
 
 
 @dataclass(frozen=True)
@@ -59,6 +60,12 @@ class HistoryPage:
     total_entries: int
 
 
+@dataclass(frozen=True)
+class Point:
+    at: datetime
+    note_count: int
+
+
 def page(caller: Caller, scope: Scope, limit: int, offset: int = 0) -> HistoryPage:
     caller.require("GET", scope)
     with database.reading() as connection:
@@ -85,7 +92,7 @@ def rollback(caller: Caller, scope: Scope, revision_id: int, if_match: str | Non
         wanted = entries.at(connection, state, _kept(connection, state, revision_id).id)
         return Change.between(entries.at(connection, state, state.revision), wanted)
 
-    with collector_paused(), documents.planned(scope, plan, if_match) as (connection, state, change):
+    with documents.planned(scope, plan, if_match) as (connection, state, change):
         reason = f"Back to revision {revision_id}"
         return commits.commit(
             connection, caller, state, "rollback", change, reason=reason, even_if_empty=True
@@ -115,6 +122,34 @@ def describe(
         has_more_changes=len(pairs) < len(touched),
         evidence=revision.evidence,
     )
+
+
+def still_removed(caller: Caller, scope: Scope, revision_id: int) -> list[NoteChange]:
+    """The notes that a revision removed, without those that are in use again, here or after a move."""
+    revision = get(caller, scope, revision_id)
+    removed = [one for one in revision.changes if one.kind == "removed" and revision.action != "move"]
+    with database.reading() as connection:
+        versions = entries.versions_of(
+            connection, scopes.get(connection, scope), (one.note_id for one in removed)
+        )
+    back = {version.note_id for version in versions if version.removed_revision == NEVER}
+    return [one for one in removed if one.note_id not in back]
+
+
+def growth(caller: Caller, scope: Scope) -> list[Point]:
+    """The number of notes over time: at each revision, or in a long history at evenly spaced times."""
+    caller.require("GET", scope)
+    with database.reading() as connection:
+        state = scopes.get(connection, scope)
+        found = revisions.page(connection, state, _MOST_POINTS + 1, 0)
+        if len(found) > _MOST_POINTS:
+            newest = found[0]
+            (oldest,) = revisions.page(connection, state, 1, revisions.count(connection, state) - 1)
+            step = (newest.created_at - oldest.created_at) / _MOST_POINTS
+            times = (oldest.created_at + step * place for place in range(_MOST_POINTS))
+            ids = [newest.id, *(revisions.latest_at(connection, state, moment) for moment in times)]
+            found = list(revisions.get_many(connection, ids).values())
+    return [Point(one.created_at, one.note_count) for one in sorted(found, key=lambda one: one.id)]
 
 
 def _note_change(old: Entry | None, new: Entry | None) -> NoteChange:

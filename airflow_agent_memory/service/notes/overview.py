@@ -1,4 +1,4 @@
-"""Which memories there are."""
+"""Lists the DAGs and partitions that have memory, with their totals."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from datetime import datetime
 
 from airflow_agent_memory.core.scope import GLOBAL, Scope
 from airflow_agent_memory.service.callers import Caller
-from airflow_agent_memory.service.notes import proposals
+from airflow_agent_memory.service.review import proposals
 from airflow_agent_memory.store import airflow_tables, database, scopes
 from airflow_agent_memory.store.scopes import ScopeState
 
@@ -26,6 +26,14 @@ class Summary:
     pending_proposals: int
     #: No DAG has this id any more, or yet.
     orphaned: bool
+
+
+@dataclass(frozen=True)
+class Partition:
+    key: str
+    note_count: int
+    size: int
+    updated_at: datetime | None
 
 
 def dags_with_memory(caller: Caller) -> list[str]:
@@ -60,6 +68,31 @@ def summaries(caller: Caller) -> list[Summary]:
         )
         for dag_id in shown
     ]
+
+
+def partitions(caller: Caller, dag_id: str) -> list[Partition]:
+    """Also those that are empty now, since they still have a history."""
+    caller.require("GET", Scope(dag_id))
+    with database.reading() as connection:
+        states = scopes.all_states(connection, dag_id)
+    return [
+        Partition(state.scope.key, state.note_count, state.size, state.updated_at)
+        for state in states
+        if state.scope.key is not None and state.revision
+    ]
+
+
+def active_dags(caller: Caller) -> list[str]:
+    """The DAGs that a file still defines and that the caller may read."""
+    with database.reading() as connection:
+        dag_ids = airflow_tables.active_dags(connection)
+    return sorted(caller.readable_dags(dag_ids))
+
+
+def is_orphaned(caller: Caller, dag_id: str) -> bool:
+    caller.require("GET", Scope(dag_id))
+    with database.reading() as connection:
+        return dag_id not in airflow_tables.active_dags(connection)
 
 
 def _summary(dag_id: str | None, states: Sequence[ScopeState], waiting: int, orphaned: bool) -> Summary:

@@ -1,8 +1,8 @@
-"""Reading and changing single notes."""
+"""Adding, correcting and forgetting single notes."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import datetime
 from typing import TypedDict, Unpack
 
@@ -11,11 +11,11 @@ from airflow_agent_memory.core.notes.entry import Change, Entry
 from airflow_agent_memory.core.notes.evidence import Evidence
 from airflow_agent_memory.core.notes.note import has_expired
 from airflow_agent_memory.core.scope import Scope
-from airflow_agent_memory.service import clock, preconditions, review_policy, screening
+from airflow_agent_memory.service import clock, preconditions, screening
 from airflow_agent_memory.service.callers import Caller, Method, Task
-from airflow_agent_memory.service.notes import commits, edits, lookup, proposals, timeline, views
-from airflow_agent_memory.service.notes.edits import Draft
-from airflow_agent_memory.service.notes.views import NoteDetails, Outcome, Written, written
+from airflow_agent_memory.service.notes import commits, planning, reading
+from airflow_agent_memory.service.notes.planning import Draft, Outcome, Written, written
+from airflow_agent_memory.service.review import note_changes, policy
 from airflow_agent_memory.service.runs.held.notes import hold_change
 from airflow_agent_memory.service.search import retrieval
 from airflow_agent_memory.store import database, entries, scopes
@@ -23,35 +23,10 @@ from airflow_agent_memory.store.database import Connection
 from airflow_agent_memory.store.scopes import ScopeState
 
 
-@dataclass(frozen=True)
-class NotePage:
-    notes: list[NoteDetails]
-    total_entries: int
-    revision: int
-
-
-class Changes(TypedDict, total=False):
+class NoteFields(TypedDict, total=False):
     text: str
     pinned: bool
     expires_at: datetime | None
-
-
-def page(
-    caller: Caller, scope: Scope, limit: int, offset: int = 0, as_of: datetime | None = None
-) -> NotePage:
-    caller.require("GET", scope)
-    with database.reading() as connection:
-        state = scopes.get(connection, scope)
-        revision = timeline.revision_at(connection, state, as_of)
-        found, total = entries.page(connection, state, revision, limit, offset)
-        return NotePage(views.details(connection, scope, found), total, revision)
-
-
-def get(caller: Caller, scope: Scope, note_id: str) -> NoteDetails:
-    caller.require("GET", scope)
-    with database.reading() as connection:
-        note = lookup.by_id(connection, scopes.get(connection, scope), note_id)
-        return views.details(connection, scope, [note])[0]
 
 
 def remember(
@@ -85,19 +60,19 @@ def remember(
         return hold_change(caller.as_task("hold a change"), hold, chain, draft, replaces, review, evidence)
     with database.reading() as connection:
         states = scopes.get_chain(connection, chain)
-        home = None if replaces is None else lookup.locate(connection, states, replaces)
-        known = None if home else lookup.already_known(connection, states, draft)
+        home = None if replaces is None else planning.locate(connection, states, replaces)
+        known = None if home else planning.already_known(connection, states, draft)
     if known:
         return known
     if home and replaces is not None:
         return _change(caller, scope, home, "PUT", replaces, draft, review, evidence)
     if replaces is not None:
-        raise lookup.no_such_note(scope)
+        raise planning.no_such_note(scope)
 
     with database.writing() as connection:
         state = scopes.lock(connection, scope)
-        note, change = edits.add(connection, state, draft)
-        if change and (review or review_policy.needs_review(caller, scope)):
+        note, change = planning.add(connection, state, draft)
+        if change and (review or policy.needs_review(caller, scope)):
             return _propose(connection, caller, state, None, note, evidence)
         commits.commit(connection, caller, state, "remember", change, evidence=evidence)
     if not change or (change.removed and not change.removed[0].is_expired(clock.now())):
@@ -126,13 +101,13 @@ def forget(
     request_key = preconditions.request_digest(caller, request_key, note)
     with database.reading() as connection:
         states = scopes.get_chain(connection, chain)
-        if known := lookup.forgotten_by_request(connection, states, request_key):
+        if known := planning.forgotten_by_request(connection, states, request_key):
             return known
-        home = lookup.locate(connection, states, note)
-        if home is None and (known := lookup.forgotten_in_this_run(connection, caller, states, note)):
+        home = planning.locate(connection, states, note)
+        if home is None and (known := planning.forgotten_in_this_run(connection, caller, states, note)):
             return known
     if home is None:
-        raise lookup.no_such_note(scope)
+        raise planning.no_such_note(scope)
     return _change(caller, scope, home, "DELETE", note, None, review, evidence, if_match, request_key)
 
 
@@ -142,15 +117,15 @@ def edit(
     note_id: str,
     if_match: str | None = None,
     if_text: str | None = None,
-    **changes: Unpack[Changes],
+    **changes: Unpack[NoteFields],
 ) -> Written:
     """Set a note's text, pin or expiry. With ``if_text``, only if the note still says that."""
-    review_policy.require_direct_write(caller, "PUT", scope)
+    policy.require_direct_write(caller, "PUT", scope)
     text = screening.screen_note(changes["text"]) if "text" in changes else None
     with database.writing() as connection:
         state = scopes.lock(connection, scope)
         preconditions.require_match(state, if_match)
-        old = lookup.by_id(connection, state, note_id)
+        old = reading.by_id(connection, state, note_id)
         if if_text not in (None, old.text):
             raise PreconditionFailed("Someone changed the note just now, so nothing was saved. Try again.")
         new = replace(
@@ -183,24 +158,24 @@ def _change(
     """Correct a note that was found in ``home``, or with no draft forget it."""
     _require_change(caller, method, home)
     # A task that works for one key must not change on its own what the other keys are told.
-    review = (
-        review or review_policy.needs_review(caller, home) or (isinstance(caller, Task) and home != scope)
-    )
+    review = review or policy.needs_review(caller, home) or (isinstance(caller, Task) and home != scope)
     with database.writing() as connection:
         state = scopes.lock(connection, home)
         # A retry may have overtaken the call that it repeats.
-        if known := lookup.forgotten_by_request(connection, [state], request_key):
+        if known := planning.forgotten_by_request(connection, [state], request_key):
             return known
         preconditions.require_match(state, if_match)
-        old = lookup.find(connection, state, reference)
+        old = planning.find(connection, state, reference)
         if not old:
-            if draft and (known := lookup.already_known(connection, [state], draft)):
+            if draft and (known := planning.already_known(connection, [state], draft)):
                 return known
-            if not draft and (known := lookup.forgotten_in_this_run(connection, caller, [state], reference)):
+            if not draft and (
+                known := planning.forgotten_in_this_run(connection, caller, [state], reference)
+            ):
                 return known
-            raise lookup.no_such_note(scope)
+            raise planning.no_such_note(scope)
         note, change = (
-            edits.correct(connection, state, old, draft) if draft else (old[0], Change(removed=old))
+            planning.correct(connection, state, old, draft) if draft else (old[0], Change(removed=old))
         )
         if not change:
             return written(home, note, "existing")
@@ -219,9 +194,9 @@ def _propose(
     new: Entry | None,
     evidence: Evidence | None,
 ) -> Written:
-    proposal = proposals.propose(connection, caller, state, old, new, evidence)
+    proposal = note_changes.propose(connection, caller, state, [note_changes.describe(old, new)], evidence)
     if proposal.status == "approved" and proposal.note_id:
-        return written(state.scope, lookup.by_id(connection, state, proposal.note_id), "existing")
+        return written(state.scope, reading.by_id(connection, state, proposal.note_id), "existing")
     outcome: Outcome = "rejected" if proposal.status == "rejected" else "proposed"
     scope = state.scope
     return Written(

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from airflow_agent_memory.core.author import Author
@@ -15,12 +15,13 @@ from airflow_agent_memory.service import agents
 from airflow_agent_memory.service.callers import Caller
 from airflow_agent_memory.service.notes import history
 from airflow_agent_memory.service.notes.history import RevisionDetails
-from airflow_agent_memory.service.notes.views import NoteSummary
-from airflow_agent_memory.service.workspace import run_records
+from airflow_agent_memory.service.notes.reading import NoteSummary
 from airflow_agent_memory.store import (
     airflow_tables,
     database,
+    file_proposals,
     file_records,
+    files,
     proposals,
     revisions,
     scopes,
@@ -88,7 +89,14 @@ def record(
         written = revisions.by_run(connection, dag_id, run_id)
         proposed = proposals.by_author(connection, dag_id, run_id)
         authors = [attempt.author for attempt in attempts] + [revision.author for _, revision in written]
-        files_written, files_proposed = run_records.changes_of(connection, dag_id, run_id, sees_files)
+        files_written = files.by_run(connection, dag_id, run_id)
+        files_proposed = file_proposals.by_run(connection, dag_id, run_id)
+        if not sees_files:  # They learn which files changed, but not what the files hold.
+            files_written = [
+                replace(one, digest=one.digest and "hidden", summary=None, reason=None)
+                for one in files_written
+            ]
+            files_proposed = [replace(one, text="", old_text=None) for one in files_proposed]
         authors += [proposal.author for proposal in proposed]
         authors += [one.author for one in files_written] + [one.author for one in files_proposed]
         keys = [

@@ -13,7 +13,6 @@ from airflow_agent_memory import settings
 from airflow_agent_memory.core.scope import Scope
 from airflow_agent_memory.core.search.index import NoteIndex
 from airflow_agent_memory.core.search.vectors import Vectors
-from airflow_agent_memory.service.collector import collector_paused
 from airflow_agent_memory.store import database, entries, vectors
 from airflow_agent_memory.store.scopes import ScopeState
 
@@ -81,10 +80,9 @@ def _slot(key: _Key) -> _Slot:
 
 def _catch_up(slot: _Slot, state: ScopeState, revision: int) -> bool:
     if slot.generation != state.generation:
-        with collector_paused():
-            with database.reading() as connection:
-                notes = entries.notes_at(connection, state, revision)
-            slot.index, slot.vectors_read = NoteIndex(notes), 0
+        with database.reading() as connection:
+            notes = entries.notes_at(connection, state, revision)
+        slot.index, slot.vectors_read = NoteIndex(notes), 0
     elif slot.revision < revision:
         with database.reading() as connection:
             added, removed = entries.changes_since(connection, state, slot.revision)

@@ -1,4 +1,4 @@
-"""Search and the prompt block. What a task is given goes into its run record."""
+"""Search and the prompt block. The notes that a task is given are saved in its run record."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from airflow_agent_memory.core import prompt
-from airflow_agent_memory.core.notes.note import Note
+from airflow_agent_memory.core.notes.note import Note, has_expired
 from airflow_agent_memory.core.options import DEFAULT_BUDGET
 from airflow_agent_memory.core.prompt import Selection
 from airflow_agent_memory.core.scope import Scope
@@ -15,11 +15,11 @@ from airflow_agent_memory.core.search import ranking
 from airflow_agent_memory.core.search.selection import select
 from airflow_agent_memory.service import clock, metrics
 from airflow_agent_memory.service.callers import Caller, Task
-from airflow_agent_memory.service.notes import timeline
-from airflow_agent_memory.service.notes.views import NoteSummary
+from airflow_agent_memory.service.notes import reading
+from airflow_agent_memory.service.notes.reading import NoteDetails, NoteSummary
 from airflow_agent_memory.service.search import indexes
 from airflow_agent_memory.service.search.embedding.model import embed_query
-from airflow_agent_memory.store import database, scopes, tries
+from airflow_agent_memory.store import database, entries, scopes, tries
 from airflow_agent_memory.store.scopes import ScopeState
 
 
@@ -51,6 +51,15 @@ def search(
         notes = ranking.search(found, query, limit, as_of or clock.now(), meaning)
     _record(caller, "recall", notes, 0, as_of)
     return [NoteSummary.of(note) for note in notes]
+
+
+def search_with_details(caller: Caller, scope: Scope, query: str, limit: int) -> list[NoteDetails]:
+    """The scope's notes that match, best first, with their origins."""
+    found = search(caller, scope, query, limit)
+    with database.reading() as connection:
+        state = scopes.get(connection, scope)
+        present = (entries.by_id(connection, state, note.id) for note in found)
+        return reading.details(connection, scope, [entry for entry in present if entry])
 
 
 def search_everywhere(caller: Caller, query: str, limit: int) -> list[NoteSummary]:
@@ -96,6 +105,21 @@ def load(
     return Loaded(read_id, block, notes, selection.left_out, prompt.count_tokens(block))
 
 
+def notes_left_out(
+    caller: Caller, scope: Scope, query: str, loaded: Loaded, limit: int, as_of: datetime | None
+) -> list[NoteSummary]:
+    """Some of the notes that did not fit a prompt block: first those that match its query best."""
+    if not loaded.left_out:
+        return []
+    given, then = {note.id for note in loaded.notes}, as_of or clock.now()
+    enough = len(given) + limit
+    candidates = search(caller, scope, query, enough, as_of=as_of, inherit=True) if query else []
+    for one in reversed(caller.readable_chain(scope)):
+        listed = reading.page(caller, one, enough, as_of=as_of).notes
+        candidates += [note for note in listed if not has_expired(note.expires_at, then)]
+    return list({note.id: note for note in candidates if note.id not in given}.values())[:limit]
+
+
 def similar(state: ScopeState, text: str) -> NoteSummary | None:
     """A note that a new text nearly repeats or contradicts, as of the state before that was added."""
     with indexes.borrowed([(state, None)]) as found:
@@ -106,9 +130,7 @@ def similar(state: ScopeState, text: str) -> NoteSummary | None:
 def _revisions(chain: Sequence[Scope], as_of: datetime | None) -> list[tuple[ScopeState, int | None]]:
     with database.reading() as connection:
         states = scopes.get_chain(connection, chain)
-        return [
-            (state, timeline.revision_at(connection, state, as_of) if as_of else None) for state in states
-        ]
+        return [(state, reading.revision_at(connection, state, as_of) if as_of else None) for state in states]
 
 
 def _replayed(caller: Caller, read_id: int | None) -> Selection | None:

@@ -18,7 +18,7 @@ from airflow_agent_memory.service import audit, preconditions
 from airflow_agent_memory.service.callers import Caller
 from airflow_agent_memory.service.conversations import upkeep as conversations
 from airflow_agent_memory.service.notes import commits
-from airflow_agent_memory.service.notes.proposals import decide
+from airflow_agent_memory.service.review.lifecycle import decide
 from airflow_agent_memory.store import database, entries, held, proposals, quotes, scopes
 from airflow_agent_memory.store.database import Connection
 from airflow_agent_memory.store.proposals import Proposal
@@ -65,8 +65,9 @@ def purge(caller: Caller, scope: Scope, note_id: str, if_match: str | None = Non
         if proposal.status == "pending":
             decide(connection, caller, proposal, "rejected")
         proposals.blank(connection, proposal)
-        if proposal.action != "forget":  # That one's text is a note's, which stays.
-            _blank_copies(connection, _said_in(proposal), [proposal.text])
+        # The text of a change that forgets belongs to a note, which stays.
+        if new_texts := [one.text for one in proposal.changes if one.action != "forget"]:
+            _blank_copies(connection, _said_in(proposal), new_texts)
         audit.record(connection, caller, "purge", scope, proposal=proposal.id)
 
 
@@ -95,17 +96,17 @@ def _erase_note(connection: Connection, caller: Caller, state: ScopeState, note_
     gone = {one for one in ids if not entries.by_id(connection, state, one)}
     raised = proposals.by_author(connection, dag_id) if dag_id else []
     for proposal in {one.id: one for one in (*proposals.of_scope(connection, state), *raised)}.values():
-        texts = {fingerprint(text) for text in (proposal.text, proposal.old_text) if text}
-        if proposal.note_id in gone or texts & wordings:
+        texts = {fingerprint(text) for one in proposal.changes for text in (one.text, one.old_text) if text}
+        about_it = [one.text for one in proposal.changes if one.note_id in gone]
+        if about_it or texts & wordings:
             if proposal.status == "rejected":
                 proposals.blank(connection, proposal)
             else:
                 proposals.delete(connection, proposal)
         # A wording that a reviewer changed or declined was never a version, but its run said it.
-        if proposal.note_id in gone and not entries.by_fingerprint(
-            connection, state, fingerprint(proposal.text)
-        ):
-            _blank_copies(connection, _said_in(proposal), [proposal.text])
+        for text in about_it:
+            if not entries.by_fingerprint(connection, state, fingerprint(text)):
+                _blank_copies(connection, _said_in(proposal), [text])
     for waiting in held.notes_around(connection, dag_id):
         if waiting.note_id in gone or fingerprint(waiting.old_text or "") in wordings:
             held.delete_note(connection, waiting)

@@ -1,4 +1,4 @@
-"""A workspace as a person looks through it: by folder, and inside its databases."""
+"""Read-only views of a workspace: search, folders, and the tables of its databases."""
 
 from __future__ import annotations
 
@@ -6,9 +6,15 @@ from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
 
+from airflow_agent_memory.core.search import passages
+from airflow_agent_memory.core.search.passages import Passage
+from airflow_agent_memory.core.workspace.file_text import text_of
+from airflow_agent_memory.service import agents
 from airflow_agent_memory.service.callers import Caller
 from airflow_agent_memory.service.workspace import contents, files, sql
-from airflow_agent_memory.service.workspace.files import FileVersion
+from airflow_agent_memory.service.workspace.files import FileVersion, record_reads
+from airflow_agent_memory.store import database
+from airflow_agent_memory.store import files as stored_files
 
 _TABLES = r"""
     SELECT name FROM sqlite_master
@@ -17,7 +23,7 @@ _TABLES = r"""
 
 
 @dataclass(frozen=True)
-class Item:
+class FolderItem:
     """A file, or a folder, whose name ends with a slash."""
 
     name: str
@@ -36,14 +42,28 @@ class Rows:
     truncated: bool
 
 
-def folder(caller: Caller, agent: str, prefix: str) -> list[Item]:
+def search(caller: Caller, name: str, query: str, limit: int = 10) -> list[Passage]:
+    """Passages of text files, best first. A binary file is found by its path alone."""
+    agent = agents.use(caller, name)
+    with database.reading() as connection:
+        current = {file.path: file for file in stored_files.all_current(connection, agent)}
+        texts = stored_files.contents(connection, agent, [file for file in current.values() if file.is_text])
+    every_passage = [
+        passage for path in current for passage in passages.split(path, text_of(texts.pop(path, b"")) or "")
+    ]
+    found = passages.rank(every_passage, query, limit)
+    record_reads(caller, agent, "search", [(passage.path, current[passage.path].id) for passage in found])
+    return found
+
+
+def folder(caller: Caller, agent: str, prefix: str) -> list[FolderItem]:
     """What lies directly in a folder, folders first. ``prefix`` is empty or ends with a slash."""
     by_name = defaultdict(list)
     for file in files.page(caller, agent, prefix, contents.MAX_FILES).files:
         name, slash, _ = file.path.removeprefix(prefix).partition("/")
         by_name[name + slash].append(file)
     return [
-        Item(name, sum(file.size for file in found), len(found), max(found, key=lambda file: file.id))
+        FolderItem(name, sum(file.size for file in found), len(found), max(found, key=lambda file: file.id))
         for name, found in sorted(by_name.items(), key=lambda pair: (not pair[0].endswith("/"), pair[0]))
     ]
 

@@ -25,7 +25,7 @@ MAX_FILES = 10_000
 
 
 @dataclass(frozen=True)
-class Content:
+class FileContent:
     """What a path is to hold. ``digest`` is None if it is to be deleted."""
 
     path: str
@@ -35,11 +35,11 @@ class Content:
     summary: str | None = None
 
 
-def check(path: str, data: bytes | None) -> Content:
+def check(path: str, data: bytes | None) -> FileContent:
     """Refuse a bad path, a secret, or an identity file that cannot go in a prompt. None is a deletion."""
     paths.check_path(path)
     if data is None:
-        return Content(path)
+        return FileContent(path)
     screening.screen(path, "The path")
     if path in paths.IDENTITY_FILES and len(data) > settings.max_identity_bytes():
         raise LimitExceeded(
@@ -50,21 +50,21 @@ def check(path: str, data: bytes | None) -> Content:
     text = decode(data, path) if path in paths.IDENTITY_FILES else file_text.text_of(data)
     screening.screen(file_text.legible_part(data) if text is None else text, path)
     summary = file_text.skill_description(text) if text and paths.skill_name(path) else None
-    return Content(path, data, hashlib.sha256(data).hexdigest(), text is not None, summary)
+    return FileContent(path, data, hashlib.sha256(data).hexdigest(), text is not None, summary)
 
 
-def of_version(connection: Connection, agent: Agent, version: FileVersion) -> Content:
+def of_version(connection: Connection, agent: Agent, version: FileVersion) -> FileContent:
     """A stored version's content, which passed ``check`` when it was written."""
     if (data := files.content(connection, agent, version)) is None:
         raise Unavailable(f"{version.path} was replaced while it was being read. Try again.")
-    return Content(version.path, data, version.digest, version.is_text, version.summary)
+    return FileContent(version.path, data, version.digest, version.is_text, version.summary)
 
 
 def commit(
     connection: Connection,
     caller: Caller,
     agent: Agent,
-    content: Content,
+    content: FileContent,
     action: str,
     *,
     reason: str | None = None,
@@ -109,7 +109,7 @@ def add_version(connection: Connection, agent: Agent, version: FileVersion, data
     return version
 
 
-def require_room(connection: Connection, agent: Agent, content: Content, old: FileVersion | None) -> None:
+def require_room(connection: Connection, agent: Agent, content: FileContent, old: FileVersion | None) -> None:
     """An agent that is past a lowered limit can still shrink."""
     growth = len(content.data) - (old.size if old else 0)
     if growth > 0 and agent.size + growth > settings.max_agent_bytes():

@@ -15,10 +15,10 @@ from airflow_agent_memory.service.agents import Agent
 from airflow_agent_memory.service.callers import Caller, Task
 from airflow_agent_memory.service.runs.held import files as held_files
 from airflow_agent_memory.service.workspace import changes, contents, sandbox
-from airflow_agent_memory.service.workspace.changes import PLAINLY, Plan
+from airflow_agent_memory.service.workspace.changes import DEFAULT_TERMS, Plan
 from airflow_agent_memory.service.workspace.changes import FileChange as FileChange
 from airflow_agent_memory.service.workspace.changes import Terms as Terms
-from airflow_agent_memory.service.workspace.contents import Content
+from airflow_agent_memory.service.workspace.contents import FileContent
 from airflow_agent_memory.store import database, file_records, files
 from airflow_agent_memory.store.database import Connection
 from airflow_agent_memory.store.file_records import FileRead, ReadKind
@@ -75,7 +75,7 @@ def read(
     return found, data
 
 
-def write(caller: Caller, name: str, path: str, data: bytes, terms: Terms = PLAINLY) -> FileChange:
+def write(caller: Caller, name: str, path: str, data: bytes, terms: Terms = DEFAULT_TERMS) -> FileChange:
     """Replace or create a file. A person's first write makes the agent, which then admits every DAG."""
     agent = admit_write(caller, name, path, len(data))
     if terms.hold is not None:
@@ -99,7 +99,7 @@ def admit_write(caller: Caller, name: str, path: str, size: int) -> Agent | None
 
 
 def edit(
-    caller: Caller, name: str, path: str, old_text: str, new_text: str, terms: Terms = PLAINLY
+    caller: Caller, name: str, path: str, old_text: str, new_text: str, terms: Terms = DEFAULT_TERMS
 ) -> FileChange:
     """Replace the one place that holds ``old_text``. With none, append, making the file if need be."""
     agent = agents.use(caller, name, "PUT")
@@ -109,7 +109,7 @@ def edit(
     if not old_text and not new_text:
         raise InvalidInput("The edit is empty. Give the text to replace, the text to add, or both.")
 
-    def make(old: Content) -> Plan[FileChange]:
+    def make(old: FileContent) -> Plan[FileChange]:
         if old_text and old.digest is None:
             raise changes.missing(path)
         content = contents.check(path, file_text.edited(old.data, path, old_text, new_text))
@@ -118,7 +118,7 @@ def edit(
     return changes.transform(caller, agent, path, "edit", make, terms, FileChange)
 
 
-def delete(caller: Caller, name: str, path: str, terms: Terms = PLAINLY) -> FileChange:
+def delete(caller: Caller, name: str, path: str, terms: Terms = DEFAULT_TERMS) -> FileChange:
     """Delete a file. It stays in history."""
     agent = agents.use(caller, name, "DELETE")
     return changes.submit(caller, agent, Plan("delete", contents.check(path, None), FileChange(path)), terms)

@@ -14,7 +14,7 @@ from airflow_agent_memory.service.agents import Agent
 from airflow_agent_memory.service.callers import Caller
 from airflow_agent_memory.service.workspace import changes, contents
 from airflow_agent_memory.service.workspace.changes import Terms
-from airflow_agent_memory.service.workspace.contents import Content
+from airflow_agent_memory.service.workspace.contents import FileContent
 from airflow_agent_memory.store import agents as stored_agents
 from airflow_agent_memory.store import database, file_proposals, file_records, files
 from airflow_agent_memory.store.database import Connection
@@ -132,7 +132,7 @@ def _undo_file(
             return
         target = history.get(version.previous)
     if target != now:
-        content = contents.of_version(connection, agent, target) if target else Content(path)
+        content = contents.of_version(connection, agent, target) if target else FileContent(path)
         try:
             if contents.commit(connection, caller, agent, content, "undo", reason=reason):
                 result.reverted.append(last)

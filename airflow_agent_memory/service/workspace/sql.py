@@ -14,8 +14,8 @@ from airflow_agent_memory.service import agents, screening
 from airflow_agent_memory.service.agents import Agent
 from airflow_agent_memory.service.callers import Caller, Task
 from airflow_agent_memory.service.workspace import changes, contents, files, sandbox
-from airflow_agent_memory.service.workspace.changes import PLAINLY, FileChange, Plan, Terms
-from airflow_agent_memory.service.workspace.contents import Content
+from airflow_agent_memory.service.workspace.changes import DEFAULT_TERMS, FileChange, Plan, Terms
+from airflow_agent_memory.service.workspace.contents import FileContent
 from airflow_agent_memory.store import database
 from airflow_agent_memory.store import files as stored
 
@@ -41,7 +41,7 @@ def run(
     database_name: str,
     sql: str,
     parameters: Sequence[Parameter] = (),
-    terms: Terms = PLAINLY,
+    terms: Terms = DEFAULT_TERMS,
     *,
     read_only: bool = False,
 ) -> SqlResult:
@@ -55,7 +55,7 @@ def run(
     for parameter in parameters:
         screening.screen(str(parameter), "A parameter")
 
-    def make(old: Content) -> Plan[SqlResult]:
+    def make(old: FileContent) -> Plan[SqlResult]:
         changed, answer = execute(agent, old, sql, parameters)
         if changed is not None and not may_write:
             raise Forbidden(f"That would change {path}, which is read-only here. Use SELECT only.")
@@ -82,7 +82,7 @@ def _path_of(agent: Agent, name: str) -> str:
 
 
 def execute(
-    agent: Agent, old: Content, sql: str, parameters: Sequence[Parameter]
+    agent: Agent, old: FileContent, sql: str, parameters: Sequence[Parameter]
 ) -> tuple[bytes | None, dict[str, Any]]:
     """The file's new content, if it has changed, and the result."""
     if old.data and not old.data.startswith(SQLITE_HEADER):

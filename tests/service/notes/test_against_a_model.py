@@ -18,7 +18,7 @@ from airflow_agent_memory.core.errors import NotFound
 from airflow_agent_memory.core.scope import Scope
 from airflow_agent_memory.service import clock
 from airflow_agent_memory.service.callers import Trusted
-from airflow_agent_memory.service.notes import documents, history, writing
+from airflow_agent_memory.service.notes import documents, history, reading, writing
 from airflow_agent_memory.service.runs import task_identity, undo
 from airflow_agent_memory.service.search import retrieval
 from tests.harness.api import start_task
@@ -137,7 +137,7 @@ class Memory(RuleBasedStateMachine):
         assert sorted(note.text for note in loaded.notes) == sorted(state.notes.values())
 
     def stored(self):
-        page = writing.page(ADMIN, self.scope, 100)
+        page = reading.page(ADMIN, self.scope, 100)
         assert page.total_entries == len(page.notes)
         return [note.text for note in page.notes]
 

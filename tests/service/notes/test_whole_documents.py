@@ -1,4 +1,3 @@
-import gc
 from functools import partial
 
 import pytest
@@ -7,7 +6,6 @@ from airflow_agent_memory.core.errors import PreconditionFailed
 from airflow_agent_memory.core.scope import Scope
 from airflow_agent_memory.service import preconditions
 from airflow_agent_memory.service.callers import Trusted
-from airflow_agent_memory.service.collector import collector_paused
 from airflow_agent_memory.service.notes import commits, documents, writing
 from airflow_agent_memory.store import database as connections
 from airflow_agent_memory.store import scopes
@@ -58,11 +56,3 @@ def test_a_document_of_several_batches_comes_back_whole(any_database):
     content = "".join(f"- Table {number} is late.\n" for number in range(4500))
     documents.put(CALLER, ETL, content)
     assert documents.get(CALLER, ETL).content == content
-
-
-def test_only_the_outermost_pause_starts_the_collector_again():
-    with collector_paused():
-        with collector_paused():
-            pass
-        assert not gc.isenabled()
-    assert gc.isenabled()

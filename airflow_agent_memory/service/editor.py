@@ -11,11 +11,10 @@ from airflow_agent_memory.core.notes.merge import Clash, merge
 from airflow_agent_memory.core.scope import Scope
 from airflow_agent_memory.core.text import fingerprint, newline_of, with_lf
 from airflow_agent_memory.core.workspace.file_text import encoded_like, text_of
-from airflow_agent_memory.service import agents, review_policy, screening
+from airflow_agent_memory.service import agents, screening
 from airflow_agent_memory.service.callers import Caller
-from airflow_agent_memory.service.collector import collector_paused
-from airflow_agent_memory.service.notes import commits, documents
-from airflow_agent_memory.service.notes import writing as notes
+from airflow_agent_memory.service.notes import commits, documents, reading, writing
+from airflow_agent_memory.service.review import policy
 from airflow_agent_memory.service.workspace import files
 from airflow_agent_memory.store.database import Connection
 from airflow_agent_memory.store.scopes import ScopeState
@@ -24,7 +23,7 @@ Side = Literal["ours", "theirs"]
 
 
 @dataclass(frozen=True)
-class Saved:
+class SaveResult:
     """With ``clashes``, nothing was saved."""
 
     changed: bool = False
@@ -38,10 +37,9 @@ class Saved:
         return fingerprint(repr([(clash.base, clash.theirs) for clash in self.clashes]))
 
 
-@collector_paused()
 def save_document(
     caller: Caller, scope: Scope, before: str, after: str, prefer: Side = "ours", settled: str = ""
-) -> Saved:
+) -> SaveResult:
     """
     Apply to the document what an editor changed between ``before`` and ``after``.
 
@@ -49,22 +47,22 @@ def save_document(
 
     :param prefer: The side to keep where both changed a note, if ``settled`` is their ``clashes_id``.
     """
-    review_policy.require_direct_write(caller, "PUT", scope)
+    policy.require_direct_write(caller, "PUT", scope)
     before, after = with_lf(before), with_lf(after)
     if before == after:
-        return Saved()
+        return SaveResult()
 
-    def plan(connection: Connection, state: ScopeState) -> tuple[Change, Saved]:
+    def plan(connection: Connection, state: ScopeState) -> tuple[Change, SaveResult]:
         stored, content = documents.content_at(connection, state, state.revision), after
         if is_merged := with_lf(stored) != before:
             result = merge(before, after, with_lf(stored), prefer)
-            if result.clashes and (stopped := Saved(clashes=result.clashes)).clashes_id != settled:
+            if result.clashes and (stopped := SaveResult(clashes=result.clashes)).clashes_id != settled:
                 return Change(), stopped
             content = result.document
         # A browser does not keep line endings, so the document's own are put back.
         parsed = documents.parse(content.replace("\n", newline_of(stored)))
         change = documents.change_to(connection, state, parsed)
-        return change, Saved(changed=bool(change), merged=is_merged)
+        return change, SaveResult(changed=bool(change), merged=is_merged)
 
     # First, so that a refusal names the line as it is in the editor, and repeats no secret as a clash.
     screening.screen_document(after)
@@ -77,7 +75,7 @@ def save_note(caller: Caller, scope: Scope, note_id: str, before: str, after: st
     """Reword a note, unless someone else has since it said ``before``. A note that is gone says nothing."""
     caller.require("PUT", scope)
     try:
-        stored = notes.get(caller, scope, note_id).text
+        stored = reading.get(caller, scope, note_id).text
     except NotFound:
         stored = ""
     present, before, after = map(with_lf, (stored, before, after))
@@ -86,9 +84,9 @@ def save_note(caller: Caller, scope: Scope, note_id: str, before: str, after: st
     if present != before:
         return Clash(before, after, present)
     if stored:
-        notes.edit(caller, scope, note_id, if_text=stored, text=after)
+        writing.edit(caller, scope, note_id, if_text=stored, text=after)
     else:
-        notes.remember(caller, scope, after)
+        writing.remember(caller, scope, after)
     return None
 
 

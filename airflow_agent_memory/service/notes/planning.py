@@ -1,26 +1,86 @@
-"""Finding the note that a caller means by its id or text, or has already saved or forgotten."""
+"""Works out what a call would change in a scope: finds the note that it refers to, and avoids duplicates."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+from typing import Literal
 
 from airflow_agent_memory.core import prompt
 from airflow_agent_memory.core.errors import NotFound
 from airflow_agent_memory.core.notes import markdown
-from airflow_agent_memory.core.notes.entry import Entry
+from airflow_agent_memory.core.notes.entry import POSITION_STEP, Change, Entry
 from airflow_agent_memory.core.notes.note import NOTE_ID_PATTERN
 from airflow_agent_memory.core.scope import Scope
 from airflow_agent_memory.core.text import check_text, fingerprint
+from airflow_agent_memory.service import clock
 from airflow_agent_memory.service.callers import Caller, Task
-from airflow_agent_memory.service.notes.edits import Draft
-from airflow_agent_memory.service.notes.views import Written, written
+from airflow_agent_memory.service.notes.reading import NoteSummary
 from airflow_agent_memory.store import entries, revisions
 from airflow_agent_memory.store.database import Connection
 from airflow_agent_memory.store.scopes import ScopeState
 
+Outcome = Literal["created", "existing", "replaced", "forgotten", "proposed", "rejected", "held"]
+
+# A retried task asks for "in 7 days" again, a little later. That is a repeat, not an extension.
+_RETRY_WINDOW = timedelta(hours=1)
+
 # An id alone, or a line of the prompt block, which starts with one.
 _ID = re.compile(rf"\s*(?:({NOTE_ID_PATTERN})\s*$|(?:[-*+] +)?\[({NOTE_ID_PATTERN})\])")
+
+
+@dataclass(frozen=True)
+class Written(NoteSummary):
+    """What became of a change. If it was proposed or rejected, ``id`` is the proposal's."""
+
+    outcome: Outcome
+    #: An older note that the new one nearly repeats or contradicts.
+    similar: NoteSummary | None = None
+
+
+@dataclass(frozen=True)
+class Draft:
+    text: str
+    pinned: bool = False
+    expires_at: datetime | None = None
+
+    def applied_to(self, note: Entry) -> Entry:
+        """Saying a note again can pin it, revive it or extend its life, but never shortens that."""
+        old, new = note.expires_at, self.expires_at
+        renews = note.is_expired(clock.now()) or (old and new and new - old > _RETRY_WINDOW)
+        return replace(note, pinned=note.pinned or self.pinned, expires_at=new if renews else old)
+
+
+def written(scope: Scope, note: Entry, outcome: Outcome) -> Written:
+    return Written(
+        note.note_id, note.text, note.heading, scope.dag_id, scope.key, note.pinned, note.expires_at, outcome
+    )
+
+
+def add(connection: Connection, state: ScopeState, draft: Draft) -> tuple[Entry, Change]:
+    position = state.last_position + POSITION_STEP
+    heading = entries.last_heading(connection, state)
+    note = Entry.new_note(draft.text, heading, position, draft.pinned, draft.expires_at)
+    for old in entries.by_fingerprint(connection, state, note.fingerprint):
+        renewed = draft.applied_to(old)
+        return renewed, Change.between([old], [renewed])
+    return note, Change([note])
+
+
+def correct(
+    connection: Connection, state: ScopeState, old: Sequence[Entry], draft: Draft
+) -> tuple[Entry, Change]:
+    """The note keeps its id and place. ``old`` has several entries if a saved document repeated it."""
+    note = draft.applied_to(old[0].reworded(draft.text))
+    if draft.expires_at:
+        note = replace(note, expires_at=draft.expires_at)
+    if note.fingerprint != old[0].fingerprint:
+        for twin in entries.by_fingerprint(connection, state, note.fingerprint):
+            renewed = draft.applied_to(twin)
+            return renewed, Change.between([*old, twin], [renewed])
+    return note, Change.between(old, [note])
 
 
 def already_known(connection: Connection, states: Sequence[ScopeState], draft: Draft) -> Written | None:
@@ -96,13 +156,6 @@ def read_reference(reference: str) -> tuple[str | None, str]:
     match = _ID.match(reference)
     text = markdown.clean_note_text(prompt.unquote(reference))
     return (match[1] or match[2]) if match else None, fingerprint(text)
-
-
-def by_id(connection: Connection, state: ScopeState, note_id: str) -> Entry:
-    note = entries.by_id(connection, state, note_id) if re.fullmatch(NOTE_ID_PATTERN, note_id) else None
-    if note is None:
-        raise NotFound(f"There is no note with that id in {state.scope}. List its notes to see their ids.")
-    return note
 
 
 def no_such_note(scope: Scope) -> NotFound:
