@@ -6,12 +6,13 @@ import sys
 from argparse import Namespace
 from dataclasses import asdict
 
-from airflow_agent_memory.cli.console import Rows, command, scope_of
+from airflow_agent_memory.cli.console import FOR_PROGRAMS, Rows, command, scope_of
 from airflow_agent_memory.core.errors import InvalidInput
 from airflow_agent_memory.core.notes.evidence import Evidence
 from airflow_agent_memory.core.scope import Scope
 from airflow_agent_memory.service.callers import Trusted
-from airflow_agent_memory.service.notes import history, proposals
+from airflow_agent_memory.service.notes import history
+from airflow_agent_memory.service.review import proposals
 from airflow_agent_memory.service.runs import undo
 
 
@@ -53,7 +54,7 @@ def list_proposals(caller: Trusted, args: Namespace) -> Rows:
     found = proposals.pending(caller, args.limit, dag_id=args.dag_id).proposals
     return [
         {name: getattr(one, name, None) for name in columns}
-        | {"evidence": _shown(getattr(one, "evidence", None))}
+        | {"evidence": _shown(getattr(one, "evidence", None)), "changes": _changes(one, args.output)}
         for one in found
     ]
 
@@ -72,6 +73,18 @@ def approve(caller: Trusted, args: Namespace) -> Rows:
 def reject(caller: Trusted, args: Namespace) -> Rows:
     proposal = proposals.reject(caller, args.proposal_id)
     return [{"id": proposal.id, "status": proposal.status}]
+
+
+def _changes(proposal: proposals.AnyProposal, output: str) -> object:
+    changes = getattr(proposal, "changes", [])
+    if output in FOR_PROGRAMS:
+        return [{"action": one.action, "text": one.text, "old_text": one.old_text} for one in changes]
+    # A single change is in the other columns already.
+    lines = [
+        f"{one.action}: {f'{one.old_text} -> ' if one.action == 'replace' else ''}{one.text}"
+        for one in changes
+    ]
+    return "\n".join(lines) if len(lines) > 1 else None
 
 
 def _shown(evidence: Evidence | None) -> str | None:

@@ -30,12 +30,12 @@ class FileProposalDetails:
     path: str
     author: Author
     action: Action
-    #: The file as it would be, the file to delete, or the SQL. Of a large or binary file, a stand-in.
+    #: The file as it would be, the file to delete, or the SQL. A placeholder for a large or binary file.
     text: str
     old_text: str | None
     #: Whether ``text`` is the whole change, so that a reviewer may reword it.
     editable: bool
-    #: Of its payload: the file to write, or as JSON the arguments of the edit or the SQL.
+    #: The bytes of its payload: the file to write, or as JSON the arguments of the edit or the SQL.
     size: int
     created_at: datetime
     status: Status = "pending"
@@ -100,9 +100,8 @@ def pending(connection: Connection, limit: int) -> list[FileProposal]:
     return _fetch(connection, _PROPOSALS.where(_IS_PENDING).limit(limit))
 
 
-def pending_counts(connection: Connection) -> dict[str, int]:
-    query = sa.select(agent_table.c.name, sa.func.count()).join_from(table, agent_table).where(_IS_PENDING)
-    return {name: count for name, count in connection.execute(query.group_by(agent_table.c.name))}  # noqa: C416
+def pending_count(connection: Connection) -> int:
+    return connection.execute(sa.select(sa.func.count()).where(_IS_PENDING)).scalar_one()
 
 
 def pending_bytes(connection: Connection, agent: Agent) -> int:
@@ -112,11 +111,14 @@ def pending_bytes(connection: Connection, agent: Agent) -> int:
     )
 
 
-def update(connection: Connection, agent: Agent, proposal: FileProposal) -> None:
-    values = {name: getattr(proposal, name) for name in _COLUMNS if name != "id"}
+def update(connection: Connection, proposal: FileProposal, **values: Any) -> None:
+    """Setting the status also deletes the payload."""
     connection.execute(table.update().where(table.c.id == proposal.id), values)
-    if proposal.status != "pending":
-        chunks.drop_owner(connection, agent.id, proposal.id)
+    if "status" in values:
+        agent_id = connection.execute(
+            sa.select(table.c.agent_id).where(table.c.id == proposal.id)
+        ).scalar_one()
+        chunks.drop_owner(connection, agent_id, proposal.id)
 
 
 def delete(connection: Connection, agent: Agent, proposal: FileProposal) -> None:
@@ -125,7 +127,7 @@ def delete(connection: Connection, agent: Agent, proposal: FileProposal) -> None
 
 
 def blank_rejected(connection: Connection, agent: Agent, before: datetime) -> None:
-    """They quote files that history has dropped. Their digests still keep them from being raised again."""
+    """Erase the texts of old rejections. Their digests still keep them from being proposed again."""
     where = (table.c.agent_id == agent.id) & (table.c.status == "rejected") & (table.c.decided_at < before)
     connection.execute(table.update().where(where), {"text": "", "old_text": None})
 

@@ -27,7 +27,7 @@ Step = tuple[Action, dict[str, Any]]
 
 @dataclass(frozen=True, slots=True)
 class Holder:
-    """A try. It owns what it held itself, and what earlier tries held under one of its ``holds``."""
+    """A task try. It owns what it held itself, and what earlier tries held under one of its ``holds``."""
 
     author: Author
     holds: Collection[str]
@@ -37,7 +37,7 @@ class Holder:
 class HeldNote:
     id: str
     scope: Scope
-    #: ``none`` is an addition that the run took back. It is kept to answer a repeat of that call.
+    #: ``none`` is a note that the run added and then forgot. It is kept to answer a repeat of that call.
     action: Literal["add", "replace", "forget", "none"]
     text: str
     created_at: datetime
@@ -61,7 +61,7 @@ class HeldFile:
     size: int
     is_text: bool
     summary: str | None
-    #: From the last write or deletion on, if there was one.
+    #: What the run did, starting at its last whole-file write or deletion if there was one.
     steps: list[Step]
     #: Whether the run replaced the file without having read it, so that changes by others do not matter.
     overwrites: bool
@@ -74,12 +74,12 @@ _FILE_COLUMNS = [field.name for field in fields(HeldFile) if field.name not in (
 
 
 def notes(connection: Connection, holder: Holder) -> list[HeldNote]:
-    """In the order of their making."""
+    """Oldest first."""
     return _notes(connection, _owned(held_note, holder))
 
 
 def notes_around(connection: Connection, dag_id: str | None) -> list[HeldNote]:
-    """Those held by tasks of that DAG, or with None of any."""
+    """The notes held by tasks of that DAG, or of all DAGs if it is None."""
     return _notes(connection, sa.true() if dag_id is None else held_note.c.author_dag_id == dag_id)
 
 
@@ -97,7 +97,7 @@ def delete_note(connection: Connection, note: HeldNote) -> None:
 
 
 def files(connection: Connection, holder: Holder) -> list[HeldFile]:
-    """In the order of their making."""
+    """Oldest first."""
     return _files(connection, _owned(held_file, holder))
 
 

@@ -1,13 +1,14 @@
-"""Changes that wait for a person, and the decisions on them."""
+"""Proposed changes to notes, and the decisions on them."""
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, fields
 from datetime import datetime
 from typing import Any, Literal
 
 import sqlalchemy as sa
+from pydantic import TypeAdapter
 
 from airflow_agent_memory.core.author import Author
 from airflow_agent_memory.core.notes.evidence import Evidence
@@ -24,15 +25,25 @@ Status = Literal["pending", "approved", "rejected"]
 
 
 @dataclass(frozen=True, slots=True)
+class ProposedChange:
+    action: Action
+    #: The note to add, its corrected wording, or the note to forget.
+    text: str
+    old_text: str | None
+    note_id: str | None
+    pinned: bool
+    expires_at: datetime | None
+
+
+@dataclass(frozen=True, slots=True)
 class ProposalDetails:
-    """A proposal as callers are shown it."""
+    """A proposal about notes. The fields from ``action`` to ``expires_at`` are its first change."""
 
     id: str
     dag_id: str | None
     key: str | None
     author: Author
     action: Action
-    #: The note to add, its corrected wording, or the note to forget.
     text: str
     old_text: str | None
     note_id: str | None
@@ -44,6 +55,11 @@ class ProposalDetails:
     decided_at: datetime | None = None
     decided_by: str | None = None
     evidence: Evidence | None = None
+    more_changes: tuple[ProposedChange, ...] = ()
+
+    @property
+    def changes(self) -> list[ProposedChange]:
+        return [ProposedChange(*(getattr(self, name) for name in _CHANGE_FIELDS)), *self.more_changes]
 
     @property
     def scope(self) -> Scope:
@@ -59,6 +75,8 @@ class Proposal(ProposalDetails):
     digest: str
 
 
+_CHANGE_FIELDS = [field.name for field in fields(ProposedChange)]
+_CHANGES_JSON = TypeAdapter(tuple[ProposedChange, ...])
 _COLUMNS = [field.name for field in fields(Proposal) if field.name in table.c]
 _PROPOSALS = (
     sa.select(table, scope_table.c.dag_id, scope_table.c.partition_key)
@@ -68,6 +86,17 @@ _PROPOSALS = (
 _IS_PENDING = table.c.status == "pending"
 
 
+def change_fields(changes: Sequence[ProposedChange]) -> dict[str, Any]:
+    """The fields of a proposal that holds those changes."""
+    return {name: getattr(changes[0], name) for name in _CHANGE_FIELDS} | {"more_changes": tuple(changes[1:])}
+
+
+def _encoded(values: dict[str, Any]) -> dict[str, Any]:
+    if (more := values.get("more_changes")) is None:
+        return values
+    return values | {"more_changes": _CHANGES_JSON.dump_json(more).decode() if more else None}
+
+
 def _fetch(connection: Connection, query: sa.Select[Any]) -> list[Proposal]:
     return [
         Proposal(
@@ -75,14 +104,15 @@ def _fetch(connection: Connection, query: sa.Select[Any]) -> list[Proposal]:
             key=row.partition_key or None,
             author=read_author(row),
             evidence=read_evidence(row),
-            **{name: getattr(row, name) for name in _COLUMNS},
+            more_changes=_CHANGES_JSON.validate_json(row.more_changes or "[]"),
+            **{name: getattr(row, name) for name in _COLUMNS if name != "more_changes"},
         )
         for row in connection.execute(query)
     ]
 
 
 def add(connection: Connection, state: ScopeState, proposal: Proposal) -> None:
-    values = {name: getattr(proposal, name) for name in _COLUMNS} | author_values(proposal.author)
+    values = _encoded({name: getattr(proposal, name) for name in _COLUMNS}) | author_values(proposal.author)
     connection.execute(table.insert(), values | evidence_values(proposal.evidence) | {"scope_id": state.id})
 
 
@@ -119,12 +149,12 @@ def pending(
 
 
 def update(connection: Connection, proposal: Proposal, **values: Any) -> None:
-    connection.execute(table.update().where(table.c.id == proposal.id), values)
+    connection.execute(table.update().where(table.c.id == proposal.id), _encoded(values))
 
 
 def blank(connection: Connection, proposal: Proposal) -> None:
     """Erase its texts. If it was rejected, its digest still keeps it from being raised again."""
-    update(connection, proposal, text="", old_text=None, **evidence_values(None))
+    update(connection, proposal, text="", old_text=None, more_changes=(), **evidence_values(None))
 
 
 def delete(connection: Connection, proposal: Proposal) -> None:

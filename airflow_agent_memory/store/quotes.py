@@ -17,7 +17,7 @@ def drop_from_revisions(connection: Connection, ids: Iterable[int]) -> None:
 
 
 def rewrite(connection: Connection, dag_id: str | None, change: Callable[[str], str]) -> None:
-    """Change the quotes in that DAG's memory and those from its tasks, or with None all."""
+    """Rewrite the quotes in that DAG's memory and from its tasks, or all quotes if it is None."""
     for table in (revision, proposal):
         query = sa.select(table.c.id).join(scope).where(table.c.evidence_quote.is_not(None))
         if dag_id is not None:

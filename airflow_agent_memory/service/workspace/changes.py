@@ -1,4 +1,4 @@
-"""How a caller's change reaches a file: once, only over the version it was meant for, and after review."""
+"""The path of every change to a file: idempotency, preconditions, and then a hold, a proposal or a commit."""
 
 from __future__ import annotations
 
@@ -18,16 +18,17 @@ from airflow_agent_memory.core.workspace.paths import IDENTITY_FILES
 from airflow_agent_memory.service import agents, clock, preconditions
 from airflow_agent_memory.service.agents import Agent
 from airflow_agent_memory.service.callers import Caller, Task
+from airflow_agent_memory.service.review import file_changes
 from airflow_agent_memory.service.runs.held import files as held_files
-from airflow_agent_memory.service.workspace import contents, proposing
-from airflow_agent_memory.service.workspace.contents import Content
+from airflow_agent_memory.service.workspace import contents
+from airflow_agent_memory.service.workspace.contents import FileContent
 from airflow_agent_memory.store import database, file_records, files
 from airflow_agent_memory.store.database import Connection
 from airflow_agent_memory.store.file_proposals import Action
 from airflow_agent_memory.store.files import FileVersion
 
 _WAIT_SECONDS = 15
-# Only to save work: what keeps changes apart, also across replicas, is the check of the file's digest.
+# These only save repeated work. Comparing the file's digest is what prevents lost updates across replicas.
 _file_locks: WeakValueDictionary[tuple[int, str], threading.Lock] = WeakValueDictionary()
 
 
@@ -49,40 +50,40 @@ Answer = TypeVar("Answer", bound=FileChange)
 
 @dataclass(frozen=True)
 class Terms:
-    """How a change is to be made."""
+    """The options of one change to a file."""
 
     review: bool = False
-    #: As the HTTP headers of these names.
+    #: The values of the If-Match and If-None-Match headers.
     if_match: str | None = None
     if_none_match: str | None = None
     idempotency_key: str | None = None
     #: Make the change only when the calling task succeeds.
     hold: str | None = None
-    #: For an approval: whose change it is, and what else happens in its transaction.
+    #: For an approval: the author to record, and a callback to run in the change's transaction.
     author: Author | None = None
     also: Callable[[Connection], object] | None = None
 
 
-PLAINLY = Terms()
+DEFAULT_TERMS = Terms()
 
 
 @dataclass(frozen=True)
 class Plan(Generic[Answer]):
     action: Action
-    content: Content
+    content: FileContent
     answer: Answer
-    #: Of an edit or a statement. A proposal keeps them, to apply them to the file as it is when approved.
+    #: The arguments of an edit or of SQL. A proposal keeps them, to run them again when it is approved.
     arguments: dict[str, Any] = field(default_factory=dict)
 
 
-class _Overtaken(Exception):
-    """The file changed while its new content was being worked out."""
+class ConcurrentChange(Exception):
+    """The file changed while its new content was being computed."""
 
 
 def submit(
-    caller: Caller, agent: Agent, plan: Plan[Answer], terms: Terms, made_from: Content | None = None
+    caller: Caller, agent: Agent, plan: Plan[Answer], terms: Terms, made_from: FileContent | None = None
 ) -> Answer:
-    """Apply the plan, or hold it for review."""
+    """Apply, hold or propose the plan. ``made_from`` is the content that it was computed from."""
     path = plan.content.path
     key = preconditions.request_digest(caller, terms.idempotency_key, plan.action, path)
     with database.writing() as connection:
@@ -95,7 +96,7 @@ def submit(
         seen = held_files.by_path(connection, caller, terms.hold, agent).get(path, old)
         digest = seen.digest if seen else None
         if made_from and made_from.digest != digest:
-            raise _Overtaken
+            raise ConcurrentChange
         answer = replace(plan.answer, digest=digest, old_digest=digest)
         if plan.content.digest != digest:
             require_match(path, digest, terms)
@@ -112,12 +113,12 @@ def transform(
     agent: Agent,
     path: str,
     action: Action,
-    make: Callable[[Content], Plan[Answer]],
+    make: Callable[[FileContent], Plan[Answer]],
     terms: Terms,
     answer_type: type[Answer],
 ) -> Answer:
     """
-    Change a file by what ``make`` works out from it, as if no one else wrote meanwhile.
+    Read a file, compute its new content with ``make``, and write it, with optimistic locking.
 
     ``make`` may be slow: it runs with no database connection, and again if the file has changed under it.
     """
@@ -130,8 +131,8 @@ def transform(
                 if held := held_files.by_path(connection, caller, terms.hold, agent).get(path):
                     content = held_files.content_of(connection, held)
                 else:
-                    content = contents.of_version(connection, agent, old) if old else Content(path)
-                # After the file is read: if it holds this very change, the answer is then found.
+                    content = contents.of_version(connection, agent, old) if old else FileContent(path)
+                # Look after reading the file: if the file has this change already, so has the answer table.
                 key = preconditions.request_digest(caller, terms.idempotency_key, action, path)
                 if earlier := _earlier_answer(connection, agent, key, answer_type):
                     return earlier
@@ -141,7 +142,7 @@ def transform(
                 version = old.id if old else None
                 return replace(plan.answer, digest=content.digest, old_digest=content.digest, version=version)
             return submit(caller, agent, plan, terms, content)
-        except _Overtaken:
+        except ConcurrentChange:
             time.sleep(random.uniform(0, 0.05))
         finally:
             lock.release()
@@ -197,7 +198,7 @@ def _apply(
         )
         return replace(answer, outcome="held", digest=content.digest)
     if terms.review or needs_review(caller, content.path):
-        proposal = proposing.propose(connection, caller, agent, plan.action, content, plan.arguments, old)
+        proposal = file_changes.propose(connection, caller, agent, plan.action, content, plan.arguments, old)
         is_rejected = proposal.status == "rejected"
         return replace(answer, outcome="rejected" if is_rejected else "proposed", proposal_id=proposal.id)
     reason = plan.arguments["sql"][:500] if plan.action == "sql" else None

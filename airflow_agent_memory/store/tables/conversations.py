@@ -12,7 +12,7 @@ conversation = sa.Table(
     metadata,
     sa.Column("id", ID, primary_key=True),
     sa.Column("agent_id", ID, sa.ForeignKey(agent.c.id, ondelete="CASCADE"), nullable=False),
-    # A hash of the DAG's id or the person's, of which exactly one is set.
+    # A hash of the owner: the DAG's id or the user's id. Exactly one of the two is set.
     sa.Column("owner", string(32), nullable=False),
     sa.Column("dag_id", string(250)),
     sa.Column("user_id", TEXT),
@@ -36,7 +36,7 @@ turn = sa.Table(
     sa.Column("dag_id", string(250)),
     sa.Column("status", string(20), nullable=False),
     sa.Column("error", TEXT),
-    # The ids of the earlier turns that the run was shown, for a retry or a resume to be shown again.
+    # The ids of the earlier turns in the run's prompt, so that a retry or a resume gets the same ones.
     sa.Column("shown", TEXT),
     sa.Column("updated_at", Moment, nullable=False),
     *author_columns(),

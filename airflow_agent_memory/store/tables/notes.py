@@ -99,6 +99,8 @@ proposal = sa.Table(
     sa.Column("decided_by", string(500)),
     *author_columns(),
     *evidence_columns(),
+    # The changes after the first, as a JSON list. NULL if there is only one.
+    sa.Column("more_changes", TEXT),
     sa.UniqueConstraint("scope_id", "digest"),
     sa.Index("idx_agent_memory_proposal_status", "status", "created_at"),
     sa.Index("idx_agent_memory_proposal_run", "author_dag_id", "author_run_id"),

@@ -10,10 +10,10 @@ from airflow_agent_memory.store.tables.notes import entry
 vector = sa.Table(
     "agent_memory_vector",
     metadata,
-    # Rises with each commit in a scope, so a server can ask for what came after the last that it saw.
+    # A sequence number per scope, so that a replica can fetch only the embeddings that are new to it.
     sa.Column("id", ID, primary_key=True),
     sa.Column("scope_id", ID, nullable=False),
-    # Purging or cleaning away a version takes its embedding along.
+    # Deleting a note's version, by purge or clean, cascades to its embedding.
     sa.Column("version", ID, sa.ForeignKey(entry.c.version, ondelete="CASCADE"), nullable=False),
     sa.Column("model", string(32), nullable=False),
     sa.Column("embedding", BYTES, nullable=False),

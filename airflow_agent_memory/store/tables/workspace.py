@@ -71,7 +71,7 @@ chunk = sa.Table(
     sa.Column("data", BYTES, nullable=False),
 )
 
-# Puts a chunk at a place in a file for a span of its versions, so a write adds rows only where it differs.
+# Maps a position in a file to a chunk, for a range of versions. A write adds rows only for changed chunks.
 piece = sa.Table(
     "agent_memory_piece",
     metadata,
@@ -127,7 +127,7 @@ file_read = sa.Table(
     sqlite_autoincrement=True,
 )
 
-# What a try's prompt said of its agent, for a retry or a resume to be given again.
+# The agent's part of a try's prompt, kept so that a retry or a resume gets the same text.
 briefing = sa.Table(
     "agent_memory_briefing",
     metadata,
@@ -140,7 +140,7 @@ briefing = sa.Table(
     sqlite_autoincrement=True,
 )
 
-# The answers to recent changes, so that a call which is sent again is not applied again.
+# Recent responses by idempotency key, so that a repeated request is not applied twice.
 file_request = sa.Table(
     "agent_memory_file_request",
     metadata,

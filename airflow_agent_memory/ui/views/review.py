@@ -7,17 +7,15 @@ from flask import Response, request
 from airflow_agent_memory.core.errors import AgentMemoryError, InvalidInput
 from airflow_agent_memory.core.scope import Scope
 from airflow_agent_memory.service import clock
-from airflow_agent_memory.service.notes import proposals
+from airflow_agent_memory.service.review import file_approval, proposals
 from airflow_agent_memory.service.upkeep import purge
-from airflow_agent_memory.service.workspace import review
 from airflow_agent_memory.ui import gate, inputs
 from airflow_agent_memory.ui.inputs import Pager
 from airflow_agent_memory.ui.rendering import count, render
-from airflow_agent_memory.ui.views.base import View, action, attachment, done, page
-from airflow_agent_memory.ui.views.frames import render_scope
+from airflow_agent_memory.ui.views.base import View, action, attachment, done, page, render_scope
 
 
-class Review(View):
+class ReviewView(View):
     @page("review")
     def index(self) -> str:
         caller, scope, pager = gate.caller(), inputs.scope(), Pager.asked()
@@ -35,7 +33,9 @@ class Review(View):
 
     @page("review/download")
     def download(self) -> Response:
-        return attachment(*review.proposed_file(gate.caller(), inputs.text("agent"), inputs.text("id")))
+        return attachment(
+            *file_approval.proposed_file(gate.caller(), inputs.text("agent"), inputs.text("id"))
+        )
 
     @action("review/edit")
     def edit(self) -> Response:
@@ -50,7 +50,7 @@ class Review(View):
 
     @action("review/decide")
     def decide(self) -> Response:
-        """One that cannot be decided does not hold up the others."""
+        """Decide each selected proposal on its own, so that one failure does not stop the rest."""
         decision, ids = inputs.text("decision"), request.form.getlist("id")
         if not ids or decision not in ("approve", "reject"):
             raise InvalidInput("Select the proposals to approve or reject.")

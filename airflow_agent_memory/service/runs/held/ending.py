@@ -11,20 +11,21 @@ from datetime import datetime
 from airflow_agent_memory.core.errors import Conflict, InvalidInput, LimitExceeded, NotFound
 from airflow_agent_memory.core.notes.entry import Change
 from airflow_agent_memory.core.workspace import file_text
-from airflow_agent_memory.service import agents, review_policy
+from airflow_agent_memory.service import agents
 from airflow_agent_memory.service.agents import Agent
 from airflow_agent_memory.service.callers import Caller, Task
-from airflow_agent_memory.service.notes import commits, edits, proposals
-from airflow_agent_memory.service.notes.edits import Draft
+from airflow_agent_memory.service.notes import commits, planning
+from airflow_agent_memory.service.notes.planning import Draft
+from airflow_agent_memory.service.review import file_changes, note_changes, policy
 from airflow_agent_memory.service.runs.held.files import content_of
-from airflow_agent_memory.service.workspace import changes, contents, proposing, sql
-from airflow_agent_memory.service.workspace.contents import Content
+from airflow_agent_memory.service.workspace import changes, contents, sql
+from airflow_agent_memory.service.workspace.contents import FileContent
 from airflow_agent_memory.store import agents as stored_agents
 from airflow_agent_memory.store import airflow_tables, database, entries, files, held, scopes
 from airflow_agent_memory.store.database import Connection
 from airflow_agent_memory.store.held import HeldFile, HeldNote, Holder, Step
 
-# Past this, a file that others keep changing goes to review, so that the rest is still applied.
+# After this long, a file that others keep changing goes to review, so that the rest is still applied.
 _REPLAY_SECONDS = 15
 
 
@@ -38,19 +39,15 @@ class Applied:
 
 @dataclass(frozen=True)
 class _Rebased:
-    """A held file's content, worked out again for a file that someone changed to ``base`` meanwhile."""
+    """A held file's content, computed again for a file that someone changed to ``base`` meanwhile."""
 
     base: str | None
     #: None if the run's edits or SQL no longer apply.
-    content: Content | None
-
-
-class _Overtaken(Exception):
-    """A file changed again after its new content was worked out."""
+    content: FileContent | None
 
 
 def apply(caller: Caller, holds: Collection[str]) -> Applied:
-    """Make the try's held changes in one transaction, and drop those of other tries. A repeat finds none."""
+    """Make the try's held changes in one transaction, and drop those of other tries. Idempotent."""
     task = caller.as_task("apply held changes")
     task = Task(task.ti_id, task.author, counts_writes=False)  # Each was counted when it was held.
     holder, deadline = Holder(task.author, holds), time.monotonic() + _REPLAY_SECONDS
@@ -65,19 +62,19 @@ def apply(caller: Caller, holds: Collection[str]) -> Applied:
                 locks.callback(lock.release)
         while True:
             rebased = {file.id: _rebase(file, deadline) for file in held_files}
-            with suppress(_Overtaken), database.writing() as connection:
+            with suppress(changes.ConcurrentChange), database.writing() as connection:
                 return _apply_all(connection, task, holder, rebased, time.monotonic() < deadline)
 
 
 def drop(caller: Caller, keep: Collection[str]) -> int:
-    """Drop what the task instance holds, except under those names. Returns how many changes that was."""
+    """Drop the task instance's held changes, except those of the holds in ``keep``. Returns the count."""
     author = caller.as_task("drop held changes").author
     with database.writing() as connection:
         return _delete(connection, *held.of_task_instance(connection, author, keep))
 
 
 def clean(before: datetime, dry_run: bool) -> int:
-    """Drop what tasks that were killed have left."""
+    """Drop the held changes that killed tasks left behind."""
     with database.writing() as connection:
         notes, held_files = held.older_than(connection, before)
         return len(notes) + len(held_files) if dry_run else _delete(connection, notes, held_files)
@@ -117,12 +114,12 @@ def _apply_note(connection: Connection, task: Task, note: HeldNote, result: Appl
     if note.action == "forget":
         action, new, change = "forget", None, Change(removed=copies)
     elif old:
-        action, (new, change) = "replace", edits.correct(connection, state, copies, draft)
+        action, (new, change) = "replace", planning.correct(connection, state, copies, draft)
     else:
-        action, (new, change) = "remember", edits.add(connection, state, draft)
+        action, (new, change) = "remember", planning.add(connection, state, draft)
     if not change:
         return
-    if not (note.review or review_policy.needs_review(task, note.scope)):
+    if not (note.review or policy.needs_review(task, note.scope)):
         try:
             commits.commit(connection, task, state, action, change, evidence=note.evidence)
         except LimitExceeded:
@@ -130,7 +127,10 @@ def _apply_note(connection: Connection, task: Task, note: HeldNote, result: Appl
         else:
             result.applied += 1
             return
-    result.proposed += proposals.propose(connection, task, state, old, new, note.evidence).status == "pending"
+    result.proposed += (
+        note_changes.propose(connection, task, state, [note_changes.describe(old, new)], note.evidence).status
+        == "pending"
+    )
 
 
 def _rebase(file: HeldFile, deadline: float) -> _Rebased:
@@ -141,7 +141,7 @@ def _rebase(file: HeldFile, deadline: float) -> _Rebased:
         base = now.digest if now else None
         if agent is None or base == file.base or not _can_be_repeated(file):
             return _Rebased(base, None)
-        content = contents.of_version(connection, agent, now) if now else Content(file.path)
+        content = contents.of_version(connection, agent, now) if now else FileContent(file.path)
     try:
         for step in file.steps:
             if time.monotonic() > deadline:
@@ -156,7 +156,7 @@ def _can_be_repeated(file: HeldFile) -> bool:
     return file.steps[0][0] in ("edit", "sql")
 
 
-def _repeat(agent: Agent, old: Content, step: Step) -> Content:
+def _repeat(agent: Agent, old: FileContent, step: Step) -> FileContent:
     action, arguments = step
     if action == "edit":
         return contents.check(old.path, file_text.edited(old.data, old.path, **arguments))
@@ -175,14 +175,14 @@ def _apply_file(
 ) -> None:
     if agent.admitted_dags is not None and task.author.dag_id not in agent.admitted_dags:
         raise Conflict("The agent no longer admits this DAG.")
-    if file.digest == file.base and not file.overwrites:  # The run took its change back.
+    if file.digest == file.base and not file.overwrites:  # The run reverted its own change.
         return
     old = files.current(connection, agent, file.path)
     digest = old.digest if old else None
     content, clashes = content_of(connection, file), digest != file.base and not file.overwrites
     if clashes and _can_be_repeated(file) and rebased:
         if rebased.base != digest and may_retry:
-            raise _Overtaken
+            raise changes.ConcurrentChange
         if rebased.base == digest and rebased.content:
             content, clashes = rebased.content, False
     is_all_sql = all(action == "sql" for action, _ in file.steps)
@@ -198,7 +198,7 @@ def _apply_file(
     # Statements are approved one by one. Several edits are easier to judge as the file that they make.
     whole: Step = ("write" if content.digest else "delete", {})
     for action, arguments in file.steps if is_all_sql or (len(file.steps) == 1 and not clashes) else [whole]:
-        proposal = proposing.propose(connection, task, agent, action, content, arguments, old)
+        proposal = file_changes.propose(connection, task, agent, action, content, arguments, old)
         result.proposed += proposal.status == "pending"
 
 

@@ -12,7 +12,7 @@ from airflow_agent_memory.service import clock, quotas
 from airflow_agent_memory.service.agents import Agent
 from airflow_agent_memory.service.callers import Caller
 from airflow_agent_memory.service.workspace import contents
-from airflow_agent_memory.service.workspace.contents import Content
+from airflow_agent_memory.service.workspace.contents import FileContent
 from airflow_agent_memory.store import held
 from airflow_agent_memory.store.database import Connection
 from airflow_agent_memory.store.files import FileVersion
@@ -27,12 +27,12 @@ def by_path(connection: Connection, caller: Caller, hold: str | None, agent: Age
     return {file.path: file for file in held.files(connection, holder) if file.agent_id == agent.id}
 
 
-def content_of(connection: Connection, file: HeldFile) -> Content:
-    return Content(file.path, held.content(connection, file), file.digest, file.is_text, file.summary)
+def content_of(connection: Connection, file: HeldFile) -> FileContent:
+    return FileContent(file.path, held.content(connection, file), file.digest, file.is_text, file.summary)
 
 
 def as_version(caller: Caller, file: HeldFile) -> FileVersion:
-    """For a list of files. It is in no history yet, so its id is 0."""
+    """The held file as a row of a file listing. It has no stored version yet, so its id is 0."""
     described = (file.agent, file.path, file.digest, file.size, file.is_text, file.summary)
     return FileVersion(0, *described, file.steps[-1][0], None, file.created_at, caller.author)
 
@@ -43,7 +43,7 @@ def hold_change(
     hold: str,
     agent: Agent,
     step: Step,
-    content: Content,
+    content: FileContent,
     old: FileVersion | None,
     *,
     review: bool,

@@ -11,11 +11,11 @@ from airflow_agent_memory.core.notes.markdown import clean_note_text, render_not
 from airflow_agent_memory.core.notes.note import new_note_id
 from airflow_agent_memory.core.scope import Scope
 from airflow_agent_memory.core.text import fingerprint
-from airflow_agent_memory.service import clock, quotas, review_policy
+from airflow_agent_memory.service import clock, quotas
 from airflow_agent_memory.service.callers import Task
-from airflow_agent_memory.service.notes import edits, lookup
-from airflow_agent_memory.service.notes.edits import Draft
-from airflow_agent_memory.service.notes.views import Written, written
+from airflow_agent_memory.service.notes import planning
+from airflow_agent_memory.service.notes.planning import Draft, Written, written
+from airflow_agent_memory.service.review import policy
 from airflow_agent_memory.store import database, held, scopes, tries
 from airflow_agent_memory.store.database import Connection
 from airflow_agent_memory.store.held import HeldNote, Holder
@@ -48,20 +48,20 @@ def hold_change(
             if known := _already_done(connection, task, [*states.values()], mine, draft, reference):
                 return known
             if reference is not None:
-                raise lookup.no_such_note(scope)
+                raise planning.no_such_note(scope)
             target = HeldNote(new_note_id(), scope, "add", "", clock.now(), review)
 
         state, is_new = states[target.scope], target not in mine
         if is_new and draft and target.note_id:
-            old = lookup.find(connection, state, target.note_id)
-            note, change = edits.correct(connection, state, old, draft)
+            old = planning.find(connection, state, target.note_id)
+            note, change = planning.correct(connection, state, old, draft)
             if not change:
                 return written(target.scope, note, "existing")
-        # A task that works for one key must not change on its own what the other keys are told.
+        # A change to a wider scope affects other keys too, so it needs review.
         review = review or target.review or target.scope != scope
         wanted = replace(_changed(target, draft, evidence), review=review)
         if wanted != target:
-            if not (review or review_policy.needs_review(task, wanted.scope)):
+            if not (review or policy.needs_review(task, wanted.scope)):
                 others = [one for one in mine if one.scope == wanted.scope and one.id != wanted.id]
                 quotas.refuse_growth_past_limits(
                     _with(state, [*others, target]), _with(state, [*others, wanted])
@@ -78,15 +78,15 @@ def hold_change(
 def _target(
     connection: Connection, states: dict[Scope, ScopeState], mine: Sequence[HeldNote], reference: str
 ) -> HeldNote | None:
-    """The held change that the reference names, or else a new one, yet without effect, to a stored note."""
-    home = lookup.locate(connection, [*states.values()], reference)
-    held_id, wording = lookup.read_reference(reference)
+    """The held change that the reference names. For a stored note with none, a new one that does nothing."""
+    home = planning.locate(connection, [*states.values()], reference)
+    held_id, wording = planning.read_reference(reference)
     for one in reversed(mine):
         if one.id == held_id or (_wording(one.text) == wording and not (home and one.action == "none")):
             return one
     if home is None:
         return None
-    old: Entry = lookup.find(connection, states[home], reference)[0]
+    old: Entry = planning.find(connection, states[home], reference)[0]
     unchanged = HeldNote(new_note_id(), home, "none", old.text, clock.now(), False, old.note_id, old.text)
     return next((one for one in mine if one.note_id == old.note_id), unchanged)
 
@@ -106,8 +106,8 @@ def _already_done(
     reference: str | None,
 ) -> Written | None:
     if draft is None:
-        return lookup.forgotten_in_this_run(connection, task, states, reference or "")
-    known = lookup.already_known(connection, states, draft)
+        return planning.forgotten_in_this_run(connection, task, states, reference or "")
+    known = planning.already_known(connection, states, draft)
     # A note that this run is about to forget or correct has to be saved again.
     return None if known is None or any(one.note_id == known.id for one in mine) else known
 

@@ -1,4 +1,4 @@
-"""Add the evidence of lessons, and the changes that wait for their task to succeed."""
+"""Add evidence, proposals with several changes, and changes that wait for their task to succeed."""
 
 from __future__ import annotations
 
@@ -44,6 +44,7 @@ def upgrade() -> None:
     for table in WITH_EVIDENCE:
         for column in evidence():
             op.add_column(table, column)
+    op.add_column("agent_memory_proposal", sa.Column("more_changes", TEXT))
     op.create_table(
         "agent_memory_held_note",
         *held(),
@@ -93,6 +94,9 @@ def downgrade() -> None:
         "DELETE FROM agent_memory_chunk WHERE NOT EXISTS (SELECT 1 FROM agent_memory_piece piece "
         "WHERE piece.agent_id = agent_memory_chunk.agent_id AND piece.digest = agent_memory_chunk.digest)"
     )
+    # The older schema would show and apply only the first of several changes.
+    op.execute("DELETE FROM agent_memory_proposal WHERE more_changes IS NOT NULL")
+    op.drop_column("agent_memory_proposal", "more_changes")
     op.drop_table("agent_memory_held_file")
     op.drop_table("agent_memory_held_note")
     for table in WITH_EVIDENCE:

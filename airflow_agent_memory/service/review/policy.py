@@ -1,4 +1,4 @@
-"""Which changes to notes must wait for a person's approval."""
+"""Which changes to notes must wait for approval, and who may give it."""
 
 from __future__ import annotations
 
@@ -7,6 +7,17 @@ from airflow_agent_memory.core.errors import Forbidden
 from airflow_agent_memory.core.scope import Scope
 from airflow_agent_memory.service.callers import Caller, Method, Task
 
+#: The right that each proposed action takes, on notes and on files.
+METHODS: dict[str, Method] = {
+    "add": "POST",
+    "replace": "PUT",
+    "forget": "DELETE",
+    "write": "PUT",
+    "edit": "PUT",
+    "sql": "PUT",
+    "delete": "DELETE",
+}
+
 
 def needs_review(caller: Caller, scope: Scope) -> bool:
     """Whether this caller's changes there are held as proposals, even if they did not ask for it."""
@@ -14,7 +25,7 @@ def needs_review(caller: Caller, scope: Scope) -> bool:
 
 
 def require_direct_write(caller: Caller, method: Method, scope: Scope) -> None:
-    """For the changes that cannot wait as a proposal."""
+    """Check the right to a change that no proposal can describe, such as saving a whole document."""
     caller.require(method, scope)
     if needs_review(caller, scope):
         raise Forbidden(

@@ -1,0 +1,1 @@
+"""Proposals: changes that reach no prompt or search until a person approves them."""

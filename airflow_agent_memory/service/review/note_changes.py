@@ -1,0 +1,271 @@
+"""Proposals about notes: one or more changes to one scope, which are approved as one revision."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from airflow_agent_memory.core.author import Author
+from airflow_agent_memory.core.errors import Conflict, InvalidInput
+from airflow_agent_memory.core.notes.entry import POSITION_STEP, Change, Entry
+from airflow_agent_memory.core.notes.evidence import Evidence
+from airflow_agent_memory.core.notes.note import has_expired, new_note_id
+from airflow_agent_memory.core.scope import Scope
+from airflow_agent_memory.core.text import fingerprint
+from airflow_agent_memory.service import audit, clock, screening
+from airflow_agent_memory.service.callers import Caller, Task
+from airflow_agent_memory.service.notes import commits, planning
+from airflow_agent_memory.service.notes.planning import Draft
+from airflow_agent_memory.service.review import lifecycle
+from airflow_agent_memory.service.review.policy import METHODS
+from airflow_agent_memory.store import database, entries, proposals, revisions, scopes
+from airflow_agent_memory.store.database import Connection
+from airflow_agent_memory.store.proposals import Action, Proposal, ProposedChange, change_fields
+from airflow_agent_memory.store.scopes import ScopeState
+
+MAX_CHANGES = 100
+
+
+def propose_changes(
+    caller: Caller,
+    scope: Scope,
+    changes: Sequence[tuple[str | None, Draft | None]],
+    evidence: Evidence | None = None,
+) -> Proposal | None:
+    """
+    Propose changes that are approved or rejected together. Returns None if they would change nothing.
+
+    :param changes: Pairs of an existing note's id or text, and its new content. Without a note, the draft
+        is added. Without a draft, the note is forgotten.
+    """
+    if not 0 < len(changes) <= MAX_CHANGES or (None, None) in changes:
+        raise InvalidInput(f"Give 1 to {MAX_CHANGES} changes, each with a note, a new text or both.")
+    for method in {METHODS[_action(*change)] for change in changes}:
+        caller.require("GET" if isinstance(caller, Task) else method, scope)
+    screening.screen_evidence(evidence)
+    screened = [
+        (note, draft and replace(draft, text=screening.screen_note(draft.text))) for note, draft in changes
+    ]
+    if any(draft and has_expired(draft.expires_at, clock.now()) for _, draft in changes):
+        raise InvalidInput("expires_at is in the past, so the note would never be used. Give a later time.")
+    with database.writing() as connection:
+        state = scopes.lock(connection, scope)
+        described, effective = [], []
+        for reference, draft in screened:
+            copies = [] if reference is None else planning.find(connection, state, reference)
+            if reference is not None and not copies:
+                raise planning.no_such_note(scope)
+            note, change = _edit(connection, state, copies, draft)
+            described.append(describe(copies[0] if copies else None, note if draft else None))
+            if change:
+                effective.append(described[-1])
+        _require_independent(described)
+        return propose(connection, caller, state, effective, evidence) if effective else None
+
+
+def describe(old: Entry | None, new: Entry | None) -> ProposedChange:
+    note = new or old
+    assert note is not None
+    old_text, note_id = (old.text, old.note_id) if old else (None, None)
+    return ProposedChange(_action(old, new), note.text, old_text, note_id, note.pinned, note.expires_at)
+
+
+def propose(
+    connection: Connection,
+    caller: Caller,
+    state: ScopeState,
+    changes: Sequence[ProposedChange],
+    evidence: Evidence | None,
+) -> Proposal:
+    """Propose independent changes to a locked scope. A repeat gets the earlier proposal and its status."""
+    digest = _digest(changes)
+    if earlier := proposals.by_digest(connection, state, digest):
+        if earlier.status != "approved":
+            return lifecycle.repeat(connection, earlier, **change_fields(_latest_expiry(earlier, changes)))
+        if _was_reworded_by_reviewer(connection, state, earlier):
+            return earlier
+        proposals.delete(connection, earlier)
+    proposal = Proposal(
+        id=new_note_id(),
+        dag_id=state.scope.dag_id,
+        key=state.scope.key,
+        author=caller.author,
+        created_at=clock.now(),
+        evidence=evidence,
+        digest=digest,
+        **change_fields(changes),
+    )
+    scopes.update(connection, state, team=commits.team_of(connection, state))
+    return lifecycle.submit(connection, caller, proposal, lambda: proposals.add(connection, state, proposal))
+
+
+def approve(caller: Caller, proposal: Proposal, text: str | None, scope: Scope | None) -> Proposal:
+    is_moved = scope not in (None, proposal.scope)
+    if proposal.more_changes and (text is not None or is_moved):
+        raise InvalidInput(
+            "A proposal with several changes cannot be edited or moved. Approve it as it is, or reject it."
+        )
+    if text is not None and proposal.action == "forget":
+        raise InvalidInput(
+            "A proposal to forget a note has no text to edit. Approve it as it is, or reject it."
+        )
+    text = None if text is None else screening.screen_note(text)
+    if scope and is_moved:
+        draft = Draft(text or proposal.text, proposal.pinned, proposal.expires_at)
+        return _approve_elsewhere(caller, proposal, draft, scope)
+    with database.writing() as connection:
+        state = scopes.lock(connection, proposal.scope)
+        proposal = lifecycle.still_pending(connection, proposal)
+        applied, total = [], Change()
+        for index, proposed in enumerate(proposal.changes):
+            # Nothing is stored until the commit, so each new note needs a position after the one before.
+            shifted = replace(state, last_position=state.last_position + index * POSITION_STEP)
+            note_id, change = _change_of(connection, shifted, proposal, proposed, text)
+            applied.append(replace(proposed, note_id=note_id))
+            total = Change([*total.added, *change.added], [*total.removed, *change.removed])
+        _commit(connection, caller, state, proposal, total)
+        return lifecycle.decide(connection, caller, proposal, "approved", **change_fields(applied))
+
+
+def _action(old: object, new: object) -> Action:
+    return "add" if old is None else "forget" if new is None else "replace"
+
+
+def _require_independent(changes: Sequence[ProposedChange]) -> None:
+    """Changes that share no text touch different entries, so they can be applied in any order."""
+    wordings = [
+        wording
+        for one in changes
+        for wording in {fingerprint(one.text), fingerprint(one.old_text or one.text)}
+    ]
+    if len(wordings) != len(set(wordings)):
+        raise InvalidInput(
+            "Two changes concern the same note or text. To merge, correct one note and forget the rest."
+        )
+
+
+def _digest(changes: Sequence[ProposedChange]) -> str:
+    # Digests are stored, so a change here needs a migration.
+    parts = (
+        f"{one.action} {'' if one.old_text is None else fingerprint(one.old_text)} {fingerprint(one.text)}"
+        for one in changes
+    )
+    return fingerprint(" ".join(sorted(parts)))
+
+
+def _latest_expiry(earlier: Proposal, repeated: Sequence[ProposedChange]) -> list[ProposedChange]:
+    """Without this, a note that is proposed every night could have expired by the time it is approved."""
+    asked = {fingerprint(one.text): one.expires_at for one in repeated}
+    return [
+        replace(one, expires_at=max(one.expires_at, later))
+        if one.expires_at and (later := asked.get(fingerprint(one.text)))
+        else one
+        for one in earlier.changes
+    ]
+
+
+def _commit(
+    connection: Connection, caller: Caller, state: ScopeState, proposal: Proposal, change: Change
+) -> None:
+    author, reason = lifecycle.approved_author(caller, proposal), f"Proposal {proposal.id}"
+    commits.commit(
+        connection, caller, state, "approve", change, reason=reason, author=author, evidence=proposal.evidence
+    )
+    if not change:
+        audit.record(connection, caller, "approve", state.scope, proposal=proposal.id)
+
+
+def _approve_elsewhere(caller: Caller, proposal: Proposal, draft: Draft, scope: Scope) -> Proposal:
+    """
+    Add the proposed text to a wider or narrower scope.
+
+    A correction that is widened also removes the old note. One that is narrowed leaves it for the others.
+    """
+    origin = proposal.scope
+    if proposal.action == "forget":
+        raise InvalidInput(
+            "A proposal to forget a note cannot be moved, as the note is in one scope. Approve it as it is, "
+            "or reject it."
+        )
+    is_widened = scope in origin.with_wider()
+    if not is_widened and origin not in scope.with_wider():
+        raise InvalidInput(
+            f"The proposal is for {origin}, and {scope} is neither wider nor narrower. Choose a scope that "
+            "contains it, or one within it."
+        )
+    caller.require("POST", scope)
+    with database.writing() as connection:
+        states = {one: scopes.lock(connection, one) for one in sorted((origin, scope), key=scopes.lock_order)}
+        proposal = lifecycle.still_pending(connection, proposal)
+        note, change = planning.add(connection, states[scope], draft)
+        _commit(connection, caller, states[scope], proposal, change)
+        old = entries.by_id(connection, states[origin], proposal.note_id) if proposal.note_id else None
+        if is_widened and old and old.text == proposal.old_text:
+            copies = entries.by_fingerprint(connection, states[origin], old.fingerprint)
+            # The quote stays with the new note alone, so that purging that note reaches it.
+            _commit(
+                connection, caller, states[origin], replace(proposal, evidence=None), Change(removed=copies)
+            )
+
+        moved = replace(
+            proposal,
+            dag_id=scope.dag_id,
+            key=scope.key,
+            action="add",
+            old_text=None,
+            note_id=note.note_id,
+        )
+        moved = replace(moved, digest=_digest(moved.changes))
+        for superseded in filter(
+            None, (proposal, proposals.by_digest(connection, states[scope], moved.digest))
+        ):
+            proposals.delete(connection, superseded)
+        proposals.add(connection, states[scope], moved)
+        # A rejection with no text is left behind, so that the next run does not propose it there again.
+        marker = replace(
+            proposal, id=new_note_id(), author=Author(), text="", old_text=None, note_id=None, evidence=None
+        )
+        proposals.add(connection, states[origin], marker)
+        lifecycle.decide(connection, caller, marker, "rejected")
+        audit.record(connection, caller, "move_proposal", origin, proposal=proposal.id, to=str(scope))
+        return lifecycle.decide(connection, caller, moved, "approved")
+
+
+def _change_of(
+    connection: Connection, state: ScopeState, proposal: Proposal, proposed: ProposedChange, text: str | None
+) -> tuple[str | None, Change]:
+    """The id of the note and the change to it, or a conflict if the note is no longer as proposed."""
+    old = entries.by_id(connection, state, proposed.note_id) if proposed.note_id else None
+    forgets = proposed.action == "forget"
+    if forgets and old is None:
+        return proposed.note_id, Change()
+    if proposed.action != "add" and (old is None or old.text != proposed.old_text) and text is None:
+        which = f"Note {proposed.note_id}" if proposal.more_changes else "The note"
+        way_out = "" if forgets or proposal.more_changes else ", or approve it with the text you want"
+        raise Conflict(f"{which} was changed or forgotten after this proposal was made. Reject it{way_out}.")
+    copies = entries.by_fingerprint(connection, state, old.fingerprint) if old else []
+    draft = None if forgets else Draft(text or proposed.text, proposed.pinned, proposed.expires_at)
+    note, change = _edit(connection, state, copies, draft)
+    return proposed.note_id if forgets else note.note_id, change
+
+
+def _edit(
+    connection: Connection, state: ScopeState, copies: Sequence[Entry], draft: Draft | None
+) -> tuple[Entry, Change]:
+    if draft is None:
+        return copies[0], Change(removed=copies)
+    return (
+        planning.correct(connection, state, copies, draft)
+        if copies
+        else planning.add(connection, state, draft)
+    )
+
+
+def _was_reworded_by_reviewer(connection: Connection, state: ScopeState, approved: Proposal) -> bool:
+    note = entries.by_id(connection, state, approved.note_id) if approved.note_id else None
+    if approved.action != "add" or approved.more_changes or note is None or note.is_expired(clock.now()):
+        return False
+    origin = revisions.get_many(connection, [note.origin_revision])[note.origin_revision]
+    # After a later correction, the original wording may be proposed again.
+    is_as_approved = approved.decided_at is not None and origin.created_at <= approved.decided_at
+    return is_as_approved and note.fingerprint != fingerprint(approved.text)

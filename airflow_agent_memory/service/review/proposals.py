@@ -1,0 +1,100 @@
+"""What a reviewer does with proposals about notes and files: list, approve and reject them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from airflow_agent_memory.core.errors import InvalidInput, NotFound
+from airflow_agent_memory.core.scope import Scope
+from airflow_agent_memory.service import agents
+from airflow_agent_memory.service.callers import Caller, Method
+from airflow_agent_memory.service.review import file_approval, lifecycle, note_changes
+from airflow_agent_memory.service.review.policy import METHODS
+from airflow_agent_memory.store import database, file_proposals, proposals, scopes
+from airflow_agent_memory.store.file_proposals import FileProposal, FileProposalDetails
+from airflow_agent_memory.store.proposals import ProposalDetails
+
+AnyProposal = ProposalDetails | FileProposalDetails
+
+_DECIDE = "approve or reject a proposal"
+
+
+@dataclass(frozen=True)
+class ProposalPage:
+    proposals: list[AnyProposal]
+    total_entries: int
+
+
+def pending_counts(caller: Caller) -> dict[Scope, int]:
+    """How many proposals about notes wait in each scope that the caller may read."""
+    caller.require_person("list proposals")
+    with database.reading() as connection:
+        counts = proposals.pending_counts(connection)
+    readable = caller.readable_scopes(counts)
+    return {scope: count for scope, count in counts.items() if scope in readable}
+
+
+def pending(caller: Caller, limit: int, offset: int = 0, dag_id: str | None = None) -> ProposalPage:
+    """Oldest first. Files belong to no DAG, and only people who may use agents see their proposals."""
+    if dag_id is not None:
+        caller.require("GET", Scope(dag_id))
+    counts = {scope: n for scope, n in pending_counts(caller).items() if dag_id in (None, scope.dag_id)}
+    with_files = dag_id is None and agents.may(caller)
+    with database.reading() as connection:
+        file_count = file_proposals.pending_count(connection) if with_files else 0
+        # The page is cut from two tables, so read every row of each that could fall on it.
+        start, end = max(offset - file_count, 0), offset + limit
+        found: list[AnyProposal] = [*file_proposals.pending(connection, end)] if file_count else []
+        found += proposals.pending(connection, {scope.dag_id for scope in counts}, end - start, start)
+    found.sort(key=lambda proposal: (proposal.created_at, proposal.id))
+    return ProposalPage(found[offset - start : end - start], sum(counts.values()) + file_count)
+
+
+def may_decide(caller: Caller, proposal: AnyProposal) -> bool:
+    if isinstance(proposal, FileProposalDetails):
+        return agents.may(caller, METHODS[proposal.action])
+    return all(caller.may(method, proposal.scope) for method in _methods(proposal))
+
+
+def approve(
+    caller: Caller, proposal_id: str, text: str | None = None, scope: Scope | None = None
+) -> AnyProposal:
+    """Make the change, with the reviewer's ``text`` if they edited it, and in ``scope`` if they moved it."""
+    proposal = _to_decide(caller, proposal_id)
+    if not isinstance(proposal, FileProposal):
+        return note_changes.approve(caller, proposal, text, scope)
+    if scope is not None:
+        raise InvalidInput("A file belongs to its agent, and has no scope. Approve it without one.")
+    return file_approval.approve(caller, proposal, text)
+
+
+def reject(caller: Caller, proposal_id: str) -> AnyProposal:
+    proposal = _to_decide(caller, proposal_id)
+    owner = agents.use(caller, proposal.agent) if isinstance(proposal, FileProposal) else proposal.scope
+    with database.writing() as connection:
+        if isinstance(owner, Scope):
+            scopes.lock(connection, owner)
+        else:
+            agents.lock(connection, owner)
+        proposal = lifecycle.still_pending(connection, proposal)
+        lifecycle.record_audit(connection, caller, "reject", proposal)
+        return lifecycle.decide(connection, caller, proposal, "rejected")
+
+
+def _to_decide(caller: Caller, proposal_id: str) -> lifecycle.AnyProposal:
+    """The proposal, if the caller has the rights to make its changes themselves."""
+    caller.require_person(_DECIDE)
+    with database.reading() as connection:
+        proposal = lifecycle.find(connection, proposal_id)
+    if proposal is None:
+        raise NotFound("There is no proposal with that id. List the proposals to see those that wait.")
+    if isinstance(proposal, FileProposal):
+        agents.require(caller, METHODS[proposal.action], _DECIDE)
+    else:
+        for method in _methods(proposal):
+            caller.require(method, proposal.scope)
+    return proposal
+
+
+def _methods(proposal: ProposalDetails) -> set[Method]:
+    return {METHODS[change.action] for change in proposal.changes}
