@@ -11,6 +11,7 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
 from pydantic import Field
 
+from airflow_agent_memory.api import answers
 from airflow_agent_memory.api.in_process import InProcessTransport
 from airflow_agent_memory.api.parameters import Body, PageDep
 from airflow_agent_memory.api.routing import CallerDep, new_router
@@ -30,7 +31,7 @@ _KEEP_ALIVE_SECONDS = 15
 _MOST_MESSAGES = 1000
 
 AgentName = Annotated[str, Path(alias="name")]
-Messages = Annotated[list[Message], Field(min_length=1)]
+Messages = Annotated[list[answers.Message], Field(min_length=1)]
 OfDag = Annotated[str | None, Query(description="The DAG whose conversations are meant.")]
 
 
@@ -97,10 +98,12 @@ def read_session(
     page: PageDep,
     dag_id: OfDag = None,
     latest: Annotated[bool, Query(description="Count the offset back from the last message.")] = False,
-) -> sessions.Transcript:
+) -> answers.Transcript:
     """Its messages, oldest first, at most 1,000 at a time."""
     limit = min(page.limit, _MOST_MESSAGES)
-    return sessions.read(caller, agent, session, limit, page.offset, dag_id, latest=latest)
+    return answers.Transcript.of(
+        sessions.read(caller, agent, session, limit, page.offset, dag_id, latest=latest)
+    )
 
 
 @router.delete(_SESSION)
@@ -139,10 +142,18 @@ async def chat(
 
 
 @router.post(_AGENT + "/turns", dependencies=[Depends(_may_speak)])
-def begin_turn(caller: CallerDep, agent: AgentName, body: NewTurn) -> recording.Begun:
+def begin_turn(caller: CallerDep, agent: AgentName, body: NewTurn) -> answers.Begun:
     """Internal: store a run's request, and get the earlier messages that fit the budget."""
-    return recording.begin(
-        caller, agent, body.session, body.key, body.messages, dag_id=body.dag_id, replay=body.replay
+    return answers.Begun.of(
+        recording.begin(
+            caller,
+            agent,
+            body.session,
+            body.key,
+            [one.to(Message) for one in body.messages],
+            dag_id=body.dag_id,
+            replay=body.replay,
+        )
     )
 
 
@@ -151,7 +162,9 @@ def save_turn(
     caller: CallerDep, agent: AgentName, turn: Annotated[str, Path(pattern="^[0-9a-f]{32}$")], body: WholeTurn
 ) -> dict[str, str]:
     """Internal: replace a turn that the caller began."""
-    recording.save(caller, agent, body.session, turn, body.status, body.messages, body.error)
+    recording.save(
+        caller, agent, body.session, turn, body.status, [one.to(Message) for one in body.messages], body.error
+    )
     return {}
 
 

@@ -5,13 +5,13 @@ from typing import Annotated
 from fastapi import Path, Query, Response
 from pydantic import Field
 
+from airflow_agent_memory.api import answers
 from airflow_agent_memory.api.parameters import MAX_NUMBER, Body, DagName, IfMatch, PageDep, ScopeDep
 from airflow_agent_memory.api.routes.documents import Saved
 from airflow_agent_memory.api.routing import CallerDep, new_router
 from airflow_agent_memory.service import preconditions
 from airflow_agent_memory.service.notes import history
-from airflow_agent_memory.service.runs import records as runs
-from airflow_agent_memory.service.runs import undo
+from airflow_agent_memory.service.runs import records, undo
 
 router = new_router("History")
 scope_router = new_router("History")
@@ -22,17 +22,17 @@ class Rollback(Body):
 
 
 @scope_router.get("/history")
-def list_revisions(caller: CallerDep, scope: ScopeDep, page: PageDep) -> history.HistoryPage:
+def list_revisions(caller: CallerDep, scope: ScopeDep, page: PageDep) -> answers.HistoryPage:
     """Revisions, newest first, each with its author and the start of its diff."""
-    return history.page(caller, scope, page.limit, page.offset)
+    return answers.HistoryPage.of(history.page(caller, scope, page.limit, page.offset))
 
 
 @scope_router.get("/history/{revision}")
 def get_revision(
     caller: CallerDep, scope: ScopeDep, revision: Annotated[int, Path(ge=0, lt=2**63)]
-) -> history.RevisionDetails:
+) -> answers.RevisionDetails:
     """One revision with its whole diff."""
-    return history.get(caller, scope, revision)
+    return answers.RevisionDetails.of(history.get(caller, scope, revision))
 
 
 @scope_router.post("/rollback")
@@ -60,8 +60,10 @@ def get_run(
     page: PageDep,
     task_id: str | None = None,
     map_index: Annotated[int | None, Query(ge=-1, le=MAX_NUMBER)] = None,
-) -> runs.RunRecord:
+) -> answers.RunRecord:
     """What each try in the run loaded, recalled, wrote and proposed."""
-    return runs.record(
-        caller, dag_name, run_id, page.limit, page.offset, task_id=task_id, map_index=map_index
+    return answers.RunRecord.of(
+        records.record(
+            caller, dag_name, run_id, page.limit, page.offset, task_id=task_id, map_index=map_index
+        )
     )

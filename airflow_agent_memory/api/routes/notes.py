@@ -8,13 +8,14 @@ from fastapi import Header, Path, Query, Response
 from pydantic import Field
 
 from airflow_agent_memory import settings
+from airflow_agent_memory.api import answers
 from airflow_agent_memory.api.parameters import HOLD, AsOfDep, Body, HoldName, IfMatch, PageDep, ScopeDep
 from airflow_agent_memory.api.routing import CallerDep, body_limit, new_router
 from airflow_agent_memory.core.notes.evidence import Evidence
 from airflow_agent_memory.service import clock, preconditions
-from airflow_agent_memory.service.notes import writing
-from airflow_agent_memory.service.notes.views import NoteDetails, Written
-from airflow_agent_memory.service.upkeep import purge as purging
+from airflow_agent_memory.service.notes import reading, writing
+from airflow_agent_memory.service.notes.planning import Written
+from airflow_agent_memory.service.upkeep import purge
 
 scope_router = new_router("Notes")
 
@@ -38,7 +39,7 @@ _limited = body_limit(settings.max_note_length, escaping=24)
 class WriteOptions(Body):
     review: bool = Field(False, description="Hold the change as a proposal.")
     inherit: bool = Field(False, description="Also look in the wider scopes: the DAG's and global memory.")
-    evidence: Evidence | None = Field(None, description="The quote that the change stands on.")
+    evidence: answers.Evidence | None = Field(None, description="The quote that the change stands on.")
     hold: HoldName | None = Field(None, description=HOLD)
 
 
@@ -60,12 +61,6 @@ class NotePatch(Body):
 
 
 @dataclass
-class Notes:
-    notes: list[NoteDetails]
-    total_entries: int
-
-
-@dataclass
 class Purged:
     id: str
     outcome: str = "purged"
@@ -74,11 +69,11 @@ class Purged:
 @scope_router.get("/notes")
 def list_notes(
     caller: CallerDep, scope: ScopeDep, page: PageDep, as_of: AsOfDep, response: Response
-) -> Notes:
+) -> answers.Notes:
     """The notes in document order, expired ones included."""
-    found = writing.page(caller, scope, page.limit, page.offset, as_of)
+    found = reading.page(caller, scope, page.limit, page.offset, as_of)
     response.headers["ETag"] = preconditions.etag(found.revision)
-    return Notes(found.notes, found.total_entries)
+    return answers.Notes.of(found)
 
 
 @scope_router.post("/notes", responses={201: {"model": Written, "description": "Added."}, **_HELD})
@@ -94,7 +89,7 @@ def remember(caller: CallerDep, scope: ScopeDep, body: NewNote, response: Respon
         expires_at=clock.parse(body.expires_at, "expires_at"),
         review=body.review,
         inherit=body.inherit,
-        evidence=body.evidence,
+        evidence=body.evidence.to(Evidence) if body.evidence else None,
         hold=body.hold,
     )
     return _with_status(response, written)
@@ -106,7 +101,7 @@ def edit_note(
     caller: CallerDep, scope: ScopeDep, note_id: NoteId, body: NotePatch, if_match: IfMatch = None
 ) -> Written:
     """Set a note's text, pin or expiry."""
-    changes = writing.Changes()
+    changes = writing.NoteFields()
     if body.text is not None:
         changes["text"] = body.text
     if body.pinned is not None:
@@ -122,15 +117,15 @@ def delete_note(
     scope: ScopeDep,
     note_id: NoteId,
     response: Response,
-    purge: Annotated[
-        bool, Query(description="Erase it from history, proposals and run records too.")
+    erase: Annotated[
+        bool, Query(alias="purge", description="Erase it from history, proposals and run records too.")
     ] = False,
     if_match: IfMatch = None,
     request_key: RequestKey = None,
 ) -> Written | Purged:
     """Forget a note."""
-    if purge:
-        purging.purge(caller, scope, note_id, if_match)
+    if erase:
+        purge.purge(caller, scope, note_id, if_match)
         return Purged(note_id)
     return _with_status(
         response, writing.forget(caller, scope, note_id, if_match=if_match, request_key=request_key)
@@ -149,7 +144,7 @@ def forget(
         review=body.review,
         inherit=body.inherit,
         request_key=request_key,
-        evidence=body.evidence,
+        evidence=body.evidence.to(Evidence) if body.evidence else None,
         hold=body.hold,
     )
     return _with_status(response, written)

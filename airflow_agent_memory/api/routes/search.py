@@ -10,7 +10,7 @@ from airflow_agent_memory.api.parameters import MAX_NUMBER, AsOfDep, Body, Scope
 from airflow_agent_memory.api.routing import CallerDep, new_router
 from airflow_agent_memory.core.options import DEFAULT_BUDGET
 from airflow_agent_memory.service import clock
-from airflow_agent_memory.service.notes.views import NoteSummary
+from airflow_agent_memory.service.notes.reading import NoteSummary
 from airflow_agent_memory.service.search import retrieval
 
 scope_router = new_router("Search")

@@ -2,7 +2,6 @@
 
 import asyncio
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
 from functools import partial
 from http import HTTPStatus
 from typing import Annotated, Any, TypeVar
@@ -13,12 +12,13 @@ from fastapi.concurrency import run_in_threadpool
 from pydantic import Field
 
 from airflow_agent_memory import settings
+from airflow_agent_memory.api import answers
 from airflow_agent_memory.api.parameters import HOLD, Body, PageDep
 from airflow_agent_memory.api.routing import CallerDep, bounds_its_body, new_router
-from airflow_agent_memory.core.search.passages import Passage
 from airflow_agent_memory.service import agents
-from airflow_agent_memory.service.workspace import briefing, files, history, review, sandbox, search, sql
-from airflow_agent_memory.service.workspace.files import FileChange, FileVersion, Terms
+from airflow_agent_memory.service.review import file_approval
+from airflow_agent_memory.service.workspace import briefing, browsing, files, history, sandbox, sql
+from airflow_agent_memory.service.workspace.files import FileChange, Terms
 from airflow_agent_memory.service.workspace.sql import Parameter
 
 router = new_router("Agents")
@@ -83,34 +83,25 @@ class Restore(Body):
     version: int = Field(ge=0, le=_MAX_ID)
 
 
-@dataclass
-class Agents:
-    agents: list[agents.AgentDetails]
-    total_entries: int
-
-
-@dataclass
-class Passages:
-    passages: list[Passage]
-
-
 @router.get("/memory/agents")
-def list_agents(caller: CallerDep, page: PageDep) -> Agents:
+def list_agents(caller: CallerDep, page: PageDep) -> answers.Agents:
     """Every agent, by name."""
     found = agents.list_all(caller)
-    return Agents([*found[page.window]], len(found))
+    return answers.Agents(
+        agents=[answers.AgentDetails.of(one) for one in found[page.window]], total_entries=len(found)
+    )
 
 
 @router.get(_AGENT)
-def get_agent(caller: CallerDep, name: str) -> agents.AgentDetails:
+def get_agent(caller: CallerDep, name: str) -> answers.AgentDetails:
     """The DAGs that it admits, and the bytes that it uses."""
-    return agents.use(caller, name)
+    return answers.AgentDetails.of(agents.use(caller, name))
 
 
 @router.put(_AGENT)
-def put_agent(caller: CallerDep, name: str, body: Admission) -> agents.AgentDetails:
+def put_agent(caller: CallerDep, name: str, body: Admission) -> answers.AgentDetails:
     """Create the agent, or set the DAGs that it admits."""
-    return agents.put(caller, name, body.admitted_dags)
+    return answers.AgentDetails.of(agents.put(caller, name, body.admitted_dags))
 
 
 @router.delete(_AGENT)
@@ -123,9 +114,9 @@ def delete_agent(caller: CallerDep, name: str) -> dict[str, str]:
 @router.get(_AGENT + "/files")
 def list_files(
     caller: CallerDep, name: str, page: PageDep, prefix: str = "", hold: Hold = None
-) -> files.FilePage:
+) -> answers.FilePage:
     """The files whose paths start with `prefix`, each with its origin."""
-    return files.page(caller, name, prefix, page.limit, page.offset, hold)
+    return answers.FilePage.of(files.page(caller, name, prefix, page.limit, page.offset, hold))
 
 
 @router.get(_FILE, response_class=Response, responses={200: _RAW})
@@ -184,11 +175,12 @@ async def run_sql(
 
 
 @router.post(_AGENT + "/search")
-async def search_files(caller: CallerDep, name: str, body: Search) -> Passages:
+async def search_files(caller: CallerDep, name: str, body: Search) -> answers.Passages:
     """Passages of the files, best first."""
-    return Passages(
-        await asyncio.wrap_future(_SEARCH_THREADS.submit(search.search, caller, name, body.q, body.limit))
+    found = await asyncio.wrap_future(
+        _SEARCH_THREADS.submit(browsing.search, caller, name, body.q, body.limit)
     )
+    return answers.Passages(passages=[answers.Passage.of(one) for one in found])
 
 
 @router.post(_AGENT + "/load")
@@ -200,15 +192,17 @@ def load_briefing(caller: CallerDep, name: str, body: Load) -> briefing.Briefing
 @router.get(_AGENT + "/history")
 def list_versions(
     caller: CallerDep, name: str, page: PageDep, path: str | None = None
-) -> history.VersionPage:
+) -> answers.VersionPage:
     """The kept versions of one file or of all, newest first."""
-    return history.page(caller, name, path, page.limit, page.offset)
+    return answers.VersionPage.of(history.page(caller, name, path, page.limit, page.offset))
 
 
 @router.post(_AGENT + "/restore")
-def restore_version(caller: CallerDep, name: str, body: Restore, if_match: IfMatch = None) -> FileVersion:
+def restore_version(
+    caller: CallerDep, name: str, body: Restore, if_match: IfMatch = None
+) -> answers.FileVersion:
     """Make a file what it was at a version. That is a new version."""
-    return history.restore(caller, name, body.version, if_match)
+    return answers.FileVersion.of(history.restore(caller, name, body.version, if_match))
 
 
 @router.get(_AGENT + "/proposals/{id}", response_class=Response, responses={200: _RAW})
@@ -216,7 +210,7 @@ def get_proposed_file(
     caller: CallerDep, name: str, proposal_id: Annotated[str, Path(alias="id")]
 ) -> Response:
     """The whole file that a pending proposal would write."""
-    return _download(*review.proposed_file(caller, name, proposal_id))
+    return _download(*file_approval.proposed_file(caller, name, proposal_id))
 
 
 def _answer(change: Answer, response: Response) -> Answer:

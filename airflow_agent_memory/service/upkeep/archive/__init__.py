@@ -5,43 +5,54 @@ from __future__ import annotations
 import json
 import re
 from collections import Counter
-from collections.abc import Iterator
-from functools import cache
+from collections.abc import Callable, Iterator
 from typing import Any
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import ValidationError
 
 from airflow_agent_memory.core.errors import AgentMemoryError, InvalidInput
 from airflow_agent_memory.core.scope import GLOBAL
 from airflow_agent_memory.service import audit
 from airflow_agent_memory.service.callers import Trusted
 from airflow_agent_memory.service.upkeep.archive import conversations, notes, workspace
-from airflow_agent_memory.service.upkeep.archive.records import Exporting, Importing, Record
+from airflow_agent_memory.service.upkeep.archive.context import Exporting, Importing
+from airflow_agent_memory.service.upkeep.archive.format import (
+    NAME,
+    VERSION,
+    AgentRecord,
+    ConversationRecord,
+    Record,
+    ScopeRecord,
+    TaskTryRecord,
+)
 from airflow_agent_memory.store import database
 
-FORMAT = "airflow-agent-memory"
-VERSION = 1
-
 _SECTIONS = (notes, workspace, conversations)
-_RECORDS: dict[str, type[Record]] = {kind.type: kind for section in _SECTIONS for kind in section.RECORDS}
+_RESTORE: dict[type[Record], Callable[[Any, Importing], None]] = {
+    ScopeRecord: notes.restore_scope,
+    TaskTryRecord: notes.restore_try,
+    AgentRecord: workspace.restore_agent,
+    ConversationRecord: conversations.restore_conversation,
+}
+_RECORDS = {kind.type: kind for kind in _RESTORE}
 _END = {"type": "end"}
-_SIGN = re.compile(rf'"format":\s*"{FORMAT}"|^{{"type": "(?:{"|".join(_RECORDS)})"', re.MULTILINE)
+_SIGNATURE = re.compile(rf'"format":\s*"{NAME}"|^{{"type": "(?:{"|".join(_RECORDS)})"', re.MULTILINE)
 
 
 def export(counts: Counter[str], with_forgotten: bool = False) -> Iterator[str]:
-    """The lines of an export. ``counts`` is filled with what they hold."""
-    yield _line({"format": FORMAT, "version": VERSION})
+    """The lines of an export. ``counts`` is updated with the number of records of each kind."""
+    yield _line({"format": NAME, "version": VERSION})
     with database.reading() as connection:
         exporting = Exporting(connection, counts, with_forgotten)
         for section in _SECTIONS:
             for record in section.export(exporting):
-                yield _line({"type": record.type, **_adapter(record.type).dump_python(record, mode="json")})
+                yield _line({"type": record.type, **record.model_dump(mode="json")})
     yield _line(_END)
 
 
 def is_export(text: str) -> bool:
-    """Also one that was wrapped or lost its header: read as Markdown, all of it would become notes."""
-    return bool(_SIGN.search(text[:1000]))
+    """True also for an export that was wrapped or lost its header, so that it is not imported as Markdown."""
+    return bool(_SIGNATURE.search(text[:1000]))
 
 
 def restore(caller: Trusted, text: str) -> Counter[str]:
@@ -62,16 +73,11 @@ def restore(caller: Trusted, text: str) -> Counter[str]:
         for number, line in lines[1:-1]:
             record = _record(number, line)
             try:
-                record.restore(importing)
+                _RESTORE[type(record)](record, importing)
             except AgentMemoryError as error:
                 raise type(error)(f"Nothing was imported. In the record on line {number}: {error}") from None
         audit.record(connection, caller, "import", GLOBAL, **importing.counts)
     return importing.counts
-
-
-@cache
-def _adapter(kind: str) -> TypeAdapter[Record]:
-    return TypeAdapter(_RECORDS[kind])
 
 
 def _line(value: dict[str, Any]) -> str:
@@ -94,7 +100,7 @@ def _record(number: int, line: str) -> Record:
     if kind not in _RECORDS:
         raise _damaged(number, "its type is unknown")
     try:
-        return _adapter(kind).validate_python(value)
+        return _RECORDS[kind].model_validate(value)
     except ValidationError as error:
         problem = error.errors()[0]
         raise _damaged(number, f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}") from None

@@ -1,78 +1,55 @@
-"""Conversations in an export."""
+"""Export and import of conversations."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Annotated, ClassVar
-
-from pydantic import AwareDatetime, Field
 
 from airflow_agent_memory.core.author import Author
 from airflow_agent_memory.core.conversations.cleaning import clean_turn
-from airflow_agent_memory.core.conversations.transcript import Message, Status, check_session
+from airflow_agent_memory.core.conversations.transcript import Message, check_session
 from airflow_agent_memory.core.errors import InvalidInput
 from airflow_agent_memory.core.scope import Scope
 from airflow_agent_memory.core.text import check_text
 from airflow_agent_memory.service import screening
 from airflow_agent_memory.service.conversations.recording import clean_error, mask
-from airflow_agent_memory.service.upkeep.archive.records import Exporting, Importing, Record
+from airflow_agent_memory.service.upkeep.archive.context import Exporting, Importing
+from airflow_agent_memory.service.upkeep.archive.format import (
+    ConversationRecord,
+    ExportedTurn,
+    Record,
+)
 from airflow_agent_memory.store import agents, conversations, turns
 from airflow_agent_memory.store.conversations import Owner
 from airflow_agent_memory.store.turns import Turn
 
 
-@dataclass
-class ExportedTurn:
-    key: Annotated[str, Field(pattern="^[0-9a-f]{32}$")]
-    dag_id: str | None
-    status: Status
-    error: str | None
-    author: Author
-    updated_at: AwareDatetime
-    messages: Annotated[list[Message], Field(min_length=1)]
-
-    def turn(self) -> Turn:
-        error = clean_error(self.error)
-        return Turn(self.key, Scope(self.dag_id).dag_id, self.status, error, self.author, self.updated_at)
-
-
-@dataclass
-class ConversationRecord(Record):
-    type: ClassVar[str] = "conversation"
-
-    agent: str
-    name: str
-    dag_id: str | None
-    user_id: str | None
-    team: str | None
-    turns: Annotated[list[ExportedTurn], Field(min_length=1)]
-
-    def restore(self, into: Importing) -> None:
-        self._check()
-        agent = agents.get(into.connection, self.agent)
-        if agent is None or agents.lock(into.connection, agent.id) is None:
-            raise InvalidInput("A conversation names an agent that the export lacks. Export it again.")
-        owner = Owner(self.dag_id, self.user_id, self.turns[-1].author.user)
-        at = max(one.updated_at for one in self.turns)
-        target = conversations.touch(
-            into.connection, agent.id, owner, self.name, at, self.team, imported=True
-        )
-        present = {turn.key for turn in turns.of_conversation(into.connection, target).values()}
-        for one in self.turns:
-            if one.key not in present:
-                turns.save(into.connection, target, None, one.turn(), clean_turn(one.messages, mask))
-                into.counts["turns"] += 1
-
-    def _check(self) -> None:
-        check_session(self.name)
-        screening.screen(self.name, "A session's name")
-        check_text(f"{self.agent} {self.user_id} {self.team}", "A conversation")
-        if (Scope(self.dag_id).dag_id is None) == (self.user_id is None):
-            raise InvalidInput("A conversation must belong to one DAG or one person. Export it again.")
+def restore_conversation(record: ConversationRecord, into: Importing) -> None:
+    _check(record)
+    agent = agents.get(into.connection, record.agent)
+    if agent is None or agents.lock(into.connection, agent.id) is None:
+        raise InvalidInput("A conversation names an agent that the export lacks. Export it again.")
+    owner = Owner(record.dag_id, record.user_id, record.turns[-1].author.user)
+    at = max(one.updated_at for one in record.turns)
+    target = conversations.touch(
+        into.connection, agent.id, owner, record.name, at, record.team, imported=True
+    )
+    present = {turn.key for turn in turns.of_conversation(into.connection, target).values()}
+    for one in record.turns:
+        if one.key not in present:
+            author, messages = one.author.to(Author), [message.to(Message) for message in one.messages]
+            turn = Turn(
+                one.key, Scope(one.dag_id).dag_id, one.status, clean_error(one.error), author, one.updated_at
+            )
+            turns.save(into.connection, target, None, turn, clean_turn(messages, mask))
+            into.counts["turns"] += 1
 
 
-RECORDS: tuple[type[Record], ...] = (ConversationRecord,)
+def _check(record: ConversationRecord) -> None:
+    check_session(record.name)
+    screening.screen(record.name, "A session's name")
+    check_text(f"{record.agent} {record.user_id} {record.team}", "A conversation")
+    if (Scope(record.dag_id).dag_id is None) == (record.user_id is None):
+        raise InvalidInput("A conversation must belong to one DAG or one person. Export it again.")
 
 
 def export(out: Exporting) -> Iterator[Record]:
@@ -80,6 +57,15 @@ def export(out: Exporting) -> Iterator[Record]:
         for one in conversations.of_agent(out.connection, agent.id):
             stored = turns.of_conversation(out.connection, one.id)
             said = zip(stored.values(), turns.messages_of(out.connection, list(stored)), strict=True)
-            if exported := [ExportedTurn(**vars(turn), messages=found) for turn, found in said if found]:
+            if exported := [
+                ExportedTurn.of(vars(turn) | {"messages": found}) for turn, found in said if found
+            ]:
                 out.counts["turns"] += len(exported)
-                yield ConversationRecord(agent.name, one.name, one.dag_id, one.user_id, one.team, exported)
+                yield ConversationRecord(
+                    agent=agent.name,
+                    name=one.name,
+                    dag_id=one.dag_id,
+                    user_id=one.user_id,
+                    team=one.team,
+                    turns=exported,
+                )

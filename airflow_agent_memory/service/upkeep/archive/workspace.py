@@ -1,14 +1,11 @@
-"""Agents in an export, with their files, history, proposals and what runs read."""
+"""Export and import of agents, with their files, history, proposals and the reads of runs."""
 
 from __future__ import annotations
 
 import json
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from typing import ClassVar
-
-from pydantic import AwareDatetime, ConfigDict, NonNegativeInt, with_config
+from dataclasses import replace
 
 from airflow_agent_memory.core.author import Author
 from airflow_agent_memory.core.errors import InvalidInput
@@ -16,9 +13,19 @@ from airflow_agent_memory.core.notes.note import NOTE_ID_PATTERN
 from airflow_agent_memory.core.scope import check_dag_id
 from airflow_agent_memory.core.workspace.paths import check_agent_name, check_path
 from airflow_agent_memory.service import screening
-from airflow_agent_memory.service.upkeep.archive.records import Exporting, Importing, Record
+from airflow_agent_memory.service.upkeep.archive.context import Exporting, Importing
+from airflow_agent_memory.service.upkeep.archive.format import (
+    AgentRecord,
+    ExportedAuthor,
+    ExportedFileProposal,
+    ExportedFileRead,
+    ExportedFileVersion,
+    PatchedVersion,
+    ProposalWithPayload,
+    Record,
+)
 from airflow_agent_memory.service.workspace import contents
-from airflow_agent_memory.service.workspace.contents import Content
+from airflow_agent_memory.service.workspace.contents import FileContent
 from airflow_agent_memory.store import agents, file_proposals, file_records, files, tries
 from airflow_agent_memory.store.agents import Agent
 from airflow_agent_memory.store.database import Connection
@@ -30,116 +37,98 @@ _PATCH_BYTES = 16 * 1024
 _NOT_KEPT = -1
 
 
-@dataclass
-class Version:
-    version: FileVersion
-    #: By offset, the bytes that differ from the path's version before, so that a database's history is small.
-    patches: dict[NonNegativeInt, bytes]
+def restore_agent(record: AgentRecord, into: Importing) -> None:
+    check_agent_name(record.name)
+    screening.screen(record.name, "An agent's name")
+    for dag_id in record.admitted_dags or ():
+        check_dag_id(dag_id)
+    is_new = agents.get(into.connection, record.name) is None
+    agent, _ = agents.add_if_absent(into.connection, record.name, record.author.to(Author), record.created_at)
+    if is_new:
+        agents.admit(into.connection, agent, record.admitted_dags)
+        _restore_history(record, into, agent)
+        into.counts["agents"] += 1
+    else:
+        _add_missing_files(record, into, agent)
+        into.counts["agents_merged_without_history"] += 1
+    into.counts["files"] += _reloaded(into.connection, agent).file_count - agent.file_count
+    for proposed in record.proposals:
+        _restore_proposal(into, agent, proposed)
 
 
-@dataclass
-class Proposed:
-    proposal: FileProposal
-    payload: bytes
+def _contents(record: AgentRecord) -> Iterator[tuple[FileVersion, FileContent]]:
+    latest: dict[str, bytes] = {}
+    for exported in record.versions:
+        version = exported.version.to(FileVersion)
+        data = bytearray(latest.get(version.path, b""))
+        for offset, patch in sorted(exported.patches.items()):
+            data[offset : offset + len(patch)] = patch
+        latest[version.path] = bytes(data[: version.size])
+        content = contents.check(version.path, latest[version.path] if version.digest else None)
+        if (content.digest, len(content.data)) != (version.digest, version.size):
+            raise InvalidInput(f"The content of {version.path} is damaged. Export it again.")
+        screening.screen(version.reason or "", f"A version of {version.path}")
+        yield replace(version, is_text=content.is_text, summary=content.summary), content
 
 
-@with_config(ConfigDict(ser_json_bytes="base64", val_json_bytes="base64"))
-@dataclass
-class AgentRecord(Record):
-    type: ClassVar[str] = "agent"
-
-    name: str
-    admitted_dags: list[str] | None
-    created_at: AwareDatetime
-    author: Author
-    #: Oldest first.
-    versions: list[Version]
-    proposals: list[Proposed]
-    #: Each with the id of its try.
-    reads: list[tuple[str, FileRead]]
-
-    def restore(self, into: Importing) -> None:
-        check_agent_name(self.name)
-        screening.screen(self.name, "An agent's name")
-        for dag_id in self.admitted_dags or ():
-            check_dag_id(dag_id)
-        is_new = agents.get(into.connection, self.name) is None
-        agent, _ = agents.add_if_absent(into.connection, self.name, self.author, self.created_at)
-        if is_new:
-            agents.admit(into.connection, agent, self.admitted_dags)
-            self._restore_history(into, agent)
-            into.counts["agents"] += 1
-        else:
-            self._add_missing_files(into, agent)
-            into.counts["agents_merged_without_history"] += 1
-        into.counts["files"] += _reloaded(into.connection, agent).file_count - agent.file_count
-        for proposed in self.proposals:
-            _restore_proposal(into, agent, proposed)
-
-    def _contents(self) -> Iterator[tuple[FileVersion, Content]]:
-        latest: dict[str, bytes] = {}
-        for exported in self.versions:
-            version = exported.version
-            data = bytearray(latest.get(version.path, b""))
-            for offset, patch in sorted(exported.patches.items()):
-                data[offset : offset + len(patch)] = patch
-            latest[version.path] = bytes(data[: version.size])
-            content = contents.check(version.path, latest[version.path] if version.digest else None)
-            if (content.digest, len(content.data)) != (version.digest, version.size):
-                raise InvalidInput(f"The content of {version.path} is damaged. Export it again.")
-            screening.screen(version.reason or "", f"A version of {version.path}")
-            yield replace(version, is_text=content.is_text, summary=content.summary), content
-
-    def _restore_history(self, into: Importing, agent: Agent) -> None:
-        connection, ids = into.connection, {}
-        for version, content in self._contents():
-            if content.digest:
-                old = files.current(connection, agent, content.path)
-                contents.require_room(connection, _reloaded(connection, agent), content, old)
-            imported = replace(version, previous=_NOT_KEPT if version.previous else 0)
-            ids[version.id] = contents.add_version(connection, agent, imported, content.data).id
-        for ti_id, read in self.reads:
-            check_path(read.path)
-            if tries.get_with_proof(connection, ti_id):
-                file_records.add_reads(
-                    connection, agent, ti_id, [replace(read, version=ids.get(read.version, 0))]
-                )
-
-    def _add_missing_files(self, into: Importing, agent: Agent) -> None:
-        """Two histories cannot become one, and a file that is here already stays as it is."""
-        for path, content in {content.path: content for _, content in self._contents()}.items():
-            if not files.current(into.connection, agent, path):
-                contents.commit(into.connection, into.caller, agent, content, "import")
+def _restore_history(record: AgentRecord, into: Importing, agent: Agent) -> None:
+    connection, ids = into.connection, {}
+    for version, content in _contents(record):
+        if content.digest:
+            old = files.current(connection, agent, content.path)
+            contents.require_room(connection, _reloaded(connection, agent), content, old)
+        imported = replace(version, previous=_NOT_KEPT if version.previous else 0)
+        ids[version.id] = contents.add_version(connection, agent, imported, content.data).id
+    for ti_id, read in record.reads:
+        check_path(read.path)
+        if tries.get_with_proof(connection, ti_id):
+            file_records.add_reads(
+                connection, agent, ti_id, [replace(read.to(FileRead), version=ids.get(read.version, 0))]
+            )
 
 
-RECORDS: tuple[type[Record], ...] = (AgentRecord,)
+def _add_missing_files(record: AgentRecord, into: Importing, agent: Agent) -> None:
+    """Histories cannot be merged, so existing files stay as they are."""
+    for path, content in {content.path: content for _, content in _contents(record)}.items():
+        if not files.current(into.connection, agent, path):
+            contents.commit(into.connection, into.caller, agent, content, "import")
 
 
 def export(out: Exporting) -> Iterator[Record]:
     connection = out.connection
     for agent in agents.all_agents(connection):
         proposals = [
-            Proposed(proposal, file_proposals.payload(connection, agent, proposal))
+            ProposalWithPayload(
+                proposal=ExportedFileProposal.of(proposal),
+                payload=file_proposals.payload(connection, agent, proposal),
+            )
             for proposal in file_proposals.of_agent(connection, agent)
         ]
         out.counts.update(agents=1, files=agent.file_count, proposals=len(proposals))
-        versions, reads = list(_versions(connection, agent)), file_records.reads_of_agent(connection, agent)
+        reads = file_records.reads_of_agent(connection, agent)
         yield AgentRecord(
-            agent.name, agent.admitted_dags, agent.created_at, agent.author, versions, proposals, reads
+            name=agent.name,
+            admitted_dags=agent.admitted_dags,
+            created_at=agent.created_at,
+            author=ExportedAuthor.of(agent.author),
+            versions=list(_versions(connection, agent)),
+            proposals=proposals,
+            reads=[(ti_id, ExportedFileRead.of(read)) for ti_id, read in reads],
         )
 
 
-def _versions(connection: Connection, agent: Agent) -> Iterator[Version]:
+def _versions(connection: Connection, agent: Agent) -> Iterator[PatchedVersion]:
     latest: dict[str, bytes] = {}
     for version in reversed(files.history(connection, agent)):
         old, new = latest.get(version.path, b""), contents.of_version(connection, agent, version).data
         spans = (slice(offset, offset + _PATCH_BYTES) for offset in range(0, len(new), _PATCH_BYTES))
-        yield Version(version, {span.start: new[span] for span in spans if new[span] != old[span]})
+        patches = {span.start: new[span] for span in spans if new[span] != old[span]}
+        yield PatchedVersion(version=ExportedFileVersion.of(version), patches=patches)
         latest[version.path] = new
 
 
-def _restore_proposal(into: Importing, agent: Agent, proposed: Proposed) -> None:
-    proposal = proposed.proposal
+def _restore_proposal(into: Importing, agent: Agent, proposed: ProposalWithPayload) -> None:
+    proposal = proposed.proposal.to(FileProposal)
     if not re.fullmatch(NOTE_ID_PATTERN, proposal.id):
         raise InvalidInput("A proposal's id is damaged. Export it again.")
     contents.check(proposal.path, proposed.payload if proposal.action == "write" else None)

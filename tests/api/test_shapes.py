@@ -1,0 +1,61 @@
+"""Renaming an internal field must never change an API answer or the export."""
+
+from dataclasses import dataclass
+from typing import get_args, get_type_hints
+
+import pytest
+from fastapi.routing import APIRoute
+from pydantic import ValidationError
+
+from airflow_agent_memory.service.shapes import Shape
+
+INTERNAL = ("airflow_agent_memory.store", "airflow_agent_memory.core")
+
+
+def reachable(annotation):
+    for argument in get_args(annotation):
+        yield from reachable(argument)
+    if isinstance(annotation, type) and annotation.__module__.startswith("airflow_agent_memory"):
+        yield from annotation.__mro__
+        if issubclass(annotation, Shape):
+            hints = [field.annotation for field in annotation.model_fields.values()]
+        else:
+            hints = get_type_hints(annotation).values()
+        for hint in hints:
+            yield from reachable(hint)
+
+
+def test_no_answer_contains_a_store_or_core_type():
+    from airflow_agent_memory.api.answers import ToolCall
+    from airflow_agent_memory.api.app import create_app
+
+    routes = [route for route in create_app().routes if isinstance(route, APIRoute)]
+    models = [route.response_model for route in routes]
+    models += [response.get("model") for route in routes for response in route.responses.values()]
+    found = {kind for model in models for kind in reachable(model)}
+    assert ToolCall in found
+    assert [kind for kind in found if kind.__module__.startswith(INTERNAL)] == []
+
+
+def test_export_records_contain_only_types_of_the_format():
+    from airflow_agent_memory.service.upkeep.archive import format
+
+    found = set(reachable(format.Record)) - set(Shape.__mro__)
+    assert format.ExportedToolCall in found
+    assert {kind.__module__ for kind in found} == {format.__name__}
+
+
+class Promised(Shape):
+    repeats: int = 0
+
+
+@dataclass
+class Renamed:
+    times: int = 0
+
+
+def test_a_renamed_field_fails_in_both_directions_despite_defaults():
+    with pytest.raises(ValidationError, match="repeats"):
+        Promised.of(Renamed(3))
+    with pytest.raises(ValidationError, match="repeats"):
+        Promised(repeats=3).to(Renamed)
