@@ -1,4 +1,4 @@
-"""What Airflow's providers manager learns about this package."""
+"""The provider metadata that Airflow's providers manager reads."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""What templates reach as ``macros.agent_memory``."""
+"""Template macros, available as ``macros.agent_memory``."""
 
 from __future__ import annotations
 

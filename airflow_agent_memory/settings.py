@@ -17,7 +17,7 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Setting(Generic[T]):
-    """Call it for the current value."""
+    """One configuration option. Calling it returns the current value."""
 
     name: str
     type: str

@@ -15,7 +15,7 @@ from pydantic_ai.messages import ModelMessage, ModelRequest, TextContent, UserPr
 from airflow_agent_memory.agent import workspace_tools
 from airflow_agent_memory.agent.run import MemoryRun
 from airflow_agent_memory.core.options import MemoryOptions
-from airflow_agent_memory.core.scope import GLOBAL, Scope
+from airflow_agent_memory.core.scope import Scope
 from airflow_agent_memory.core.search.tokens import terms
 from airflow_agent_memory.hooks.results import LoadedMemory
 from airflow_agent_memory.hooks.task import RunningTask
@@ -67,7 +67,7 @@ def guidance(options: MemoryOptions, scope: Scope) -> str:
         return _READING
     if options.read_only:
         return f"{_READING} {_RECALL}\n{_READ_ONLY}"
-    parts = [f"{_READING} {_RECALL}", _WRITING, _NO_DAG if scope == GLOBAL else _PREFER_DAG]
+    parts = [f"{_READING} {_RECALL}", _WRITING, _NO_DAG if scope.kind == "global" else _PREFER_DAG]
     if options.write == "review":
         parts.append(_REVIEW)
     return "\n".join(parts)
@@ -103,7 +103,7 @@ def _load_or_replay(
     asked: str,
     load: Callable[[int | None], Loaded],
 ) -> Loaded:
-    """Call ``load``, with an earlier load's id if this run continues one that had the same ``asked``."""
+    """Call ``load``, with an earlier load's id if this run continues one with the same options."""
     earlier = None if task is None else _earlier_load(ctx, task, state_key, asked)
     loaded = load(earlier)
     if task is not None and loaded.id != earlier:

@@ -36,8 +36,8 @@ from pydantic_ai.messages import (
 from airflow_agent_memory.agent.run import MemoryRun, is_outage
 from airflow_agent_memory.core.conversations.transcript import Message, Status, ToolCall
 from airflow_agent_memory.core.errors import AgentMemoryError
+from airflow_agent_memory.hooks.conversations import OpenTurn
 from airflow_agent_memory.hooks.task import RunningTask
-from airflow_agent_memory.hooks.turns import OpenTurn
 
 log = logging.getLogger(__name__)
 

@@ -11,7 +11,7 @@ from pydantic_ai import RunContext
 from airflow_agent_memory.agent.run import MemoryRun
 from airflow_agent_memory.agent.toolset import current_run
 from airflow_agent_memory.core.workspace.paths import IDENTITY_FILES
-from airflow_agent_memory.hooks.workspace_results import FileChange
+from airflow_agent_memory.hooks.results import FileChange
 
 #: Most characters in one answer, so that no file or query can fill the model's context.
 _MAX_RESULT_LENGTH = 20_000

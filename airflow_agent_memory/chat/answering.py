@@ -117,7 +117,7 @@ def _masked(error: BaseException) -> str:
 
 
 def _event(streamed: AgentStreamEvent) -> Event | None:
-    """Convert a pydantic-ai event. Tool calls and results are masked and cut as they are for storage."""
+    """Convert a pydantic-ai event. Tool calls and results are masked and cut as for storage."""
     match streamed:
         case (
             PartStartEvent(part=TextPart(content=text))

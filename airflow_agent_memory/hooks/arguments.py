@@ -28,7 +28,7 @@ def checked_name(name: object, what: str) -> str:
 
 
 def as_query(query: object) -> str:
-    """Queries are prompts and logs, so what a note may not hold is taken out of them, not refused."""
+    """A query is often a prompt or a log, so its secrets and NULs are removed, not refused."""
     from airflow_agent_memory.hooks.masker import mask
 
     text = mask(str(query).replace("\0", " ").encode(errors="replace").decode()).strip()

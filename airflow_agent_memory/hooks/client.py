@@ -34,7 +34,7 @@ log = logging.getLogger(__name__)
 Auth = httpx.Auth | Callable[[httpx.Request], httpx.Request]
 
 _BASE_PATH = "/api/v1/settings/agent/memory"
-_TRY_AGAIN = (429, 502, 503, 504)
+_RETRY_STATUSES = (429, 502, 503, 504)
 _LONGEST_PAUSE = 5.0
 
 
@@ -67,7 +67,7 @@ class MemoryClient:
 
     @classmethod
     def in_process(cls, transport: httpx.BaseTransport, *, auth: Auth | None = None) -> MemoryClient:
-        """A client whose calls the transport answers itself, with no server."""
+        """A client that sends its requests to ``transport`` and not over the network."""
         return cls("http://in-process.invalid", auth=auth, transport=transport)
 
     def call(self, method: str, *path: str, **arguments: Any) -> dict[str, Any]:
@@ -91,17 +91,17 @@ class MemoryClient:
         :param path: The segments under the API's base path, unquoted.
         :param params: The query. Entries that are None are left out.
         :param body: Raw bytes, or JSON whose None entries are left out.
-        :raises AgentMemoryError: The server's refusal, or why it could not be reached.
+        :raises AgentMemoryError: The server's error, or why it could not be reached.
         """
         sent = dict(headers or {})
         if method != "GET":
             sent["Idempotency-Key"] = uuid.uuid4().hex
         if isinstance(body, Mapping):
             sent["Content-Type"] = "application/json"
-            body = json.dumps(_present(body)).encode()
+            body = json.dumps(_without_none(body)).encode()
         url = "/".join((self._url + _BASE_PATH, *map(_quote_segment, path)))
         request = self._http.build_request(
-            method, url, params=_present(params or {}), content=body, headers=sent
+            method, url, params=_without_none(params or {}), content=body, headers=sent
         )
         deadline, pause = time.monotonic() + settings.retry_seconds(), 0.1
         while True:
@@ -147,7 +147,7 @@ class MemoryClient:
         answer, status = _json_object(response) or {}, response.status_code
         if isinstance(answer.get("code"), str) and isinstance(answer.get("message"), str):
             return error_from_code(answer["code"], answer["message"])
-        if status in _TRY_AGAIN:
+        if status in _RETRY_STATUSES:
             return self._cannot_reach(f"HTTP {status}")
         if status in (401, 403):
             return NotAuthenticated(
@@ -180,11 +180,11 @@ def base_url(url: str, source: str) -> str:
 
 
 def _quote_segment(name: str) -> str:
-    # "." and ".." are legal DAG ids, which a URL would otherwise take for steps along its path.
+    # "." and ".." are legal DAG ids, but unescaped they are relative path segments.
     return name.replace(".", "%2E") if name in (".", "..") else quote(name, safe="")
 
 
-def _present(values: Mapping[str, Any]) -> dict[str, Any]:
+def _without_none(values: Mapping[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in values.items() if value is not None}
 
 

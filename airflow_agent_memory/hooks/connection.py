@@ -31,7 +31,7 @@ def client_for(connection: Connection) -> MemoryClient:
 
 
 class _UserAuth(httpx.Auth):
-    """Sends the connection's token, or one that it gets with the login, and gets anew when it expires."""
+    """Sends the connection's token, or logs in to get one, and logs in again when it expires."""
 
     requires_response_body = True
 

@@ -1,46 +1,26 @@
-"""The hook's calls on an agent's conversations."""
+"""The hook's conversation calls. Every task imports this, so the secret check is imported on use."""
 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from datetime import datetime
+from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
-from airflow_agent_memory.core.conversations.transcript import Message, ToolCall, check_session
+from airflow_agent_memory.core.conversations.transcript import Message, Status, check_session
 from airflow_agent_memory.core.errors import NotFound
-from airflow_agent_memory.hooks.arguments import as_query, checked_name
+from airflow_agent_memory.hooks.arguments import as_query, checked, checked_name
+from airflow_agent_memory.hooks.results import Session, SessionMatch, from_json
 
 if TYPE_CHECKING:
     from airflow_agent_memory.hooks.client import MemoryClient
 
-_EVERY_SESSION = 100_000
-
-
-@dataclass(frozen=True, slots=True)
-class Session:
-    """A conversation. ``dag_id`` is None for a person's own chat."""
-
-    name: str
-    dag_id: str | None
-    updated_at: datetime
-    message_count: int
-
-
-@dataclass(frozen=True, slots=True)
-class SessionMatch:
-    """A turn that a search found."""
-
-    session: str
-    dag_id: str | None
-    created_at: datetime
-    excerpt: str
+_MAX_SESSIONS = 100_000
 
 
 class ConversationCalls(ABC):
-    """A task reaches its own DAG's conversations. With a connection, ``dag_id`` says whose are meant."""
+    """A task reaches its own DAG's conversations. With a connection, ``dag_id`` selects the DAG."""
 
     @abstractmethod
     def get_conn(self) -> MemoryClient: ...
@@ -50,33 +30,25 @@ class ConversationCalls(ABC):
 
     def session_list(self, *, dag_id: str | None = None) -> list[Session]:
         """The agent's conversations, the latest first."""
-        params = {"dag_id": dag_id, "limit": _EVERY_SESSION}
-        return [
-            Session(
-                one["name"], one["dag_id"], datetime.fromisoformat(one["updated_at"]), one["message_count"]
-            )
-            for one in self.get_conn().call("GET", *self._route("sessions"), params=params)["sessions"]
-        ]
+        params = {"dag_id": dag_id, "limit": _MAX_SESSIONS}
+        answer = self.get_conn().call("GET", *self._route("sessions"), params=params)
+        return from_json(list[Session], answer["sessions"])
 
     def session_read(self, session: str, limit: int = 100, *, dag_id: str | None = None) -> list[Message]:
         """A conversation's latest messages, at most 1,000, oldest first."""
         params = {"dag_id": dag_id, "limit": limit, "latest": True}
         answer = self.get_conn().call("GET", *self._session_route(session), params=params)
-        return [message_from_json(message) for message in answer["messages"]]
+        return from_json(list[Message], answer["messages"])
 
     def session_search(self, query: str, limit: int = 10, *, dag_id: str | None = None) -> list[SessionMatch]:
         """The past turns that match, best first."""
         body = {"q": as_query(query), "limit": limit, "dag_id": dag_id}
-        return [
-            SessionMatch(
-                one["session"], one["dag_id"], datetime.fromisoformat(one["created_at"]), one["excerpt"]
-            )
-            for one in self.get_conn().call("POST", *self._route("sessions", "search"), body=body)["matches"]
-        ]
+        answer = self.get_conn().call("POST", *self._route("sessions", "search"), body=body)
+        return from_json(list[SessionMatch], answer["matches"])
 
     def session_delete(self, session: str, *, dag_id: str | None = None) -> None:
         """Erase a conversation for good. It is no error if there is none."""
-        with suppress(NotFound):  # The call may be a repeat of one whose answer was lost.
+        with suppress(NotFound):  # This may be a retry of a request whose response was lost.
             self.get_conn().request("DELETE", *self._session_route(session), params={"dag_id": dag_id})
 
     def _session_route(self, session: str) -> tuple[str, ...]:
@@ -84,9 +56,48 @@ class ConversationCalls(ABC):
         return self._route("sessions", session)
 
 
-def message_from_json(message: Mapping[str, Any]) -> Message:
-    calls = tuple(ToolCall(call["id"], call["name"], call["arguments"]) for call in message["tool_calls"])
-    at = datetime.fromisoformat(message["created_at"])
-    return Message(
-        message["role"], message["content"], at, calls, message["tool_call_id"], message["tool_name"]
-    )
+class OpenTurn:
+    """
+    A turn being recorded. The constructor stores its start, and sets ``history`` to the earlier messages.
+
+    :param key: Equal for every try of one run, which then share one turn.
+    :param replay: Get the same history as the previous try did.
+    """
+
+    def __init__(
+        self,
+        client: MemoryClient,
+        agent: str,
+        session: str | None,
+        key: str,
+        messages: Sequence[Message],
+        *,
+        dag_id: str | None,
+        replay: bool,
+    ) -> None:
+        body = {
+            "session": session and checked(session, "The session's name"),
+            "key": key,
+            "messages": _json(messages),
+            "dag_id": dag_id,
+            "replay": replay,
+        }
+        begun = client.call("POST", "agents", agent, "turns", body=body)
+        self.session: str = begun["session"]
+        self.history = from_json(list[Message], begun["history"])
+        self._client = client
+        self._path = ("agents", agent, "turns", begun["turn"])
+
+    def save(self, status: Status, messages: Sequence[Message], error: str | None = None) -> None:
+        from airflow_agent_memory.hooks.masker import mask
+
+        body = {"session": self.session, "status": status, "messages": _json(messages)}
+        self._client.request("PUT", *self._path, body={**body, "error": error and mask(error)})
+
+
+def _json(messages: Sequence[Message]) -> list[dict[str, Any]]:
+    """Masked here, because only this process knows the values in Airflow's masker."""
+    from airflow_agent_memory.core.conversations.cleaning import clean_turn
+    from airflow_agent_memory.hooks.masker import mask
+
+    return [{**asdict(one), "created_at": one.created_at.isoformat()} for one in clean_turn(messages, mask)]

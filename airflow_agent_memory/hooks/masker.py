@@ -1,4 +1,4 @@
-"""Keeps the values that Airflow's masker knows, which only this process can recognise, out of memory."""
+"""Keeps the values in Airflow's secrets masker out of memory. Only this process knows them."""
 
 from __future__ import annotations
 
@@ -11,19 +11,19 @@ from airflow_agent_memory.core.secrets.check import mask_secrets, refuse_secrets
 
 
 def refuse_known(text: str, what: str = "The text") -> None:
-    """Refuse a text that holds such a value. Other secrets are left to the server and its allow list."""
+    """Refuse text with a masked value. Other secrets are left to the server and its allow list."""
     known = _known()
     if any(value in text for value in known) or mask_secrets(text, known=known) != mask_secrets(text):
         refuse_any(text, what)
 
 
 def refuse_any(text: str, what: str) -> None:
-    """For text that goes into a URL, which is logged before the server can refuse it."""
+    """Refuse every kind of secret. For text in a URL, which is logged before the server can refuse it."""
     refuse_secrets(text, known=_known(), allowed=settings.secret_allow_patterns(), what=what)
 
 
 def mask(text: str) -> str:
-    """The text with those values, and whatever else looks like a secret, replaced by ``***``."""
+    """The text with masked values, and whatever else looks like a secret, replaced by ``***``."""
     return mask_secrets(text, known=_known(), allowed=settings.secret_allow_patterns())
 
 

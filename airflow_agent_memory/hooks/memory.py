@@ -12,13 +12,12 @@ from typing import TYPE_CHECKING, Any, Literal
 from airflow.sdk import BaseHook
 
 from airflow_agent_memory.core.errors import AgentMemoryError, InvalidInput, NotConfigured, NotFound
-from airflow_agent_memory.core.notes.evidence import Evidence
-from airflow_agent_memory.core.notes.note import NOTE_ID_PATTERN
+from airflow_agent_memory.core.notes.note import NOTE_ID_PATTERN, Evidence
 from airflow_agent_memory.core.options import DEFAULT_BUDGET
 from airflow_agent_memory.core.scope import GLOBAL, Scope
 from airflow_agent_memory.hooks.arguments import as_query, checked, checked_name
 from airflow_agent_memory.hooks.conversations import ConversationCalls
-from airflow_agent_memory.hooks.results import Change, LoadedMemory, Note
+from airflow_agent_memory.hooks.results import Change, LoadedMemory, Note, from_json
 from airflow_agent_memory.hooks.task import current_task
 from airflow_agent_memory.hooks.workspace import WorkspaceCalls
 
@@ -27,7 +26,7 @@ if TYPE_CHECKING:
 
 # Every task imports this module, so the client and the secret check are imported on first use.
 
-_SHOWN_LINE = re.compile(rf"\n- \[{NOTE_ID_PATTERN}\] ")
+_PROMPT_BLOCK_LINE = re.compile(rf"\n- \[{NOTE_ID_PATTERN}\] ")
 _NO_TASK = (
     "No task is running here (this is a script, DAG parsing, or the callback of a DAG or of a task that was "
     "lost or never began), so AgentMemoryHook needs a connection of type agent_memory and a DAG: "
@@ -132,9 +131,9 @@ class AgentMemoryHook(WorkspaceCalls, ConversationCalls, BaseHook):
 
     def _holding(self, hold: str) -> AgentMemoryHook:
         """
-        A hook like this one, whose changes to notes and files take effect only if the task succeeds.
+        A copy of this hook whose changes to notes and files take effect only if the task succeeds.
 
-        :param hold: Up to 100 characters. A later try that gives the same takes over what this one held.
+        :param hold: An id of up to 100 characters. A later try with the same id inherits the held changes.
         """
         task = current_task()
         if task is None or self.conn_id is not None or self._client is not None:
@@ -156,7 +155,7 @@ class AgentMemoryHook(WorkspaceCalls, ConversationCalls, BaseHook):
         :param as_of: Search the notes as they stood at this time.
         """
         body = {"q": as_query(query), "limit": limit, "as_of": _time(as_of), "inherit": True}
-        return [Note.from_json(note) for note in self._call("POST", self.scope, "search", body=body)["notes"]]
+        return from_json(list[Note], self._call("POST", self.scope, "search", body=body)["notes"])
 
     def load(
         self, query: str | None = None, *, budget: int = DEFAULT_BUDGET, as_of: datetime | str | None = None
@@ -176,7 +175,7 @@ class AgentMemoryHook(WorkspaceCalls, ConversationCalls, BaseHook):
         """``replay`` is the id of an earlier load by this task instance, to get that one again."""
         query = None if query is None else as_query(query) or None
         body = {"q": query, "budget": budget, "as_of": _time(as_of), "replay": replay}
-        loaded = LoadedMemory.from_json(self._call("POST", self.scope, "load", body=body))
+        loaded = from_json(LoadedMemory, self._call("POST", self.scope, "load", body=body))
         self._log_for_task(
             f"Memory: loaded {len(loaded.notes)} note(s), left out {loaded.left_out} "
             f"({loaded.tokens} of {budget} tokens)."
@@ -216,7 +215,7 @@ class AgentMemoryHook(WorkspaceCalls, ConversationCalls, BaseHook):
 
     @property
     def scope(self) -> Scope:
-        """Internal: where this hook writes. It also reads the scopes around it."""
+        """Internal: where this hook writes. It also reads the wider scopes."""
         if self.dag_id is not None or self._client is not None:
             return Scope(self.dag_id, self.key)
         if (task := current_task()) is None:
@@ -252,7 +251,7 @@ class AgentMemoryHook(WorkspaceCalls, ConversationCalls, BaseHook):
         try:
             return self._change(target, "notes", body, review=True)
         except NotFound:
-            # `replaces` may name this key's own note. That is corrected here, and is news to the other keys.
+            # `replaces` may name this key's own note. Correct it here, and propose a new note for all keys.
             self._change(self.scope, "notes", body, review)
             return self._change(target, "notes", {**body, "replaces": None}, review=True)
 
@@ -261,26 +260,25 @@ class AgentMemoryHook(WorkspaceCalls, ConversationCalls, BaseHook):
     ) -> dict[str, Any]:
         if scope.key is not None:
             checked_name(scope.key, "The key")
-        path = () if scope.dag_id is None else ("dags", scope.dag_id)
-        return self.get_conn().call(method, *path, *route, params={"key": scope.key, **params}, body=body)
+        return self.get_conn().call(method, *scope.path, *route, params=scope.query | params, body=body)
 
     def _change(self, scope: Scope, route: str, body: dict[str, Any], review: bool) -> Change:
         options = {"review": review, "inherit": True, "hold": self._hold}
         answer = self._call("POST", scope, route, body=body | options)
-        change = Change.from_json(answer)
+        change = from_json(Change, answer)
         verb = "forget" if route == "forget" else "remember"
         self._log_for_task(f"Memory: {verb} in {scope}: {change.outcome} [{change.id}] {change.text!r:.300}")
         return change
 
     def _log_for_task(self, message: str) -> None:
-        # In chat this runs inside the API server, whose log is no place for notes.
+        # In chat this runs inside the API server, whose log must not contain notes.
         if self._client is None:
             self.log.info("%s", message)
 
 
 def _new_text(text: str) -> str:
     # An agent that saved its whole block with one line added would double its memory on every run.
-    if _SHOWN_LINE.search(checked(text, "The note").strip()):
+    if _PROMPT_BLOCK_LINE.search(checked(text, "The note").strip()):
         raise InvalidInput("The text repeats lines that are in memory already. Save one new fact at a time.")
     return text
 

@@ -1,11 +1,21 @@
-"""What the hook's calls return."""
+"""The types that the hook returns. Their fields are a public interface."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
+
+import msgspec
+
+T = TypeVar("T")
+
+FileOutcome = Literal["created", "updated", "deleted", "unchanged", "proposed", "rejected", "held"]
+
+
+def from_json(result_type: type[T], answer: Any) -> T:
+    """Build a result from the API's JSON. Fields that the type does not have are ignored."""
+    return msgspec.convert(answer, result_type)
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,24 +33,11 @@ class Note:
     def __str__(self) -> str:
         return self.text
 
-    @classmethod
-    def from_json(cls, note: Mapping[str, Any]) -> Note:
-        expires_at = note.get("expires_at")
-        return cls(
-            id=note["id"],
-            text=note["text"],
-            heading=note.get("heading") or "",
-            dag_id=note.get("dag_id"),
-            key=note.get("key"),
-            pinned=bool(note.get("pinned")),
-            expires_at=datetime.fromisoformat(expires_at) if expires_at else None,
-        )
-
 
 @dataclass(frozen=True, slots=True)
 class Change:
     """
-    What became of a ``remember`` or ``forget``.
+    The result of a ``remember`` or ``forget``.
 
     :param outcome: ``proposed`` waits for review, and ``rejected`` was turned down in an earlier review.
         For these two, ``id`` is the proposal's. ``held`` takes effect when the task succeeds.
@@ -51,11 +48,6 @@ class Change:
     id: str
     text: str
     similar: Note | None = None
-
-    @classmethod
-    def from_json(cls, change: Mapping[str, Any]) -> Change:
-        similar = Note.from_json(change["similar"]) if change.get("similar") else None
-        return cls(change["outcome"], str(change["id"]), change["text"], similar)
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,7 +68,84 @@ class LoadedMemory:
     def __str__(self) -> str:
         return self.block
 
-    @classmethod
-    def from_json(cls, load: Mapping[str, Any]) -> LoadedMemory:
-        notes = tuple(map(Note.from_json, load["notes"]))
-        return cls(load["block"], notes, load["left_out"], load["tokens"], load["id"])
+
+@dataclass(frozen=True, slots=True)
+class WorkspaceFile:
+    """A file in an agent's workspace."""
+
+    path: str
+    size: int
+    changed_at: datetime
+
+
+@dataclass(frozen=True, slots=True)
+class FileChange:
+    """
+    The result of a write, an edit or a deletion.
+
+    :param outcome: ``proposed`` waits for review, and ``rejected`` was turned down in an earlier review.
+        ``held`` takes effect when the task succeeds.
+    """
+
+    outcome: FileOutcome
+    path: str
+    proposal_id: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Passage:
+    """A part of a file that matches a search. ``line`` is the number of its first line."""
+
+    path: str
+    line: int
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class SqlResult:
+    """
+    The rows of the last statement that has any, and whether the database changed.
+
+    :param truncated: Whether rows were left off, past 10,000 of them or 1 MB.
+    """
+
+    columns: list[str]
+    rows: list[tuple[Any, ...]]
+    truncated: bool
+    rows_changed: int
+    outcome: FileOutcome
+
+
+@dataclass(frozen=True, slots=True)
+class Briefing:
+    """
+    A named agent's part of the prompt.
+
+    :param identity: The text of each identity file that exists, by its name.
+    :param listing: A bounded list of the other files and the skills, for a user message.
+    :param id: The id of this load in the run's record. A retry passes it to get the same text.
+    """
+
+    identity: dict[str, str]
+    listing: str
+    id: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Session:
+    """A conversation. ``dag_id`` is None for a person's own chat."""
+
+    name: str
+    dag_id: str | None
+    updated_at: datetime
+    message_count: int
+
+
+@dataclass(frozen=True, slots=True)
+class SessionMatch:
+    """A turn that a search found."""
+
+    session: str
+    dag_id: str | None
+    created_at: datetime
+    excerpt: str

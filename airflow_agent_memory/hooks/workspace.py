@@ -5,34 +5,34 @@ from __future__ import annotations
 import copy
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from datetime import datetime
 from typing import TYPE_CHECKING, Any, Self
 
 from airflow_agent_memory.core.errors import InvalidInput, NotFound
 from airflow_agent_memory.core.workspace.paths import check_agent_name, check_path
 from airflow_agent_memory.hooks.arguments import as_query, checked, checked_name
-from airflow_agent_memory.hooks.workspace_results import (
+from airflow_agent_memory.hooks.results import (
     Briefing,
     FileChange,
     Passage,
     SqlResult,
     WorkspaceFile,
+    from_json,
 )
 
 if TYPE_CHECKING:
     from airflow_agent_memory.hooks.client import MemoryClient
 
-_EVERY_FILE = 100_000
+_MAX_FILES = 100_000
 
 
 class WorkspaceCalls(ABC):
-    """In each call that changes a file, ``review=True`` holds the change until someone approves it."""
+    """In each call that changes a file, ``review=True`` makes it a proposal that needs approval."""
 
     agent: str | None
     key: str | None
-    #: The ETag of each file as this hook last knew it whole, or None where it found no file.
+    #: The ETag of each file that this hook read or wrote in full. None means the file did not exist.
     _seen_files: dict[str, str | None]
-    #: If set, changes wait under this name until the task succeeds.
+    #: If set, changes are held under this id until the task succeeds.
     _hold: str | None = None
 
     @abstractmethod
@@ -42,18 +42,16 @@ class WorkspaceCalls(ABC):
     def _log_for_task(self, message: str) -> None: ...
 
     def for_agent(self, name: str) -> Self:
-        """A hook like this one that works on that agent, and has read none of its files yet."""
+        """A copy of this hook for the named agent, with no record of files read."""
         hook = copy.copy(self)
         hook.agent, hook._seen_files = name, {}
         return hook
 
     def workspace_list(self, prefix: str = "") -> list[WorkspaceFile]:
         """The files whose paths start with ``prefix``, such as ``research/``, in order of path."""
-        params = {"prefix": checked_name(prefix, "The prefix"), "limit": _EVERY_FILE, "hold": self._hold}
-        return [
-            WorkspaceFile(file["path"], file["size"], datetime.fromisoformat(file["created_at"]))
-            for file in self.get_conn().call("GET", *self._route("files"), params=params)["files"]
-        ]
+        params = {"prefix": checked_name(prefix, "The prefix"), "limit": _MAX_FILES, "hold": self._hold}
+        files = self.get_conn().call("GET", *self._route("files"), params=params)["files"]
+        return [from_json(WorkspaceFile, file | {"changed_at": file["created_at"]}) for file in files]
 
     def workspace_read(self, path: str) -> str:
         """A text file, with LF line endings."""
@@ -79,11 +77,13 @@ class WorkspaceCalls(ABC):
 
         :param overwrite: Whether to replace a file that this hook has not read.
         """
-        headers = self._as_seen(path) if overwrite or path in self._seen_files else {"If-None-Match": "*"}
+        headers = (
+            self._preconditions(path) if overwrite or path in self._seen_files else {"If-None-Match": "*"}
+        )
         answer = self._send("PUT", self._file_route(path), _checked_content(content, path), review, headers)
         if answer["proposal_id"] is None:
             self._seen_files[path] = answer["digest"]
-        return _file_change(answer)
+        return from_json(FileChange, answer)
 
     def workspace_edit(self, path: str, old_text: str, new_text: str, *, review: bool = False) -> FileChange:
         """
@@ -99,21 +99,21 @@ class WorkspaceCalls(ABC):
         answer = self._send("POST", self._route("edit"), body, review)
         if self._seen_files.get(path) == answer["old_digest"]:
             self._seen_files[path] = answer["digest"]
-        return _file_change(answer)
+        return from_json(FileChange, answer)
 
     def workspace_delete(self, path: str, *, review: bool = False) -> FileChange:
         """Delete a file, unless it has changed since this hook read it. It stays in history."""
-        answer = self._send("DELETE", self._file_route(path), None, review, self._as_seen(path))
+        answer = self._send("DELETE", self._file_route(path), None, review, self._preconditions(path))
         if answer["proposal_id"] is None:
             self._seen_files[path] = None
-        return _file_change(answer)
+        return from_json(FileChange, answer)
 
     def workspace_search(self, query: str, limit: int = 10) -> list[Passage]:
         """Passages of the files, best first."""
         answer = self.get_conn().call(
             "POST", *self._route("search"), body={"q": as_query(query), "limit": limit}
         )
-        return [Passage(found["path"], found["line"], found["text"]) for found in answer["passages"]]
+        return from_json(list[Passage], answer["passages"])
 
     def workspace_sql(
         self,
@@ -144,7 +144,12 @@ class WorkspaceCalls(ABC):
             ],
             "read_only": read_only,
         }
-        return SqlResult.from_json(self._send("POST", self._route("sql"), body, review))
+        answer = self._send("POST", self._route("sql"), body, review)
+        rows = [
+            [bytes.fromhex(cell["hex"]) if isinstance(cell, dict) else cell for cell in row]
+            for row in answer["rows"]
+        ]
+        return from_json(SqlResult, answer | {"rows": rows})
 
     def _load_briefing(self, replay: int | None) -> Briefing:
         """
@@ -158,7 +163,7 @@ class WorkspaceCalls(ABC):
         self._log_for_task(
             f"Memory: agent {self.agent!r} loaded {', '.join(identity) or 'no identity file'}."
         )
-        return Briefing(identity, answer["listing"], answer["id"])
+        return from_json(Briefing, answer | {"identity": identity})
 
     def _route(self, *rest: str) -> tuple[str, ...]:
         if self.agent is None:
@@ -177,7 +182,7 @@ class WorkspaceCalls(ABC):
         check_path(checked_name(path, "The path"))
         return self._route("files", *path.split("/"))
 
-    def _as_seen(self, path: str) -> dict[str, str]:
+    def _preconditions(self, path: str) -> dict[str, str]:
         if path not in self._seen_files:
             return {}
         digest = self._seen_files[path]
@@ -208,7 +213,3 @@ def _checked_content(content: object, path: str) -> bytes:
         return checked(content, f"The content of {path}").encode()
     checked(text_of(content) or legible_part(content), path)
     return content
-
-
-def _file_change(answer: Mapping[str, Any]) -> FileChange:
-    return FileChange(answer["outcome"], answer["path"], answer["proposal_id"])

@@ -61,19 +61,19 @@ class AgentOperator(StockAgentOperator):
             raise InvalidInput("AgentOperator needs either prompt or messages, and not both.")
         if messages is not None:
             check_messages(messages)
-        # A mapped task gets its default_args only when it runs, but they are still the DAG file's words.
+        # A mapped task gets its default_args at run time, but None in them still means unset.
         is_default = memory is (kwargs.get("default_args") or {}).get("memory")
         memory = declared_memory(without_unset(memory) if is_default else memory)
         super().__init__(prompt=prompt, llm_conn_id=llm_conn_id, **kwargs)
         self.messages = messages
         self.memory = memory
 
-    #: The turns before the prompt, until the agent's first run takes them.
+    #: The messages before the prompt. Only the agent's first run gets them as history.
     _earlier_turns: Sequence[ModelMessage] = ()
 
     @classmethod
     def partial(cls, **kwargs: Any) -> OperatorPartial:
-        """As for any operator. A mapped one is built only when it runs, too late to report a typo."""
+        """Also validates the options, since a mapped operator is built too late to report a typo."""
         if "memory" in kwargs:
             kwargs["memory"] = declared_memory(kwargs["memory"])
         if kwargs.get("messages") is not None:

@@ -16,19 +16,19 @@ _SHAPE = '{"role": "user", "content": "..."}'
 
 
 @dataclass(frozen=True, slots=True)
-class Conversation:
+class ParsedMessages:
     system: list[str]
     history: list[ModelMessage]
     prompt: Any
 
 
 def check_messages(messages: Any, *, rendered: bool = False) -> None:
-    """Until they are rendered, pass over whatever part of them is a template."""
+    """Validate the messages. Before rendering, the parts that are templates are skipped."""
 
-    def is_known(value: object) -> bool:
+    def is_final(value: object) -> bool:
         return rendered or not is_templated(value)
 
-    if not is_known(messages):
+    if not is_final(messages):
         return
     if not isinstance(messages, list | tuple):
         raise InvalidInput(
@@ -37,12 +37,12 @@ def check_messages(messages: Any, *, rendered: bool = False) -> None:
         )
     last_speaker = None
     for index, message in enumerate(messages):
-        if not is_known(message):
+        if not is_final(message):
             last_speaker = "user"
             continue
         if not isinstance(message, Mapping) or message.keys() != {"role", "content"}:
             raise InvalidInput(f"messages[{index}] must have a role and content and no more, as in {_SHAPE}.")
-        role = message["role"] if is_known(message["role"]) else "user"
+        role = message["role"] if is_final(message["role"]) else "user"
         if role not in _ROLES:
             raise InvalidInput(
                 f"messages[{index}] has the role {role!r:.80}. Use one of {', '.join(_ROLES)}."
@@ -55,7 +55,7 @@ def check_messages(messages: Any, *, rendered: bool = False) -> None:
         raise InvalidInput("messages must end with a user message, for the agent to answer.")
 
 
-def read_messages(messages: Any) -> Conversation:
+def read_messages(messages: Any) -> ParsedMessages:
     check_messages(messages, rendered=True)
     system = [str(message["content"]) for message in messages if message["role"] == "system"]
     *earlier, last = (message for message in messages if message["role"] != "system")
@@ -65,11 +65,11 @@ def read_messages(messages: Any) -> Conversation:
         else ModelResponse([TextPart(str(message["content"]))])
         for message in earlier
     ]
-    return Conversation(system, history, _user_content(last["content"]))
+    return ParsedMessages(system, history, _user_content(last["content"]))
 
 
 def _user_content(content: object) -> Any:
-    """A list of texts and media is pydantic-ai's. Native rendering also turns "42" or JSON into objects."""
+    """Pass on a list of texts and media. Anything else, such as natively rendered JSON, becomes text."""
     is_data = isinstance(content, list) and any(
         isinstance(item, Mapping | list | int | float) for item in content
     )

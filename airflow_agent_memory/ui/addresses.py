@@ -1,4 +1,4 @@
-"""Where our pages and Airflow's are, under whatever path ``[api] base_url`` has."""
+"""URLs of our pages and Airflow's, under the path of ``[api] base_url``."""
 
 from __future__ import annotations
 
@@ -14,20 +14,20 @@ TASK_ROUTE = "task-memory"
 
 
 def airflow(path: str) -> str:
-    # Not from the request: with `[fab] enable_proxy_fix`, Flask loses the mount from its own idea of it.
+    # Not from the request: with `[fab] enable_proxy_fix`, Flask's script root lacks the mount path.
     from airflow.configuration import conf
 
     return urlsplit(conf.get("api", "base_url", fallback="")).path.rstrip("/") + path
 
 
 def page(path: str, /, **query: object) -> str:
-    """One of our pages. Names travel in the query, where a slash or ``..`` in them stays text."""
+    """The URL of one of our pages. Names go in the query, where a slash or ``..`` is harmless."""
     given = urlencode({name: value for name, value in query.items() if value is not None})
     return airflow(f"{FLASK_MOUNT}{ROUTE_BASE}/{path}") + (f"?{given}" if given else "")
 
 
 def under_admin(address: str) -> str:
-    """That page of ours, inside Airflow's Admin menu entry."""
+    """The URL that shows one of our pages inside Airflow's Admin menu entry."""
     return airflow(f"/plugin/{ADMIN_ROUTE}{address}")
 
 
@@ -41,7 +41,7 @@ def login(then: str | None = None) -> str:
 
 
 def task_tab(dag_id: str, run_id: str, task_id: str, map_index: int | None) -> str:
-    # Spelt as Airflow spells a run's id, or it does not mark the tab as the open one.
+    # Quote the run id as Airflow does, or it does not highlight the tab.
     dag, run, task = (quote(name, safe=":+") for name in (dag_id, run_id, task_id))
     mapped = "" if map_index in (None, -1) else f"/mapped/{map_index}"
     return airflow(f"/dags/{dag}/runs/{run}/tasks/{task}{mapped}/plugin/{TASK_ROUTE}")

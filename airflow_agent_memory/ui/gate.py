@@ -1,8 +1,8 @@
 """
-What a request passes before it reaches our views: login, the cross-site check and a bound on its size.
+Middleware in front of our views: authentication, the CSRF check and a limit on the body's size.
 
-This cannot be left to Flask. Airflow's bridge to it reads any body into memory first, and only here is the
-user known in every way that an auth manager allows.
+Flask cannot do this. Airflow's WSGI bridge reads the whole body into memory first, and only the ASGI side
+can identify the user under every auth manager.
 """
 
 from __future__ import annotations
@@ -20,7 +20,7 @@ from airflow_agent_memory.core.errors import AgentMemoryError, Forbidden, LimitE
 from airflow_agent_memory.service.callers import Caller
 from airflow_agent_memory.ui import addresses
 
-#: Our script sends it with each change. A form cannot, nor can a script on another site.
+#: The CSRF check: our script sends this header, which a plain form or another site's script cannot.
 CHANGE_HEADER = "X-Agent-Memory"
 
 _PREFIX = addresses.FLASK_MOUNT + addresses.ROUTE_BASE
@@ -28,7 +28,7 @@ _caller: ContextVar[Caller | None] = ContextVar("agent_memory_caller", default=N
 
 
 def caller() -> Caller:
-    """Who sent the request that is being answered."""
+    """The user of the current request."""
     if (known := _caller.get()) is None:
         raise NotAuthenticated("Sign in to Airflow.")
     return known

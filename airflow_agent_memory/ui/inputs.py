@@ -1,4 +1,4 @@
-"""What a request asks for."""
+"""Reads and validates a request's form fields and query parameters."""
 
 from __future__ import annotations
 
@@ -38,12 +38,17 @@ def number(name: str, default: int | None = None, least: int = 0) -> int:
 
 
 def before() -> str:
-    """The text that an edit began from, or after a clash, the one that the user agreed to replace."""
+    """The text that an edit began from, or after a conflict, the one that the user agreed to replace."""
     return text("replace", text("before"))
 
 
 def scope() -> Scope:
     return Scope(request.args.get("dag_id"), request.args.get("key"))
+
+
+def scope_query(scope: Scope) -> dict[str, str | None]:
+    """The query parameters that :func:`scope` reads."""
+    return {"dag_id": scope.dag_id, "key": scope.key}
 
 
 @dataclass(frozen=True)
@@ -75,7 +80,7 @@ class Pager:
 
 
 class PastLastPage(Exception):
-    """As after removing the last row of a list's last page."""
+    """The requested page does not exist, for example after its only row was removed."""
 
     def __init__(self, last: int) -> None:
         self.last = last

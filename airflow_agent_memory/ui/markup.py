@@ -1,4 +1,4 @@
-"""Untrusted text as HTML: it can hold no tag of its own, load nothing, and link only to web and mail."""
+"""Renders untrusted text as HTML: no raw tags, no images, and only http, https and mailto links."""
 
 from __future__ import annotations
 

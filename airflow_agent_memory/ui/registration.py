@@ -1,4 +1,4 @@
-"""What the plugin hands to Airflow. Every task imports the plugin, so imports here wait until needed."""
+"""What the plugin registers with Airflow. Every task imports the plugin, so imports here are lazy."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Our templates, in an environment of their own so that other plugins' names cannot clash with ours."""
+"""A Jinja environment of our own, so that other plugins' template names cannot clash with ours."""
 
 from __future__ import annotations
 
@@ -12,8 +12,8 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from airflow_agent_memory.core.scope import GLOBAL
-from airflow_agent_memory.service.notes import proposals
-from airflow_agent_memory.service.notes.browsing import Point
+from airflow_agent_memory.service.notes.history import Point
+from airflow_agent_memory.service.review import proposals
 from airflow_agent_memory.ui import addresses, gate, markup
 
 

@@ -15,8 +15,8 @@ from airflow_agent_memory.agent.learning.lesson_request import DraftLesson
 from airflow_agent_memory.agent.run import MemoryRun, is_outage
 from airflow_agent_memory.core.errors import AgentMemoryError
 from airflow_agent_memory.core.notes import lessons
-from airflow_agent_memory.core.notes.evidence import MAX_QUOTE_LENGTH, Evidence
 from airflow_agent_memory.core.notes.lessons import Lesson, Source
+from airflow_agent_memory.core.notes.note import MAX_QUOTE_LENGTH, Evidence
 from airflow_agent_memory.core.search.tokens import terms
 from airflow_agent_memory.hooks.masker import mask
 from airflow_agent_memory.hooks.memory import AgentMemoryHook

@@ -1,4 +1,4 @@
-"""What all our views share: their place, their headers, and how they answer."""
+"""What all views share: the base class, route decorators, response helpers and error handling."""
 
 from __future__ import annotations
 
@@ -12,15 +12,20 @@ from flask import Blueprint, Response, jsonify, make_response, request, send_fil
 from flask_appbuilder import BaseView, expose
 from werkzeug.exceptions import HTTPException
 
+from airflow_agent_memory import settings
 from airflow_agent_memory.core.errors import AgentMemoryError, InvalidInput
-from airflow_agent_memory.service import metrics
-from airflow_agent_memory.ui import addresses, gate
+from airflow_agent_memory.core.scope import Scope
+from airflow_agent_memory.service import agents, metrics
+from airflow_agent_memory.service.notes import overview
+from airflow_agent_memory.service.review import proposals
+from airflow_agent_memory.ui import addresses, gate, inputs
 from airflow_agent_memory.ui.inputs import PastLastPage
 from airflow_agent_memory.ui.rendering import here, render
 
+log = logging.getLogger(__name__)
+
 Handler = TypeVar("Handler", bound=Callable[..., Any])
 
-log = logging.getLogger(__name__)
 
 _HEADERS = {
     "Content-Security-Policy": (
@@ -34,29 +39,29 @@ _HEADERS = {
 
 
 def page(path: str) -> Callable[[Handler], Handler]:
-    """A route that only reads."""
+    """A GET route."""
     decorator: Callable[[Handler], Handler] = expose(f"/{path}")
     return decorator
 
 
 def action(path: str) -> Callable[[Handler], Handler]:
-    """A route that a form is sent to. It answers with ``done`` or ``show``, or raises a refusal."""
+    """A POST route for a form. It returns ``done`` or ``show``, or raises an ``AgentMemoryError``."""
     decorator: Callable[[Handler], Handler] = expose(f"/{path}", methods=("POST",))
     return decorator
 
 
 def done(message: str, go_to: str | None = None) -> Response:
-    """The page loads again, or goes elsewhere, and then shows the message."""
+    """Tell the page's script to reload, or open ``go_to``, and then show the message."""
     return jsonify(message=message, location=go_to)
 
 
 def show(template: str, status: int = 200, **context: object) -> Response:
-    """The page stays, with what was typed into it, and the form shows this."""
+    """Tell the page's script to show this HTML in the form, keeping what the user typed."""
     return make_response(jsonify(html=render(template, **context)), status)
 
 
 def attachment(path: str, data: bytes) -> Response:
-    """Whatever a file holds, the browser only saves it."""
+    """Always a download, so that the browser never renders an untrusted file."""
     name = path.rpartition("/")[2]
     return send_file(BytesIO(data), "application/octet-stream", as_attachment=True, download_name=name)
 
@@ -69,7 +74,7 @@ class View(BaseView):  # type: ignore[misc]
 
     def create_blueprint(self, appbuilder: Any, endpoint: Any = None, static_folder: Any = None) -> Blueprint:
         blueprint: Blueprint = super().create_blueprint(appbuilder, f"AgentMemory{type(self).__name__}")
-        # The gate does this job. Flask's tokens expire under an open editor, and with every new login.
+        # The gate checks for CSRF. Flask's tokens would expire while an editor is open, and on each login.
         csrf.exempt(blueprint)
         blueprint.before_request(_begin)
         blueprint.after_request(_with_headers)
@@ -103,3 +108,34 @@ def _refusal(error: Exception) -> Response:
     if request.method == "POST" or error.status == 401:
         return make_response(jsonify(code=error.code, message=str(error)), error.status)
     return make_response(render("refusal", error=error), error.status)
+
+
+def render_scope(template: str, scope: Scope, **context: object) -> str:
+    """Render a page about one scope, with what its header and tabs need."""
+    caller = gate.caller()
+    caller.require("GET", scope)
+    waiting = proposals.pending_counts(caller)
+    return render(
+        template,
+        scope=scope,
+        where=inputs.scope_query(scope),
+        partitions=overview.partitions(caller, scope.dag_id) if scope.dag_id else [],
+        waiting=sum(count for one, count in waiting.items() if one.dag_id == scope.dag_id),
+        may_add=caller.may("POST", scope),
+        may_change=caller.may("PUT", scope),
+        may_delete=caller.may("DELETE", scope),
+        **context,
+    )
+
+
+def render_agent(template: str, name: str, **context: object) -> str:
+    """Render a page about one agent, with what its header and tabs need."""
+    caller = gate.caller()
+    return render(
+        template,
+        agent=agents.use(caller, name),
+        max_size=settings.max_agent_bytes(),
+        may_change=agents.may(caller, "PUT"),
+        may_delete=agents.may(caller, "DELETE"),
+        **context,
+    )

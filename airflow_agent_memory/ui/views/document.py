@@ -1,21 +1,21 @@
-"""A scope as a whole: its Markdown, and the block that an agent would get of it."""
+"""A scope as a whole: its Markdown editor, its prompt preview and its history."""
 
 from __future__ import annotations
 
 from flask import Response
 
 from airflow_agent_memory.core.options import DEFAULT_BUDGET
-from airflow_agent_memory.service import clock
-from airflow_agent_memory.service.notes import browsing, documents, editing
+from airflow_agent_memory.service import clock, editor
+from airflow_agent_memory.service.notes import documents, history
 from airflow_agent_memory.service.search import retrieval
-from airflow_agent_memory.ui import gate, inputs
-from airflow_agent_memory.ui.views.base import View, action, done, page, show
-from airflow_agent_memory.ui.views.frames import render_scope
+from airflow_agent_memory.ui import addresses, gate, inputs
+from airflow_agent_memory.ui.inputs import Pager
+from airflow_agent_memory.ui.views.base import View, action, done, page, render_scope, show
 
 _MOST_LEFT_OUT = 20
 
 
-class Document(View):
+class DocumentView(View):
     @page("markdown")
     def editor(self) -> str:
         scope = inputs.scope()
@@ -24,9 +24,9 @@ class Document(View):
     @action("markdown/save")
     def save(self) -> Response:
         side, _, settled = inputs.text("keep", "").partition(":")
-        prefer: editing.Side = "theirs" if side == "theirs" else "ours"
+        prefer: editor.Side = "theirs" if side == "theirs" else "ours"
         before, after = inputs.text("before"), inputs.text("content")
-        saved = editing.save_document(gate.caller(), inputs.scope(), before, after, prefer, settled)
+        saved = editor.save_document(gate.caller(), inputs.scope(), before, after, prefer, settled)
         if saved.clashes:
             return show("document_clashes", 409, saved=saved)
         if not saved.changed:
@@ -43,5 +43,34 @@ class Document(View):
         budget = inputs.number("budget", least=1)
         as_of = clock.parse(inputs.text("as_of", "") or None, "The time")
         loaded = retrieval.load(caller, scope, prompt or None, budget, as_of=as_of)
-        left_out = browsing.left_out(caller, scope, prompt, loaded, _MOST_LEFT_OUT, as_of)
+        left_out = retrieval.notes_left_out(caller, scope, prompt, loaded, _MOST_LEFT_OUT, as_of)
         return show("preview_block", loaded=loaded, budget=budget, left_out=left_out)
+
+
+class HistoryView(View):
+    @page("history")
+    def index(self) -> str:
+        caller, scope, pager = gate.caller(), inputs.scope(), Pager.asked(20)
+        found = history.page(caller, scope, pager.size, pager.offset)
+        pager, growth = pager.of(found.total_entries), history.growth(caller, scope)
+        return render_scope("history", scope, revisions=found.revisions, pager=pager, growth=growth)
+
+    @page("revision")
+    def revision(self) -> str:
+        scope = inputs.scope()
+        revision = history.get(gate.caller(), scope, inputs.number("revision"))
+        lines, pager = Pager.asked(200).cut(revision.diff.splitlines())
+        return render_scope("revision", scope, revision=revision, lines=lines, pager=pager)
+
+    @page("removed")
+    def removed(self) -> str:
+        scope, revision = inputs.scope(), inputs.number("revision")
+        removed, pager = Pager.asked().cut(history.still_removed(gate.caller(), scope, revision))
+        return render_scope("removed", scope, revision=revision, removed=removed, pager=pager)
+
+    @action("history/rollback")
+    def rollback(self) -> Response:
+        scope, revision = inputs.scope(), inputs.number("revision")
+        history.rollback(gate.caller(), scope, revision)
+        address = addresses.page("history", **inputs.scope_query(scope))
+        return done(f"Rolled back to revision {revision}.", address)

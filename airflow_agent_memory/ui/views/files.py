@@ -10,26 +10,24 @@ from flask import Response, request
 from airflow_agent_memory.core.errors import AgentMemoryError, Conflict, InvalidInput, PreconditionFailed
 from airflow_agent_memory.core.workspace.file_text import SQLITE_HEADER, text_of
 from airflow_agent_memory.core.workspace.paths import DATABASES
-from airflow_agent_memory.service import agents
-from airflow_agent_memory.service.notes import editing
-from airflow_agent_memory.service.workspace import browsing, files, history, search, sql
+from airflow_agent_memory.service import agents, editor
+from airflow_agent_memory.service.workspace import browsing, files, history, sql
 from airflow_agent_memory.ui import addresses, gate, inputs
 from airflow_agent_memory.ui.inputs import Pager
 from airflow_agent_memory.ui.rendering import count
-from airflow_agent_memory.ui.views.base import View, action, attachment, done, page, show
-from airflow_agent_memory.ui.views.frames import render_agent
+from airflow_agent_memory.ui.views.base import View, action, attachment, done, page, render_agent, show
 
 _MOST_SHOWN_CHARACTERS = 200_000
 _MOST_SHOWN_ROWS = 500
 _MOST_FOUND = 25
 
 
-class Files(View):
+class FilesView(View):
     @page("files")
     def index(self) -> str:
         caller, name, folder = gate.caller(), inputs.text("agent"), _folder()
         if query := inputs.text("q", "").strip():
-            found = search.search(caller, name, query, _MOST_FOUND)
+            found = browsing.search(caller, name, query, _MOST_FOUND)
             return render_agent("file_search", name, query=query, found=found)
         items, pager = Pager.asked(50).cut(browsing.folder(caller, name, folder))
         return render_agent("files", name, folder=folder, items=items, pager=pager)
@@ -63,7 +61,7 @@ class Files(View):
     @action("files/save")
     def save(self) -> Response:
         name, path = inputs.text("agent"), inputs.text("path")
-        clash = editing.save_file(gate.caller(), name, path, inputs.before(), inputs.text("text"))
+        clash = editor.save_file(gate.caller(), name, path, inputs.before(), inputs.text("text"))
         return show("clash", 409, clash=clash) if clash else done(f"Saved {path}.")
 
     @action("files/sql")

@@ -1,39 +1,52 @@
-"""A scope's notes, one by one."""
+"""The list of all scopes with its search, and the notes of one scope."""
 
 from __future__ import annotations
 
 from flask import Response
 
 from airflow_agent_memory.core.scope import Scope
-from airflow_agent_memory.service import clock
-from airflow_agent_memory.service.notes import browsing, documents, editing, writing
+from airflow_agent_memory.service import clock, editor
+from airflow_agent_memory.service.notes import documents, overview, reading, writing
+from airflow_agent_memory.service.search import retrieval
 from airflow_agent_memory.service.upkeep import move, purge
 from airflow_agent_memory.ui import addresses, gate, inputs
 from airflow_agent_memory.ui.inputs import Pager
-from airflow_agent_memory.ui.rendering import count
-from airflow_agent_memory.ui.views.base import View, action, done, page, show
-from airflow_agent_memory.ui.views.frames import render_scope
+from airflow_agent_memory.ui.rendering import count, render
+from airflow_agent_memory.ui.views.base import View, action, done, page, render_scope, show
 
 _PAGE_SIZE = 25
 _MOST_FOUND = 100
 
 
-class Notes(View):
+class OverviewView(View):
+    @page("")
+    def index(self) -> str:
+        caller = gate.caller()
+        summaries = overview.summaries(caller)
+        if query := inputs.text("q", "").strip():
+            named = [one for one in summaries if query.lower() in (one.dag_id or "global").lower()]
+            found, pager = Pager.asked().cut(retrieval.search_everywhere(caller, query, _MOST_FOUND))
+            return render("search", query=query, summaries=named[:10], found=found, pager=pager)
+        shown, pager = Pager.asked(50).cut(summaries)
+        return render("overview", summaries=shown, pager=pager, dag_ids=overview.active_dags(caller))
+
+
+class NotesView(View):
     @page("notes")
     def index(self) -> str:
         caller, scope, pager = gate.caller(), inputs.scope(), Pager.asked(_PAGE_SIZE)
         if query := inputs.text("q", "").strip():
-            shown, pager = pager.cut(browsing.search(caller, scope, query, _MOST_FOUND))
+            shown, pager = pager.cut(retrieval.search_with_details(caller, scope, query, _MOST_FOUND))
         else:
-            found = writing.page(caller, scope, pager.size, pager.offset)
+            found = reading.page(caller, scope, pager.size, pager.offset)
             shown, pager = found.notes, pager.of(found.total_entries)
-        orphaned = scope.dag_id is not None and browsing.is_orphaned(caller, scope.dag_id)
+        orphaned = scope.dag_id is not None and overview.is_orphaned(caller, scope.dag_id)
         return render_scope("notes", scope, notes=shown, pager=pager, query=query, orphaned=orphaned)
 
     @page("partitions")
     def partitions(self) -> str:
         scope, query = Scope(inputs.text("dag_id")), inputs.text("q", "").strip()
-        every = browsing.partitions(gate.caller(), inputs.text("dag_id"))
+        every = overview.partitions(gate.caller(), inputs.text("dag_id"))
         shown, pager = Pager.asked(50).cut([one for one in every if query.lower() in one.key.lower()])
         return render_scope("partitions", scope, shown=shown, pager=pager, query=query)
 
@@ -45,15 +58,15 @@ class Notes(View):
         note = writing.remember(caller, scope, inputs.text("text"), pinned=pinned, expires_at=expires_at)
         if note.outcome == "existing":
             return done("That note is already there.")
-        last = Pager(_PAGE_SIZE, 1, writing.page(caller, scope, 0).total_entries).last
-        address = addresses.page("notes", dag_id=scope.dag_id, key=scope.key, page=last if last > 1 else None)
+        last = Pager(_PAGE_SIZE, 1, reading.page(caller, scope, 0).total_entries).last
+        address = addresses.page("notes", **inputs.scope_query(scope), page=last if last > 1 else None)
         similar = f" It is close to another: “{note.similar.text[:200]}”" if note.similar else ""
         return done(f"Added the note.{similar}", f"{address}#note-{note.id}")
 
     @action("notes/edit")
     def edit(self) -> Response:
         before = inputs.before()
-        clash = editing.save_note(
+        clash = editor.save_note(
             gate.caller(), inputs.scope(), inputs.text("id"), before, inputs.text("text")
         )
         return show("clash", 409, clash=clash) if clash else done("Saved the note.")

@@ -15,7 +15,7 @@ from airflow_agent_memory.ui.rendering import render
 from airflow_agent_memory.ui.views.base import View, action, done, page, show
 
 
-class Sync(View):
+class SyncView(View):
     @page("sync")
     def index(self) -> str:
         caller, pager = gate.caller(), Pager.asked(50)
@@ -28,7 +28,7 @@ class Sync(View):
     def file(self) -> str:
         caller = gate.caller()
         file = sync.diff(caller, inputs.text("path"))
-        # Its first three lines only say what is compared. Of a binary file it is one line.
+        # Skip the diff's three header lines. A binary file's diff has only one line.
         lines, pager = Pager.asked(500).cut(file.diff.splitlines()[3:] or file.diff.splitlines())
         return render(
             "sync_file",
@@ -60,7 +60,7 @@ class Sync(View):
     def edit(self) -> Response:
         caller, path, content = gate.caller(), inputs.text("path"), inputs.text("content")
         caller.require("PUT", GLOBAL)
-        # By its text and not its version, so that a draft that has outlived the page is checked too.
+        # Compare text, not versions, so that a draft restored after a reload is checked too.
         file = sync.diff(caller, path)
         if file.merged is not None and (present := with_lf(file.merged)) != inputs.before():
             return show("clash", 409, clash=Clash(inputs.before(), content, present))

@@ -5,8 +5,7 @@ from __future__ import annotations
 from flask import Response
 
 from airflow_agent_memory.core.scope import Scope
-from airflow_agent_memory.service.runs import records as runs
-from airflow_agent_memory.service.runs import undo
+from airflow_agent_memory.service.runs import records, undo
 from airflow_agent_memory.service.upkeep import purge
 from airflow_agent_memory.ui import gate, inputs
 from airflow_agent_memory.ui.inputs import Pager
@@ -16,14 +15,14 @@ from airflow_agent_memory.ui.views.base import View, action, page, show
 _MOST_TRIES = 1000
 
 
-class Task(View):
+class TaskView(View):
     @page("task")
     def index(self) -> str:
         caller, dag_id, run_id = gate.caller(), inputs.text("dag_id"), inputs.text("run_id")
         # For a task that is not mapped, Airflow leaves its placeholder in the address.
         is_mapped = inputs.text("map_index", "").isdecimal()
         map_index = inputs.number("map_index") if is_mapped else -1
-        record = runs.record(
+        record = records.record(
             caller, dag_id, run_id, _MOST_TRIES, task_id=inputs.text("task_id"), map_index=map_index
         )
         tries, pager = Pager.asked(5).cut(sorted(record.tries, key=lambda one: -(one.try_number or 0)))
