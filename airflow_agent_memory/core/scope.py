@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import unicodedata
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from airflow_agent_memory.core.errors import InvalidInput
@@ -15,7 +15,7 @@ _DAG_ID = re.compile(r"[\w.-]+")
 
 @dataclass(frozen=True, slots=True)
 class Scope:
-    """One memory. Code asks it for its kind, its wider scopes and its address, and does not derive them."""
+    """Identifies one memory. Use its properties and methods, rather than branching on its fields."""
 
     dag_id: str | None = None
     key: str | None = None
@@ -40,16 +40,20 @@ class Scope:
 
     @property
     def path(self) -> tuple[str, ...]:
-        """Its URL's segments under the memory API, unquoted. The key is in ``query``."""
+        """The unquoted URL path segments under the memory API. The key is in ``query``."""
         return () if self.dag_id is None else ("dags", self.dag_id)
 
     @property
     def query(self) -> dict[str, str]:
         return {} if self.key is None else {"key": self.key}
 
+    def without_key(self) -> Scope:
+        """The scope that a partition is part of, and whose permissions apply. Any other returns itself."""
+        return self if self.key is None else replace(self, key=None)
+
     def with_wider(self) -> tuple[Scope, ...]:
         """This scope and those that a reader of it also sees, widest first."""
-        return tuple(dict.fromkeys((GLOBAL, Scope(self.dag_id), self)))
+        return tuple(dict.fromkeys((GLOBAL, self.without_key(), self)))
 
 
 def check_dag_id(dag_id: str) -> None:

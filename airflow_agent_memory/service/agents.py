@@ -1,4 +1,4 @@
-"""Named agents: who may use one, and how they are made, narrowed and deleted."""
+"""Named agents: who may use one, and creating, restricting and deleting them."""
 
 from __future__ import annotations
 
@@ -18,16 +18,16 @@ from airflow_agent_memory.store.database import Connection
 
 def use(caller: Caller, name: str, method: Method = "GET") -> Agent:
     """
-    The agent, if the caller may use it in that way. Call it before opening a connection.
+    Return the agent after checking the caller's permission. Call this before opening a connection.
 
-    A task may if the agent admits its DAG, and its first use makes an agent that admits only that DAG.
+    The agent must admit a task's DAG. A task's first use creates an agent that admits only that DAG.
     """
     if agent := find(caller, name, method):
         return agent
     if not isinstance(caller, Task):
         raise _missing(name)
     with database.writing() as connection:
-        return _admitting(caller, ensure(connection, caller, name))
+        return _require_admitted(caller, ensure(connection, caller, name))
 
 
 def find(caller: Caller, name: str, method: Method = "GET") -> Agent | None:
@@ -37,11 +37,11 @@ def find(caller: Caller, name: str, method: Method = "GET") -> Agent | None:
     check_agent_name(name)
     with database.reading() as connection:
         agent = agents.get(connection, name)
-    return agent and _admitting(caller, agent)
+    return agent and _require_admitted(caller, agent)
 
 
 def may(caller: Caller, method: Method = "GET") -> bool:
-    """Whether this is a person who may use every agent in that way."""
+    """Whether this is a person with that permission on all agents."""
     return not isinstance(caller, Task) and caller.may(method, GLOBAL)
 
 
@@ -61,7 +61,7 @@ def list_all(caller: Caller) -> list[Agent]:
 
 
 def create(caller: Caller, name: str, admitted_dags: Collection[str] | None = None) -> Agent:
-    """Make an agent that admits those DAGs, or all. One that exists is returned as it is."""
+    """Create an agent that admits those DAGs, or all. An existing agent is returned unchanged."""
     require(caller, "POST")
     _check_dags(admitted_dags)
     with database.writing() as connection:
@@ -97,7 +97,7 @@ def delete(caller: Caller, name: str) -> None:
 def ensure(
     connection: Connection, caller: Caller, name: str, admitted_dags: Collection[str] | None = None
 ) -> Agent:
-    """The agent, locked, and made now if there is none. The caller's permission is not checked here."""
+    """Lock the agent, creating it if needed. Does not check the caller's permission."""
     check_agent_name(name)
     if (agent := agents.get(connection, name)) is not None:
         return lock(connection, agent)
@@ -113,7 +113,7 @@ def ensure(
 
 
 def lock(connection: Connection, agent: Agent) -> Agent:
-    """Hold the agent until the transaction ends, and return it as it is now. Lock any scopes first."""
+    """Lock the agent's row until the transaction ends, and return it reloaded. Lock any scopes first."""
     if (locked := agents.lock(connection, agent.id)) is None:
         raise _missing(agent.name)
     return locked
@@ -146,7 +146,7 @@ def _admit(connection: Connection, caller: Caller, agent: Agent, dag_ids: Collec
     return replace(agent, admitted_dags=admitted)
 
 
-def _admitting(caller: Caller, agent: Agent) -> Agent:
+def _require_admitted(caller: Caller, agent: Agent) -> Agent:
     dag_id = caller.author.dag_id
     if isinstance(caller, Task) and agent.admitted_dags is not None and dag_id not in agent.admitted_dags:
         raise Forbidden(

@@ -10,10 +10,9 @@ from airflow_agent_memory.store.database import Connection
 
 
 def record(connection: Connection, caller: Caller, action: str, scope: Scope, **details: object) -> None:
-    """Put a person's change in Airflow's audit log. Never pass note text: purge cannot reach it there."""
+    """Put a person's change in Airflow's audit log. Never pass note text: purge cannot erase it there."""
     if caller.author.user is not None:
-        if scope.key is not None:
-            details["key"] = scope.key
+        details |= scope.query
         event = f"agent_memory.{action}"
         airflow_tables.add_audit_event(
             connection, event, caller.author.user, clock.now(), scope.dag_id, details

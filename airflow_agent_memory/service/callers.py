@@ -13,7 +13,7 @@ from airflow.api_fastapi.auth.managers.models.resource_details import DagDetails
 
 from airflow_agent_memory.core.author import Author
 from airflow_agent_memory.core.errors import Forbidden
-from airflow_agent_memory.core.scope import GLOBAL, Scope
+from airflow_agent_memory.core.scope import Scope
 from airflow_agent_memory.service import screening
 from airflow_agent_memory.store import airflow_tables, conversations, database, scopes
 
@@ -22,19 +22,19 @@ Method = Literal["GET", "POST", "PUT", "DELETE"]
 
 
 class Caller(ABC):
-    """Ask before opening a connection: the answers may need one of their own."""
+    """Check permissions before opening a database connection, since a check may open one itself."""
 
     author: Author
 
     @abstractmethod
     def may(self, method: Method, scope: Scope) -> bool:
-        """For people, ``GLOBAL`` also stands for agents, chat and sync."""
+        """For people, the permission on ``GLOBAL`` also covers agents, chat and sync."""
 
     def require(self, method: Method, scope: Scope) -> None:
         if not self.may(method, scope):
             verb = "read" if method == "GET" else "change"
-            raise Forbidden(f"You may not {verb} {scope}. {self._what_it_takes(method, scope)}")
-        # Every way into a partition passes here, and its key is stored, logged and shown to the model.
+            raise Forbidden(f"You may not {verb} {scope}. {self._access_hint(method, scope)}")
+        # Keys are stored, logged and shown to the model, and every access to a partition passes here.
         if scope.key is not None:
             screening.screen(scope.key, "The key")
 
@@ -51,17 +51,19 @@ class Caller(ABC):
         return {dag_id for dag_id in dag_ids if self.may("GET", Scope(dag_id))}
 
     def readable_scopes(self, among: Collection[Scope]) -> set[Scope]:
-        readable: set[str | None] = {None} if GLOBAL in among and self.may("GET", GLOBAL) else set()
-        readable |= self.readable_dags({scope.dag_id for scope in among if scope.dag_id})
-        return {scope for scope in among if scope.dag_id in readable}
+        dags = self.readable_dags({scope.dag_id for scope in among if scope.dag_id})
+        return {
+            scope for scope in among if (scope.dag_id in dags if scope.dag_id else self.may("GET", scope))
+        }
 
     def readable_chain(self, scope: Scope) -> list[Scope]:
-        """The scope, which the caller must be able to read, after the wider ones that they may."""
+        """The wider scopes that the caller may read, then ``scope``. Raises if they may not read that."""
         self.require("GET", scope)
-        return [wider for wider in scope.with_wider() if wider.dag_id or self.may("GET", GLOBAL)]
+        checked = (scope, scope.without_key())
+        return [wider for wider in scope.with_wider() if wider in checked or self.may("GET", wider)]
 
-    def _what_it_takes(self, method: Method, scope: Scope) -> str:
-        if scope.dag_id is None:
+    def _access_hint(self, method: Method, scope: Scope) -> str:
+        if scope.kind == "global":
             return "Ask an admin for the same access to Variables (the Op and Admin roles have it)."
         return f"Ask an admin for {'read' if method == 'GET' else 'edit'} access to that DAG."
 
@@ -74,8 +76,9 @@ class Person(Caller):
         self.author = Author(user=user.get_name())
 
     def may(self, method: Method, scope: Scope) -> bool:
-        if scope.dag_id is None:
+        if scope.kind == "global":
             return get_auth_manager().is_authorized_variable(method=method, user=self.user)
+        assert scope.dag_id is not None
         details = DagDetails(id=scope.dag_id, team_name=_teams([scope.dag_id]).get(scope.dag_id))
         dag_method: Method = "GET" if method == "GET" else "PUT"
         return get_auth_manager().is_authorized_dag(method=dag_method, details=details, user=self.user)
@@ -95,7 +98,7 @@ class Person(Caller):
 
 
 class Task(Caller):
-    """One try of a task, which has proved who it is."""
+    """One authenticated try of a task."""
 
     def __init__(self, ti_id: str, author: Author, *, counts_writes: bool = True) -> None:
         self.ti_id = ti_id
@@ -103,16 +106,16 @@ class Task(Caller):
         self.counts_writes = counts_writes
 
     def may(self, method: Method, scope: Scope) -> bool:
-        return scope.dag_id == self.author.dag_id or (scope.dag_id is None and method == "GET")
+        return method == "GET" if scope.kind == "global" else scope.dag_id == self.author.dag_id
 
-    def _what_it_takes(self, method: Method, scope: Scope) -> str:
-        if scope.dag_id is None:
+    def _access_hint(self, method: Method, scope: Scope) -> str:
+        if scope.kind == "global":
             return "A task can only propose changes to it, one note at a time."
         return f"A task reaches only global memory and that of its own DAG, {self.author.dag_id!r}."
 
 
 class Trusted(Caller):
-    """Code that already has the database: the command line, or the API server's own jobs."""
+    """Code with direct database access: the command line, or the API server's background jobs."""
 
     def __init__(self, name: str) -> None:
         self.author = Author(user=name)
@@ -122,6 +125,7 @@ class Trusted(Caller):
 
 
 def _teams(dag_ids: Collection[str]) -> dict[str, str | None]:
+    """Each DAG's team. For a deleted DAG, that is the team last stored with its memory."""
     with database.reading() as connection:
         teams = airflow_tables.dag_teams(connection, dag_ids)
         for deleted in database.batches(dag_id for dag_id in dag_ids if dag_id not in teams):

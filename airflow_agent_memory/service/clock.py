@@ -1,4 +1,4 @@
-"""The time now, and times as people type them."""
+"""The current time, and parsing of the times that users give."""
 
 from __future__ import annotations
 

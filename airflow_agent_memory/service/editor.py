@@ -1,4 +1,4 @@
-"""Saving what a person edited by hand, while tasks went on writing."""
+"""Saves from the UI's editors, which must not overwrite what tasks wrote while the editor was open."""
 
 from __future__ import annotations
 
@@ -9,8 +9,8 @@ from airflow_agent_memory.core.errors import NotFound
 from airflow_agent_memory.core.notes.entry import Change
 from airflow_agent_memory.core.notes.merge import Clash, merge
 from airflow_agent_memory.core.scope import Scope
-from airflow_agent_memory.core.text import fingerprint, newline_of, with_lf
-from airflow_agent_memory.core.workspace.file_text import encoded_like, text_of
+from airflow_agent_memory.core.text import encoded_like, fingerprint, newline_of, with_lf
+from airflow_agent_memory.core.workspace.file_text import text_of
 from airflow_agent_memory.service import agents, screening
 from airflow_agent_memory.service.callers import Caller
 from airflow_agent_memory.service.notes import commits, documents, reading, writing
@@ -24,7 +24,7 @@ Side = Literal["ours", "theirs"]
 
 @dataclass(frozen=True)
 class SaveResult:
-    """With ``clashes``, nothing was saved."""
+    """If there are ``clashes`` (merge conflicts), nothing was saved."""
 
     changed: bool = False
     #: Others had changed the document meanwhile, and their changes were kept.
@@ -33,7 +33,7 @@ class SaveResult:
 
     @property
     def clashes_id(self) -> str:
-        """Names these clashes, so that a choice is never applied to others that its maker did not see."""
+        """A hash of the clashes, so that a user's choice is applied only to the ones that they saw."""
         return fingerprint(repr([(clash.base, clash.theirs) for clash in self.clashes]))
 
 
@@ -64,7 +64,7 @@ def save_document(
         change = documents.change_to(connection, state, parsed)
         return change, SaveResult(changed=bool(change), merged=is_merged)
 
-    # First, so that a refusal names the line as it is in the editor, and repeats no secret as a clash.
+    # Check before merging, so that an error has the editor's line number and no clash shows a secret.
     screening.screen_document(after)
     with documents.planned(scope, plan) as (connection, state, (change, saved)):
         commits.commit(connection, caller, state, "put", change)
@@ -72,7 +72,7 @@ def save_document(
 
 
 def save_note(caller: Caller, scope: Scope, note_id: str, before: str, after: str) -> Clash | None:
-    """Reword a note, unless someone else has since it said ``before``. A note that is gone says nothing."""
+    """Save a note, or return a clash if its text is no longer ``before``. A deleted note counts as empty."""
     caller.require("PUT", scope)
     try:
         stored = reading.get(caller, scope, note_id).text
@@ -91,12 +91,12 @@ def save_note(caller: Caller, scope: Scope, note_id: str, before: str, after: st
 
 
 def file_text(caller: Caller, agent: str, path: str) -> str:
-    """An agent's file for an editor, which starts empty if there is no such file yet."""
+    """The text of an agent's file, or an empty string if the file does not exist."""
     return text_of(_file(caller, agent, path)[1]) or ""
 
 
 def save_file(caller: Caller, agent: str, path: str, before: str, after: str) -> Clash | None:
-    """Write a text file of an agent, unless someone else has since it said ``before``."""
+    """Save an agent's text file, or return a clash if its text is no longer ``before``."""
     agents.use(caller, agent, "PUT")
     digest, data = _file(caller, agent, path)
     present, before, after = text_of(data) or "", with_lf(before), with_lf(after)

@@ -14,12 +14,12 @@ def etag(revision: int) -> str:
 
 
 def matches(header: str, tag: str) -> bool:
-    """For ``If-Match`` and ``If-None-Match``. A proxy that compresses an answer marks its tag as weak."""
+    """For ``If-Match`` and ``If-None-Match``. A proxy that compresses a response marks its tag as weak."""
     return any(one.strip().removeprefix("W/").strip('"') in ("*", tag) for one in header.split(","))
 
 
 def request_digest(caller: Caller, key: str | None, *request: object) -> str | None:
-    """What an ``Idempotency-Key`` is stored as: it stands only for that caller's repeat of that request."""
+    """Hash an ``Idempotency-Key`` with its caller and request, so that it matches only an exact repeat."""
     return hashlib.sha256(repr((caller.author, key, request)).encode()).hexdigest() if key else None
 
 

@@ -1,4 +1,4 @@
-"""The checks that text passes on every way in. Run them before taking a lock."""
+"""Validation of incoming text: size, characters and secrets. Run it before taking a lock."""
 
 from __future__ import annotations
 
@@ -6,20 +6,20 @@ from airflow_agent_memory import settings
 from airflow_agent_memory.core import prompt
 from airflow_agent_memory.core.errors import InvalidInput, LimitExceeded
 from airflow_agent_memory.core.notes import markdown
-from airflow_agent_memory.core.notes.evidence import MAX_QUOTE_LENGTH, Evidence
-from airflow_agent_memory.core.secrets import check as secrets
+from airflow_agent_memory.core.notes.note import MAX_QUOTE_LENGTH, Evidence
+from airflow_agent_memory.core.secrets.check import refuse_secrets
 from airflow_agent_memory.core.text import check_text
 
 
 def screen(text: str, what: str) -> None:
     check_text(text, what)
-    secrets.refuse_secrets(text, allowed=settings.secret_allow_patterns(), what=what)
+    refuse_secrets(text, allowed=settings.secret_allow_patterns(), what=what)
 
 
 def screen_note(text: str) -> str:
-    """The note's text, without the bullet or id that it may have been shown with."""
+    """Validate a note, and return it without a bullet or id copied from the prompt block."""
     most = settings.max_note_length()
-    # The margin is for what unquoting removes; it keeps a huge text from being scanned at all.
+    # Do not scan a huge text at all. The margin allows for what unquoting removes.
     note = prompt.unquote(text) if len(text) <= 2 * most + 100 else text
     if len(note) > 2 * most or len(markdown.clean_note_text(note)) > most:
         raise LimitExceeded(

@@ -1,4 +1,4 @@
-"""Agents and the DAGs that they admit. Locking an agent's row puts its writers in a line."""
+"""Agents and the DAGs that they admit. Locking an agent's row serialises its writers."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ from airflow_agent_memory.store.tables.workspace import agent as table
 
 @dataclass(frozen=True, slots=True)
 class AgentDetails:
-    """An agent as callers are shown it."""
+    """An agent without its database id."""
 
     name: str
     #: None admits every DAG.
@@ -63,7 +63,7 @@ def get(connection: Connection, name: str) -> Agent | None:
 
 
 def lock(connection: Connection, agent_id: int) -> Agent | None:
-    """Hold the agent until the transaction ends. Lock scopes first, and several agents in order of name."""
+    """Lock the agent's row. To avoid deadlocks, lock scopes first, and several agents in order of name."""
     # key_share lets Postgres insert rows that refer to the agent meanwhile.
     query = table.select().where(table.c.id == agent_id).with_for_update(key_share=True)
     return next(iter(_fetch(connection, query)), None)
@@ -74,7 +74,7 @@ def all_agents(connection: Connection) -> list[Agent]:
 
 
 def add_if_absent(connection: Connection, name: str, author: Author, at: datetime) -> tuple[Agent, bool]:
-    """The agent, locked, and whether this call made it. A new one admits every DAG."""
+    """The agent, locked, and whether this call created it. A new one admits every DAG."""
     values = {"name": name, "admits_all": True, "file_count": 0, "size": 0, "history_size": 0}
     insert_if_absent(connection, table, values | {"created_at": at} | author_values(author))
     [agent] = _fetch(connection, table.select().where(table.c.name == name).with_for_update(key_share=True))
@@ -94,5 +94,5 @@ def grow(connection: Connection, agent_id: int, **amounts: int) -> None:
 
 
 def delete(connection: Connection, agent: Agent) -> None:
-    """Everything that refers to the agent goes with it."""
+    """The deletion cascades to all rows that refer to the agent."""
     connection.execute(table.delete().where(table.c.id == agent.id))

@@ -67,7 +67,7 @@ def task_try(connection: Connection, ti_id: UUID) -> TaskTry | None:
 
 
 def has_succeeded(connection: Connection, ti_id: str) -> bool:
-    """Also of a try that was cleared since."""
+    """Also true for a try that succeeded and was then cleared."""
     rows = (
         connection.execute(query, {"ti_id": UUID(ti_id)}).first() for query in (_CURRENT_TRY, _EARLIER_TRY)
     )
@@ -108,7 +108,7 @@ def add_audit_event(
 
 
 def _fits_id_column(text: str) -> bool:
-    """On MySQL, Airflow's ids take three bytes a character by default. Even comparing a wider one fails."""
+    """On MySQL, Airflow's id columns default to utf8mb3. Even comparing one to a 4-byte character fails."""
     if max(text, default="") <= "\uffff":
         return True
     return not get_id_collation_args().get("collation", "").startswith(("utf8mb3_", "utf8_"))

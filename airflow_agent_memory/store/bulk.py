@@ -1,4 +1,4 @@
-"""Large changes. On SQLite they hold the one write lock, for which Airflow waits only five seconds."""
+"""Fast bulk inserts. On SQLite they hold the only write lock, for which Airflow waits just five seconds."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ _SQLITE_CACHE_KB = 32 * 1024
 
 @contextmanager
 def room_for(connection: Connection, rows: int) -> Iterator[None]:
-    """SQLite's usual cache of 2 MB cannot hold the index pages that many rows touch."""
+    """Enlarge SQLite's page cache meanwhile: the default 2 MB cannot hold the index pages of many rows."""
     if connection.dialect.name != "sqlite" or rows < _ROWS_AT_ONCE:
         yield
         return

@@ -1,4 +1,8 @@
-"""The bytes of files, in chunks that are stored once for each agent. Changes need the agent's lock."""
+"""
+File contents, in chunks that are deduplicated within an agent. Changes need the agent's lock.
+
+A *piece* puts a chunk at a position in the content of an *owner*, such as a file, for a range of versions.
+"""
 
 from __future__ import annotations
 
@@ -19,7 +23,7 @@ _CHUNKS_PER_INSERT = 100
 
 
 def put(connection: Connection, agent_id: int, owner: str, version: int, data: bytes) -> int:
-    """Make ``data`` the owner's content from this version on. Returns the bytes that only history needs."""
+    """Make ``data`` the owner's content from this version on. Returns the bytes moved to history."""
     view = memoryview(data)
     parts = [view[start : start + _CHUNK_BYTES] for start in range(0, len(data), _CHUNK_BYTES)]
     digests = {place: hashlib.sha256(part).hexdigest() for place, part in enumerate(parts)}
@@ -39,7 +43,7 @@ def put(connection: Connection, agent_id: int, owner: str, version: int, data: b
 
 
 def get(connection: Connection, agent_id: int, owner: str, version: int) -> bytes:
-    """The content at that version. It comes out short if the version has been dropped."""
+    """The content at that version. It is incomplete if the version has been dropped."""
     return get_many(connection, agent_id, [owner], version).get(owner, b"")
 
 
@@ -55,7 +59,7 @@ def get_many(
     for batch in batches(owners):
         for owner, place, data in connection.execute(query.where(piece.c.owner.in_(batch))):
             parts[owner].append((place, data))
-    # Sorted here, as a database would sort the bytes along with their places, on disk.
+    # Sorted in Python, because ORDER BY would make the database sort the chunks' data on disk.
     return {owner: b"".join(data for _, data in sorted(placed)) for owner, placed in parts.items()}
 
 
@@ -64,7 +68,7 @@ def drop_owner(connection: Connection, agent_id: int, owner: str) -> None:
 
 
 def drop_history(connection: Connection, agent_id: int, through: int) -> None:
-    """Drop what only the versions that were replaced by ``through``, or earlier, need."""
+    """Drop the pieces that were replaced at or before version ``through``, and any unused chunks."""
     _drop(connection, agent_id, (piece.c.agent_id == agent_id) & (piece.c.removed <= through))
 
 

@@ -1,4 +1,4 @@
-"""Conversations and whose they are. Lock the agent before changing one."""
+"""Conversations and their owners. Lock the agent before changing one."""
 
 from __future__ import annotations
 
@@ -51,7 +51,7 @@ def digest(*parts: object) -> str:
 
 def owned_by(agent_id: int, owners: Collection[Owner]) -> sa.ColumnElement[bool]:
     keys = sorted({key for owner in owners for key in (owner.key, owner.imported_key)})
-    # Written into the statement, since a person may read more DAGs than it may have parameters.
+    # Inlined as literals, since there may be more DAGs than a statement can have bind parameters.
     listed: sa.BindParameter[Any] = sa.bindparam("owners", keys, expanding=True, literal_execute=True)
     return (table.c.agent_id == agent_id) & table.c.owner.in_(listed)
 
@@ -108,7 +108,7 @@ def touch(
     *,
     imported: bool = False,
 ) -> int:
-    """Mark the conversation as changed, making it if need be. Returns its id."""
+    """Mark the conversation as changed, creating it if needed. Returns its id."""
     if (found := get(connection, agent_id, owner, name)) is not None:
         changes = {"updated_at": max(at, found.updated_at), "team": team or found.team}
         connection.execute(table.update().where(table.c.id == found.id), changes)
@@ -130,7 +130,7 @@ def delete(connection: Connection, conversation: Conversation) -> None:
 
 
 def drop_older(connection: Connection, agent_id: int, before: datetime, dry_run: bool) -> tuple[int, int]:
-    """Returns how many conversations and how many turns go."""
+    """Returns how many conversations and how many turns are dropped."""
     own = table.c.agent_id == agent_id
     old_turns = turn.c.conversation_id.in_(sa.select(table.c.id).where(own)) & (turn.c.updated_at < before)
     turns = delete_or_count(connection, turn, old_turns, dry_run)

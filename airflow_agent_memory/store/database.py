@@ -1,4 +1,4 @@
-"""Connections to Airflow's database, and its failures as errors that say what to do."""
+"""Connections to Airflow's database, with its exceptions translated into our errors."""
 
 from __future__ import annotations
 
@@ -60,7 +60,7 @@ def writing() -> Iterator[Connection]:
 
 
 def _lock_sqlite(connection: Connection) -> None:
-    # SQLite has no row locks, and a transaction that starts by reading cannot wait to write.
+    # SQLite has no row locks, and a transaction that starts by reading fails if it must wait to write.
     usual_wait = connection.exec_driver_sql("PRAGMA busy_timeout").scalar_one()
     connection.exec_driver_sql(f"PRAGMA busy_timeout = {_WAIT_SECONDS * 1000}")
     try:
@@ -92,7 +92,7 @@ def insert_one(connection: Connection, table: sa.Table, values: Mapping[str, Any
 
 
 def batches(values: Iterable[T], size: int = _BATCH_SIZE) -> Iterator[list[T]]:
-    """Every database limits the parameters of one statement."""
+    """Split values into lists, since every database limits the parameters of one statement."""
     remaining = iter(values)
     while batch := list(islice(remaining, size)):
         yield batch

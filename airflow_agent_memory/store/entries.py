@@ -15,7 +15,7 @@ from airflow_agent_memory.core.notes.note import Note
 from airflow_agent_memory.core.scope import Scope
 from airflow_agent_memory.store import bulk
 from airflow_agent_memory.store.database import Connection, batches
-from airflow_agent_memory.store.scopes import ScopeState, scope_of
+from airflow_agent_memory.store.scopes import SCOPE_COLUMNS, ScopeState, scope_of
 from airflow_agent_memory.store.tables.notes import entry as table
 from airflow_agent_memory.store.tables.notes import scope as scope_table
 
@@ -57,7 +57,7 @@ def _at(state: ScopeState, revision: int) -> sa.ColumnElement[bool]:
 def _rows_at(
     connection: Connection, query: sa.Select[Any], state: ScopeState, revision: int
 ) -> Sequence[Sequence[Any]]:
-    """In document order. The live rows are indexed in that order, which spares the database a sort."""
+    """In document order. The live rows are indexed in that order, so the database need not sort."""
     query = query.order_by(*_ORDER)
     if revision == state.revision:
         live = _of(state) & _IS_LIVE & (table.c.added_revision + 0 <= revision)
@@ -167,8 +167,8 @@ def versions_of(connection: Connection, state: ScopeState, note_ids: Iterable[st
 
 
 def scopes_holding(connection: Connection, note_id: str) -> set[Scope]:
-    """There are several if the note was moved into a scope that had a history of its own."""
-    query = sa.select(scope_table.c.dag_id, scope_table.c.partition_key).join_from(table, scope_table)
+    """The scopes with a version of the note: several, if it was moved into a scope that had a history."""
+    query = sa.select(*SCOPE_COLUMNS).join_from(table, scope_table)
     return set(map(scope_of, connection.execute(query.where(table.c.note_id == note_id).distinct())))
 
 
@@ -186,7 +186,7 @@ def _matching(
 
 
 def change_of(connection: Connection, state: ScopeState, revision: int, limit: int | None = None) -> Change:
-    """What a revision changed, leaving out blocks that it only moved or laid out again."""
+    """What a revision changed, without the blocks that it only moved or reformatted."""
     other = table.alias()
 
     def side(own: str, opposite: str) -> list[Entry]:
@@ -222,7 +222,7 @@ def apply(connection: Connection, state: ScopeState, revision: int, change: Chan
 
 
 def restore(connection: Connection, state: ScopeState, entries: Sequence[Entry]) -> dict[int, int]:
-    """Store exported entries in a scope that has none. Returns each one's new version by its old one."""
+    """Store exported entries in a scope that has none. Returns a map from old to new version."""
     rows = ((*_content(entry), state.id, *_revisions(entry)) for entry in entries)
     with bulk.room_for(connection, len(entries)):
         bulk.insert(connection, table, _INSERTED, rows)

@@ -1,4 +1,4 @@
-"""What tries of tasks were given from workspaces, and the answers to recent changes."""
+"""The files and briefings that task tries read, and stored responses for idempotent file changes."""
 
 from __future__ import annotations
 
@@ -45,7 +45,7 @@ def reads_of_try(connection: Connection, ti_id: str) -> list[FileRead]:
 
 
 def reads_of_agent(connection: Connection, agent: Agent) -> list[tuple[str, FileRead]]:
-    """Each with the id of its try."""
+    """Pairs of task instance id and read."""
     return _reads(connection, file_read.c.agent_id == agent.id)
 
 

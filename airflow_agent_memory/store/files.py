@@ -128,7 +128,7 @@ def contents(connection: Connection, agent: Agent, among: Collection[FileVersion
 
 
 def add(connection: Connection, agent: Agent, version: FileVersion, data: bytes) -> FileVersion:
-    """Make this the latest version of its path, and keep the agent's totals true."""
+    """Make this the latest version of its path, and update the agent's totals."""
     old = next(iter(_fetch(connection, _VERSIONS.where(_of(agent, version.path), _IS_LATEST))), None)
     version = replace(version, previous=old.id if old and old.digest else version.previous)
     values = {name: getattr(version, name) for name in _COLUMNS if name != "id"} | author_values(

@@ -29,7 +29,7 @@ def drop_tries(connection: Connection, before: datetime, dry_run: bool) -> int:
 
 
 def drop_approved_proposals(connection: Connection, before: datetime, dry_run: bool) -> int:
-    """Rejected ones stay: they are what keeps a task from proposing the same thing again."""
+    """Rejected ones stay: they stop a task from proposing the same thing again."""
     where = (proposal.c.status == "approved") & (proposal.c.decided_at < before)
     return delete_or_count(connection, proposal, where, dry_run)
 
@@ -37,7 +37,7 @@ def drop_approved_proposals(connection: Connection, before: datetime, dry_run: b
 def drop_history(
     connection: Connection, state: ScopeState, kept_from: int, before: datetime, dry_run: bool
 ) -> tuple[int, int]:
-    """Make ``kept_from`` the oldest revision. Returns how many revisions and old versions go."""
+    """Make ``kept_from`` the oldest revision. Returns how many revisions and old versions are dropped."""
     older = (revision.c.scope_id == state.id) & revision.c.id.between(state.kept_from, kept_from - 1)
     revisions = connection.execute(sa.select(sa.func.count()).where(older)).scalar_one()
     in_a_kept_run_record = (

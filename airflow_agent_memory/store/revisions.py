@@ -1,4 +1,4 @@
-"""The log of changes to each scope. Within a scope, ids and times rise together."""
+"""The log of changes to each scope. Within a scope, a higher id always has a later time."""
 
 from __future__ import annotations
 
@@ -10,10 +10,10 @@ from typing import Any
 import sqlalchemy as sa
 
 from airflow_agent_memory.core.author import Author
-from airflow_agent_memory.core.notes.evidence import Evidence
+from airflow_agent_memory.core.notes.note import Evidence
 from airflow_agent_memory.core.scope import Scope
 from airflow_agent_memory.store.database import Connection, batches, insert_one
-from airflow_agent_memory.store.scopes import ScopeState, scope_of
+from airflow_agent_memory.store.scopes import SCOPE_COLUMNS, ScopeState, scope_of
 from airflow_agent_memory.store.tables.base import author_values, evidence_values, read_author, read_evidence
 from airflow_agent_memory.store.tables.notes import revision as table
 from airflow_agent_memory.store.tables.notes import scope as scope_table
@@ -80,13 +80,13 @@ def count(connection: Connection, state: ScopeState) -> int:
 
 
 def all_of(connection: Connection, state: ScopeState) -> list[Revision]:
-    """Oldest first, with those that are kept only as the origin of a note."""
+    """Oldest first, including those that `clean` kept only because they wrote a note's text."""
     query = sa.select(table).where(table.c.scope_id == state.id, table.c.id + 0 <= state.revision)
     return [_revision(row) for row in connection.execute(query.order_by(table.c.id))]
 
 
 def latest_at(connection: Connection, state: ScopeState, moment: datetime) -> int:
-    """The revision in force at that time, or 0 if no kept one is that old."""
+    """The latest revision at that time, or 0 if no kept one is that old."""
     query = sa.select(table.c.id).where(_kept(state), table.c.created_at <= moment)
     return connection.scalar(query.order_by(*_NEWEST_FIRST).limit(1)) or 0
 
@@ -99,7 +99,7 @@ def by_request(connection: Connection, state: ScopeState, request_key: str) -> i
 
 def by_run(connection: Connection, dag_id: str, run_id: str) -> Sequence[tuple[Scope, Revision]]:
     query = (
-        sa.select(table, scope_table.c.dag_id, scope_table.c.partition_key)
+        sa.select(table, *SCOPE_COLUMNS)
         .join(scope_table)
         .where(table.c.author_dag_id == dag_id, table.c.author_run_id == run_id)
         .order_by(table.c.id)

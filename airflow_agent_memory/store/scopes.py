@@ -1,10 +1,10 @@
-"""The row that sums up a scope. Locking it puts the scope's writers in a line."""
+"""The row that names a scope and holds its totals. Locking it serialises the scope's writers."""
 
 from __future__ import annotations
 
 import secrets
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from datetime import datetime
 from typing import Any
 
@@ -31,14 +31,15 @@ class ScopeState:
     updated_at: datetime | None = None
 
 
-_BY_NAME = sa.select(table).where(
-    table.c.dag_id == sa.bindparam("dag_id"), table.c.partition_key == sa.bindparam("partition_key")
+#: The columns that identify a scope. A query that selects them can pass its rows to ``scope_of``.
+SCOPE_COLUMNS = (table.c.dag_id, table.c.partition_key)
+
+_STATES = sa.select(*(table.c[field.name] for field in fields(ScopeState)[1:]), *SCOPE_COLUMNS)
+_BY_NAME = _STATES.where(*(column == sa.bindparam(column.name) for column in SCOPE_COLUMNS))
+_BY_NAMES = _STATES.where(
+    *(column.in_(sa.bindparam(column.name, expanding=True)) for column in SCOPE_COLUMNS)
 )
 _LOCK = _BY_NAME.with_for_update()
-_WITH_WIDER = sa.select(table).where(
-    table.c.dag_id.in_([sa.literal(""), sa.bindparam("dag_id")]),
-    table.c.partition_key.in_([sa.literal(""), sa.bindparam("partition_key")]),
-)
 
 
 def scope_of(row: Any) -> Scope:
@@ -50,7 +51,7 @@ def _name(scope: Scope) -> dict[str, str]:
 
 
 def _state(row: Any) -> ScopeState:
-    return ScopeState(scope_of(row), row.id, *row[3:])
+    return ScopeState(scope_of(row), *row[: -len(SCOPE_COLUMNS)])
 
 
 def get(connection: Connection, scope: Scope) -> ScopeState:
@@ -59,13 +60,14 @@ def get(connection: Connection, scope: Scope) -> ScopeState:
 
 
 def get_chain(connection: Connection, chain: Sequence[Scope]) -> list[ScopeState]:
-    """The states of scopes that each lie within the one before, in one query."""
-    found = {state.scope: state for state in map(_state, connection.execute(_WITH_WIDER, _name(chain[-1])))}
+    """The states of several scopes, in the order given, from one query."""
+    names = {column.name: [_name(scope)[column.name] for scope in chain] for column in SCOPE_COLUMNS}
+    found = {state.scope: state for state in map(_state, connection.execute(_BY_NAMES, names))}
     return [found.get(scope) or ScopeState(scope) for scope in chain]
 
 
 def lock(connection: Connection, scope: Scope) -> ScopeState:
-    """Hold the scope until the transaction ends. Lock several only in ``lock_order``."""
+    """Lock the scope's row, creating it if needed. To avoid deadlocks, lock several in ``lock_order``."""
     row = connection.execute(_LOCK, _name(scope)).first()
     if row is None:
         counters = dict.fromkeys(("revision", "kept_from", "note_count", "size", "last_position"), 0)
@@ -74,14 +76,20 @@ def lock(connection: Connection, scope: Scope) -> ScopeState:
     return _state(row)
 
 
-def lock_order(scope: Scope) -> tuple[str, str]:
-    return scope.dag_id or "", scope.key or ""
+def lock_order(scope: Scope) -> tuple[str, ...]:
+    return tuple(_name(scope).values())
 
 
 def all_states(connection: Connection, dag_id: str | None = None) -> list[ScopeState]:
     """Every scope that was ever written, or those of one DAG, in ``lock_order``."""
-    query = sa.select(table) if dag_id is None else sa.select(table).where(table.c.dag_id == dag_id)
+    query = _STATES if dag_id is None else _STATES.where(table.c.dag_id == dag_id)
     return sorted(map(_state, connection.execute(query)), key=lambda state: lock_order(state.scope))
+
+
+def partitions(connection: Connection, scope: Scope) -> list[ScopeState]:
+    """The partitions of a DAG's scope, in ``lock_order``. Other kinds of scope have none."""
+    found = all_states(connection, scope.dag_id) if scope.kind == "dag" else []
+    return [state for state in found if state.scope != scope]
 
 
 def dags_with_memory(connection: Connection) -> list[str]:

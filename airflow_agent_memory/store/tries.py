@@ -14,7 +14,7 @@ from airflow_agent_memory.core.author import Author
 from airflow_agent_memory.core.notes.note import Note
 from airflow_agent_memory.store.database import Connection, batches, insert_if_absent, insert_one
 from airflow_agent_memory.store.entries import NOTE_COLUMNS
-from airflow_agent_memory.store.scopes import scope_of
+from airflow_agent_memory.store.scopes import SCOPE_COLUMNS, scope_of
 from airflow_agent_memory.store.tables.base import author_values, read_author
 from airflow_agent_memory.store.tables.notes import entry, read, read_note, scope, task_try
 
@@ -59,12 +59,12 @@ def enrol(connection: Connection, attempt: Try, proof: str) -> None:
 
 
 def lock(connection: Connection, ti_id: str) -> None:
-    """Hold the try until the transaction ends. Lock no scope or agent after it."""
+    """Lock the try's row until the transaction ends. Lock no scope or agent after it."""
     connection.execute(_BY_ID.with_for_update(key_share=True), {"ti_id": ti_id})
 
 
 def count_write(connection: Connection, ti_id: str, most: int) -> bool:
-    """False if the try has used up its writes."""
+    """Count one write, or return False if the try has reached its limit."""
     update = task_try.update().where(task_try.c.ti_id == ti_id, task_try.c.writes < most)
     return connection.execute(update.values(writes=task_try.c.writes + 1)).rowcount == 1
 
@@ -115,8 +115,8 @@ def _reads(connection: Connection, where: sa.ColumnElement[bool]) -> list[Read]:
 
 
 def notes_read(connection: Connection, reads: Sequence[Read]) -> dict[int, Note]:
-    """The notes of those reads by version, as they stood then. Purged ones are absent."""
-    query = sa.select(*NOTE_COLUMNS, scope.c.dag_id, scope.c.partition_key).join_from(entry, scope)
+    """The notes of those reads by version, as they were when read. Purged ones are absent."""
+    query = sa.select(*NOTE_COLUMNS, *SCOPE_COLUMNS).join_from(entry, scope)
     return {
         row.version: Note(row.note_id, row.version, scope_of(row), *row[2 : len(NOTE_COLUMNS)])
         for batch in batches({version for record in reads for _, version in record.notes})

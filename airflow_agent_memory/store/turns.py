@@ -33,7 +33,7 @@ class Turn:
 
 
 @dataclass(frozen=True)
-class Said:
+class MessageStart:
     """The start of a message, for search."""
 
     role: str
@@ -73,7 +73,7 @@ def save(
     turn: Turn,
     messages: Sequence[Message] | None,
 ) -> int:
-    """Add a turn, or replace the one with that id. With no ``messages``, those it has stay."""
+    """Add a turn, or replace the one with that id. Without ``messages``, it keeps its own."""
     values = {name: getattr(turn, name) for name in ("dag_id", "status", "error", "updated_at")}
     values |= {"conversation_id": conversation_id, "turn_key": turn.key, **author_values(turn.author)}
     if turn_id is None:
@@ -88,7 +88,7 @@ def save(
 
 
 def before(connection: Connection, conversation_ids: Collection[int], turn_id: int, limit: int) -> list[int]:
-    """The turns to go on from, newest first. A task's unfinished ones are left out: a retry replaces them."""
+    """Earlier turns, newest first. A task's unfinished turns are left out, since a retry replaces them."""
     is_lasting = (table.c.status == "done") | table.c.author_task_id.is_(None)
     where = table.c.conversation_id.in_(conversation_ids) & (table.c.id < turn_id) & is_lasting
     return list(
@@ -106,25 +106,25 @@ def set_shown(connection: Connection, turn_id: int, shown: Sequence[int]) -> Non
 
 
 def messages_of(connection: Connection, turn_ids: Sequence[int]) -> Iterator[list[Message]]:
-    """Each turn's messages, read only as they are asked for."""
+    """Each turn's messages, loaded lazily."""
     for rows in _rows_by_turn(connection, message.select(), turn_ids):
         yield [_message(row) for row in rows]
 
 
 def beginnings_of(
-    connection: Connection, turn_ids: Sequence[int], said: int, tools: int
-) -> Iterator[list[Said]]:
-    """Like :func:`messages_of`, cut to ``said`` characters of a message and ``tools`` of tool traffic."""
-    length = sa.case((message.c.role == "tool", tools), else_=said)
+    connection: Connection, turn_ids: Sequence[int], text_length: int, tool_length: int
+) -> Iterator[list[MessageStart]]:
+    """Like :func:`messages_of`, truncated. ``tool_length`` applies to tool calls and their results."""
+    length = sa.case((message.c.role == "tool", tool_length), else_=text_length)
     query = sa.select(
         message.c.turn_id,
         message.c.role,
         message.c.created_at,
         sa.func.substr(message.c.content, 1, length).label("content"),
-        sa.func.substr(message.c.tool_calls, 1, tools).label("calls"),
+        sa.func.substr(message.c.tool_calls, 1, tool_length).label("calls"),
     ).where(sa.func.coalesce(message.c.tool_name, "") != "session_search")  # It only repeats other turns.
     for rows in _rows_by_turn(connection, query, turn_ids):
-        yield [Said(row.role, f"{row.content} {row.calls}".strip(), row.created_at) for row in rows]
+        yield [MessageStart(row.role, f"{row.content} {row.calls}".strip(), row.created_at) for row in rows]
 
 
 def _rows_by_turn(
@@ -172,7 +172,7 @@ def page(connection: Connection, conversation_id: int, limit: int, offset: int) 
 
 
 def holding(connection: Connection, word: str, dag_id: str | None) -> list[int]:
-    """The turns that hold this lower-case word, of those that could see a DAG's notes, or of all."""
+    """The turns that contain this lower-case word. With ``dag_id``, only those that could see its notes."""
     texts = (message.c.content, message.c.tool_calls)
     where = sa.or_(*(sa.func.lower(text).contains(word, autoescape=True) for text in texts))
     if dag_id is not None:

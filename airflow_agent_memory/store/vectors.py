@@ -58,7 +58,7 @@ def of_same_notes(connection: Connection, versions: Sequence[int], model: str) -
 
 def save(connection: Connection, state: ScopeState, model: str, embeddings: Mapping[int, bytes]) -> None:
     """Store embeddings by version, except those of versions that were purged meanwhile."""
-    # The scope's lock keeps a purge out, and makes ids rise in the order of commits.
+    # The scope's lock blocks a concurrent purge, and makes ids increase in commit order.
     connection.execute(sa.select(scope.c.id).where(scope.c.id == state.id).with_for_update())
     wanted = sa.select(entry.c.version).where(entry.c.version.in_(embeddings), _lacks_vector(model))
     if versions := connection.scalars(wanted).all():

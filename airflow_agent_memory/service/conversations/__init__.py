@@ -1,1 +1,1 @@
-"""Conversations: whose they are, and recording, reading, searching and tidying them."""
+"""Recording, reading, searching and cleaning up conversations."""

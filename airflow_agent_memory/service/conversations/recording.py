@@ -1,4 +1,4 @@
-"""A run begins its turn, which fixes its place in the conversation, and later stores it whole."""
+"""Recording a turn: ``begin`` reserves its place in the conversation, and ``save`` stores its messages."""
 
 from __future__ import annotations
 
@@ -43,9 +43,9 @@ def begin(
     replay: bool = False,
 ) -> Begun:
     """
-    Store what starts a turn. A turn that was begun with the same ``key`` is replaced where it stands.
+    Store a turn's first messages. An earlier turn with the same ``key`` is replaced in place.
 
-    :param session: With none, the run gets a conversation of its own, and no history.
+    :param session: If None, the run gets a conversation of its own, and no history.
     :param dag_id: The DAG that a person is talking about. They are also shown its session of that name.
     :param replay: Show the same earlier turns as the last time that this turn began.
     """
@@ -81,7 +81,7 @@ def save(
     messages: Sequence[Message] | None,
     error: str | None = None,
 ) -> None:
-    """Replace a turn that this caller began. ``key`` is from ``Begun``. With no messages, its own stay."""
+    """Update a turn that this caller began. ``key`` is from ``Begun``. Without messages, it keeps its own."""
     agent = agents.use(caller, agent_name, "POST")
     owner = sessions.owner_of(caller)
     check_session(session)

@@ -23,16 +23,16 @@ from airflow_agent_memory.service.callers import Caller, Person, Task
 from airflow_agent_memory.service.review import policy
 from airflow_agent_memory.store import conversations, database, turns
 from airflow_agent_memory.store.conversations import Conversation, Owner
-from airflow_agent_memory.store.turns import Said, Turn
+from airflow_agent_memory.store.turns import MessageStart, Turn
 
 #: Chat stops a reply after this long.
 MAX_REPLY_TIME = timedelta(minutes=10)
 
-# Nothing is indexed ahead, so a search reads only the newest turns, and the start of each message.
+# There is no index, so a search reads only the newest turns, and the start of each message.
 _MOST_TURNS = 5000
 _MOST_CHARACTERS = 5_000_000
-_OF_A_MESSAGE = 16_000
-_OF_TOOL_TRAFFIC = 2000
+_MESSAGE_CHARACTERS = 16_000
+_TOOL_CHARACTERS = 2000
 
 _PASSAGE_LENGTH = 500
 _PASSAGES = 4
@@ -55,7 +55,7 @@ class SessionPage:
 
 @dataclass(frozen=True, kw_only=True)
 class StoredMessage(Message):
-    """A message, and what is known of its turn."""
+    """A message, with the status and author of its turn."""
 
     turn: str
     status: Status
@@ -84,12 +84,12 @@ class Match:
 
 
 def owner_of(caller: Caller) -> Owner:
-    """The owner of what this caller says."""
+    """The owner of this caller's conversations: a task's DAG, or the person."""
     if isinstance(caller, Task):
         return Owner(dag_id=caller.author.dag_id)
     if not isinstance(caller, Person):
         return Owner(user_id=f"cli:{caller.author.user}", user_name=caller.author.user)
-    # FAB's anonymous user has none, and all visitors would share one history.
+    # FAB's anonymous user has no id, so all visitors would share one history.
     if caller.user.get_id() in (None, ""):
         raise Forbidden("Conversations belong to a user, and this login names none. Sign in as yourself.")
     return Owner(user_id=f"user:{caller.user.get_id()}", user_name=caller.author.user)
@@ -103,7 +103,7 @@ def require_dag(caller: Caller, dag_id: str | None) -> None:
 def readable_owners(
     caller: Caller, agent: Agent, dag_id: str | None = None, session: str | None = None
 ) -> list[Owner]:
-    """The caller and then the DAGs they may read, or only ``dag_id``, which ``require_dag`` has passed."""
+    """The caller, then the DAGs that they may read. Or only ``dag_id``: call ``require_dag`` first."""
     if dag_id is not None:
         return [Owner(dag_id)]
     if isinstance(caller, Task):
@@ -140,7 +140,7 @@ def read(
     """
     A page of messages, oldest first.
 
-    :param dag_id: With none: the caller's own conversation, or else the only one of that name they may read.
+    :param dag_id: If None, the caller's own conversation, or else the only readable one with that name.
     :param latest: Count ``offset`` back from the last message.
     """
     require_dag(caller, dag_id)
@@ -160,7 +160,7 @@ def read(
 
 
 def delete(caller: Caller, agent_name: str, session: str, dag_id: str | None = None) -> None:
-    """Erase the caller's own conversation, or a DAG's. A repeated call must not reach a DAG's, so name it."""
+    """Erase a conversation. A DAG's needs ``dag_id``, so that a repeated call cannot erase it by accident."""
     owner = owner_of(caller) if dag_id is None else Owner(dag_id)
     if owner.dag_id is not None:
         policy.require_direct_write(caller, "DELETE", Scope(owner.dag_id))
@@ -171,7 +171,7 @@ def delete(caller: Caller, agent_name: str, session: str, dag_id: str | None = N
         if (found := conversations.get(connection, agent.id, owner, session)) is None:
             raise _missing(session)
         conversations.delete(connection, found)
-        if found.dag_id is not None:  # The audit log must not tell others of a person's chat.
+        if found.dag_id is not None:  # The audit log must not reveal a person's private chat.
             scope = Scope(found.dag_id)
             audit.record(connection, caller, "delete_session", scope, agent=agent.name, session=session)
 
@@ -185,12 +185,12 @@ def search(caller: Caller, agent_name: str, query: str, limit: int, dag_id: str 
     candidates, room = [], _MOST_CHARACTERS
     with database.reading() as connection:
         latest = turns.latest(connection, agent.id, owners, _MOST_TURNS)
-        texts = turns.beginnings_of(connection, list(latest), _OF_A_MESSAGE, _OF_TOOL_TRAFFIC)
+        texts = turns.beginnings_of(connection, list(latest), _MESSAGE_CHARACTERS, _TOOL_CHARACTERS)
         for where, said in zip(latest.values(), texts, strict=True):
             candidates.append((where, said))
             if (room := room - sum(len(one.text) for one in said)) < 0:
                 break
-    candidates.reverse()  # Of equal matches the later one wins, which must be the newer.
+    candidates.reverse()  # Ties go to the later item, so put the newest last.
     best = rank_texts(["\n".join(one.text for one in said) for _, said in candidates], query, limit)
     return [
         Match(*where, said[0].created_at, _excerpt(said, query))
@@ -221,7 +221,7 @@ def _stored(turn: Turn, message: Message) -> StoredMessage:
     )
 
 
-def _excerpt(turn: Sequence[Said], query: str) -> str:
+def _excerpt(turn: Sequence[MessageStart], query: str) -> str:
     passages: list[tuple[str, str]] = []
     answer = 0
     for said in filter(lambda said: said.text, turn):

@@ -18,10 +18,10 @@ from airflow_agent_memory.store.database import Connection
 
 
 def blank(connection: Connection, dag_id: str | None, texts: Iterable[str]) -> None:
-    """Erase a purged note's wordings from the turns that could see it, so that one DAG cannot deface all."""
+    """Erase a purged note's texts, but only from turns that could see it: not from other DAGs' turns."""
     for text in sorted(filter(str.strip, texts), key=len, reverse=True):
         erase = blanker(text)
-        # Only ASCII is lowered alike by every database, and left alone by JSON.
+        # Prefilter on an ASCII word: every database lower-cases it alike, and JSON does not escape it.
         word = max(re.findall(r"[A-Za-z0-9]+", text), key=len, default="")[:100].lower()
         turn_ids = turns.holding(connection, word, dag_id)
         for turn_id, messages in zip(turn_ids, turns.messages_of(connection, turn_ids), strict=True):
@@ -33,7 +33,7 @@ def blank(connection: Connection, dag_id: str | None, texts: Iterable[str]) -> N
 def move(
     connection: Connection, caller: Caller, locked: Iterable[Agent], old_dag_id: str, new_dag_id: str
 ) -> int:
-    """Give a DAG's conversations to another; two of one name become one. Returns how many moved."""
+    """Move a DAG's conversations to another, merging those of the same name. Returns how many moved."""
     moved, teams = 0, airflow_tables.dag_teams(connection, [new_dag_id])
     for agent in locked:
         for old in conversations.of_agent(connection, agent.id, old_dag_id):

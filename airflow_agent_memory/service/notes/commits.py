@@ -1,4 +1,4 @@
-"""The one way that a scope changes: limits, a revision, the audit log and metrics."""
+"""Every change to a scope is committed here, with its limits, revision, audit event and metrics."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from datetime import timedelta
 
 from airflow_agent_memory.core.author import Author
 from airflow_agent_memory.core.notes.entry import Change
-from airflow_agent_memory.core.notes.evidence import Evidence
+from airflow_agent_memory.core.notes.note import Evidence
 from airflow_agent_memory.service import audit, clock, metrics, quotas
 from airflow_agent_memory.service.callers import Caller
 from airflow_agent_memory.store import airflow_tables, entries, revisions, scopes
@@ -61,6 +61,6 @@ def commit(
 
 
 def team_of(connection: Connection, state: ScopeState) -> str | None:
-    """The team to store with a scope, so that it still guards the scope once the DAG is deleted."""
+    """The team to store with a scope, so that its permissions still apply after the DAG is deleted."""
     dag_id = state.scope.dag_id
     return airflow_tables.dag_teams(connection, [dag_id]).get(dag_id, state.team) if dag_id else None

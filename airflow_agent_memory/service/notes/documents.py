@@ -62,15 +62,13 @@ def extend(caller: Caller, scope: Scope, content: str, what: str) -> int:
 
 
 def clear(caller: Caller, scope: Scope, if_match: str | None = None) -> None:
-    """Empty a scope, and with a DAG's own scope its partitions. History keeps what was there."""
+    """Empty a scope and its partitions. The notes stay in history."""
     policy.require_direct_write(caller, "DELETE", scope)
     with database.writing() as connection:
         own = scopes.lock(connection, scope)
         preconditions.require_match(own, if_match)
-        is_whole_dag = scope.dag_id is not None and scope.key is None
-        found = scopes.all_states(connection, scope.dag_id) if is_whole_dag else []
-        partitions = [scopes.lock(connection, state.scope) for state in found if state.scope.key is not None]
-        # An empty partition is not listed, so this is where to learn which ones there are to roll back.
+        partitions = [scopes.lock(connection, state.scope) for state in scopes.partitions(connection, scope)]
+        # Empty partitions are not listed, so the reason names them for anyone who wants to roll back.
         keys = ", ".join(repr(state.scope.key) for state in partitions if state.size)
         reason = f"With the partitions {keys}"[:_MAX_REASON] if keys else None
         for state, why in ((own, reason), *((partition, None) for partition in partitions)):
@@ -83,9 +81,9 @@ def planned(
     scope: Scope, plan: Callable[[Connection, ScopeState], T], if_match: str | None = None
 ) -> Iterator[tuple[Connection, ScopeState, T]]:
     """
-    Lock the scope, and give what ``plan`` makes of it.
+    Lock the scope, and yield the connection, the scope's state and the result of ``plan``.
 
-    Comparing whole documents is slow, so that is done before locking, and again only if someone has written.
+    Comparing documents is slow, so ``plan`` runs before locking, and again only if the scope has changed.
     """
     with database.reading() as connection:
         seen = scopes.get(connection, scope)
@@ -119,7 +117,7 @@ def parse(content: str, what: str = "The content") -> list[Entry]:
 def change_to(connection: Connection, state: ScopeState, parsed: Sequence[Entry]) -> Change:
     current = entries.at(connection, state, state.revision)
     now = clock.now()
-    # Markdown does not show an expiry, so nobody would see that their new wording is never used.
+    # Rewording an expired note clears its expiry, which the author cannot see in the Markdown.
     wanted = [
         replace(entry, expires_at=None) if not entry.origin_revision and entry.is_expired(now) else entry
         for entry in layout.inherit(current, parsed)
@@ -130,14 +128,16 @@ def change_to(connection: Connection, state: ScopeState, parsed: Sequence[Entry]
 def extension(connection: Connection, state: ScopeState, incoming: Sequence[Entry]) -> Change:
     current = entries.at(connection, state, state.revision)
     now = clock.now()
-    twins = {entry.fingerprint: entry for entry in incoming if entry.is_note and not entry.is_expired(now)}
+    duplicates = {
+        entry.fingerprint: entry for entry in incoming if entry.is_note and not entry.is_expired(now)
+    }
 
-    def standing_in(entry: Entry) -> Entry:
-        """An incoming note that is there already counts as said again, so it can pin or revive that one."""
-        twin = twins.get(entry.fingerprint)
-        if twin is None or twin.note_id == entry.note_id or not entry.is_note:
+    def renewed(entry: Entry) -> Entry:
+        """An incoming duplicate is not added, but it can pin the existing note or extend its expiry."""
+        duplicate = duplicates.get(entry.fingerprint)
+        if duplicate is None or duplicate.note_id == entry.note_id or not entry.is_note:
             return entry
-        return Draft(twin.text, twin.pinned, twin.expires_at).applied_to(entry)
+        return Draft(duplicate.text, duplicate.pinned, duplicate.expires_at).applied_to(entry)
 
-    kept = [standing_in(entry) for entry in current]
+    kept = [renewed(entry) for entry in current]
     return Change.between(current, layout.extended(kept, incoming, state.last_position))

@@ -9,7 +9,7 @@ from typing import Literal
 from airflow_agent_memory.core.author import Author
 from airflow_agent_memory.core.errors import NotFound
 from airflow_agent_memory.core.notes.entry import NEVER, Change, Entry
-from airflow_agent_memory.core.notes.evidence import Evidence
+from airflow_agent_memory.core.notes.note import Evidence
 from airflow_agent_memory.core.scope import Scope
 from airflow_agent_memory.service.callers import Caller
 from airflow_agent_memory.service.notes import commits, documents
@@ -28,7 +28,7 @@ _MOST_POINTS = 60
 class NoteChange:
     note_id: str
     kind: Literal["added", "edited", "removed"]
-    #: As the change left it, or for a removed note as it last stood.
+    #: The text after the change, or the last text of a removed note.
     text: str
     old_text: str | None
     pinned: bool
@@ -48,9 +48,9 @@ class RevisionDetails:
     size: int
     changes: list[NoteChange]
     diff: str
-    #: Ask for this revision alone to get the rest.
+    #: Fetch this revision by its id to get all changes.
     has_more_changes: bool
-    #: What a lesson stands on.
+    #: The quote that supports a lesson.
     evidence: Evidence | None
 
 
@@ -84,7 +84,7 @@ def get(caller: Caller, scope: Scope, revision_id: int) -> RevisionDetails:
 
 
 def rollback(caller: Caller, scope: Scope, revision_id: int, if_match: str | None = None) -> int:
-    """Make the scope what it was after that revision, as a new revision, whose id is returned."""
+    """Restore the scope's content at that revision. This adds a new revision, and returns its id."""
     caller.require_person("roll memory back")
     caller.require("PUT", scope)
 
@@ -125,7 +125,7 @@ def describe(
 
 
 def still_removed(caller: Caller, scope: Scope, revision_id: int) -> list[NoteChange]:
-    """The notes that a revision removed, without those that are in use again, here or after a move."""
+    """The notes that a revision removed, except those that were restored since or only moved."""
     revision = get(caller, scope, revision_id)
     removed = [one for one in revision.changes if one.kind == "removed" and revision.action != "move"]
     with database.reading() as connection:

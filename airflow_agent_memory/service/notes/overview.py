@@ -24,7 +24,7 @@ class Summary:
     updated_at: datetime | None
     partitions: int
     pending_proposals: int
-    #: No DAG has this id any more, or yet.
+    #: No DAG file defines this id.
     orphaned: bool
 
 
@@ -43,38 +43,29 @@ def dags_with_memory(caller: Caller) -> list[str]:
 
 
 def keys(caller: Caller, dag_id: str) -> list[str]:
-    caller.require("GET", Scope(dag_id))
-    with database.reading() as connection:
-        states = scopes.all_states(connection, dag_id)
-    return [state.scope.key for state in states if state.scope.key is not None and state.size]
+    return [partition.key for partition in partitions(caller, dag_id) if partition.size]
 
 
 def summaries(caller: Caller) -> list[Summary]:
     """What a person may read: global memory first, then each DAG that has notes or proposals."""
-    waiting: defaultdict[str | None, int] = defaultdict(int)
+    waiting: defaultdict[Scope, int] = defaultdict(int)
     for scope, count in proposals.pending_counts(caller).items():
-        waiting[scope.dag_id] += count
-    by_dag: defaultdict[str | None, list[ScopeState]] = defaultdict(list)
+        waiting[scope.without_key()] += count
+    states: defaultdict[Scope, list[ScopeState]] = defaultdict(list)
     with database.reading() as connection:
         active = airflow_tables.active_dags(connection)
         for state in scopes.all_states(connection):
             if state.size:
-                by_dag[state.scope.dag_id].append(state)
-    dag_ids = sorted(caller.readable_dags([dag_id for dag_id in {*by_dag, *waiting} if dag_id]))
-    shown = [None, *dag_ids] if caller.may("GET", GLOBAL) else dag_ids
-    return [
-        _summary(
-            dag_id, by_dag[dag_id], waiting[dag_id], orphaned=dag_id is not None and dag_id not in active
-        )
-        for dag_id in shown
-    ]
+                states[state.scope.without_key()].append(state)
+    shown = sorted(caller.readable_scopes({GLOBAL, *states, *waiting}), key=scopes.lock_order)
+    return [_summary(scope, states[scope], waiting[scope], active) for scope in shown]
 
 
 def partitions(caller: Caller, dag_id: str) -> list[Partition]:
-    """Also those that are empty now, since they still have a history."""
+    """Includes partitions that are now empty, since they still have a history."""
     caller.require("GET", Scope(dag_id))
     with database.reading() as connection:
-        states = scopes.all_states(connection, dag_id)
+        states = scopes.partitions(connection, Scope(dag_id))
     return [
         Partition(state.scope.key, state.note_count, state.size, state.updated_at)
         for state in states
@@ -95,13 +86,13 @@ def is_orphaned(caller: Caller, dag_id: str) -> bool:
         return dag_id not in airflow_tables.active_dags(connection)
 
 
-def _summary(dag_id: str | None, states: Sequence[ScopeState], waiting: int, orphaned: bool) -> Summary:
+def _summary(scope: Scope, states: Sequence[ScopeState], waiting: int, active_dags: set[str]) -> Summary:
     return Summary(
-        dag_id=dag_id,
+        dag_id=scope.dag_id,
         note_count=sum(state.note_count for state in states),
         size=sum(state.size for state in states),
         updated_at=max((state.updated_at for state in states if state.updated_at), default=None),
-        partitions=sum(state.scope.key is not None for state in states),
+        partitions=sum(state.scope != scope for state in states),
         pending_proposals=waiting,
-        orphaned=orphaned,
+        orphaned=scope.kind == "dag" and scope.dag_id not in active_dags,
     )

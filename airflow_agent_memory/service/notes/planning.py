@@ -33,7 +33,7 @@ _ID = re.compile(rf"\s*(?:({NOTE_ID_PATTERN})\s*$|(?:[-*+] +)?\[({NOTE_ID_PATTER
 
 @dataclass(frozen=True)
 class Written(NoteSummary):
-    """What became of a change. If it was proposed or rejected, ``id`` is the proposal's."""
+    """The result of a change. If it was proposed or rejected, ``id`` is the proposal's."""
 
     outcome: Outcome
     #: An older note that the new one nearly repeats or contradicts.
@@ -47,7 +47,7 @@ class Draft:
     expires_at: datetime | None = None
 
     def applied_to(self, note: Entry) -> Entry:
-        """Saying a note again can pin it, revive it or extend its life, but never shortens that."""
+        """Saving a note again can pin it, renew it if expired, or extend its expiry, but never shorten it."""
         old, new = note.expires_at, self.expires_at
         renews = note.is_expired(clock.now()) or (old and new and new - old > _RETRY_WINDOW)
         return replace(note, pinned=note.pinned or self.pinned, expires_at=new if renews else old)
@@ -77,16 +77,16 @@ def correct(
     if draft.expires_at:
         note = replace(note, expires_at=draft.expires_at)
     if note.fingerprint != old[0].fingerprint:
-        for twin in entries.by_fingerprint(connection, state, note.fingerprint):
-            renewed = draft.applied_to(twin)
-            return renewed, Change.between([*old, twin], [renewed])
+        for duplicate in entries.by_fingerprint(connection, state, note.fingerprint):
+            renewed = draft.applied_to(duplicate)
+            return renewed, Change.between([*old, duplicate], [renewed])
     return note, Change.between(old, [note])
 
 
 def already_known(connection: Connection, states: Sequence[ScopeState], draft: Draft) -> Written | None:
-    """The note that says this already. Several lines of a prompt block, saved as one, count too."""
+    """The existing note with this text. Also matches a text made only of lines from a prompt block."""
 
-    def saying(text: str) -> Written | None:
+    def with_text(text: str) -> Written | None:
         key = fingerprint(markdown.clean_note_text(text))
         for state in reversed(states):
             for note in entries.by_fingerprint(connection, state, key):
@@ -94,14 +94,14 @@ def already_known(connection: Connection, states: Sequence[ScopeState], draft: D
                     return written(state.scope, note, "existing")
         return None
 
-    if whole := saying(draft.text):
+    if whole := with_text(draft.text):
         return whole
     lines = [block.text for block in markdown.split(draft.text) if block.is_note]
     if len(lines) < 2:
         return None
     known = None
     for line in reversed(lines):
-        if not (known := saying(prompt.unquote(line))):
+        if not (known := with_text(prompt.unquote(line))):
             break
     return known
 
@@ -119,7 +119,7 @@ def forgotten_by_request(
 def forgotten_in_this_run(
     connection: Connection, caller: Caller, states: Sequence[ScopeState], reference: str
 ) -> Written | None:
-    """What an earlier try or another task of the caller's run forgot, so that a retry does not fail on it."""
+    """The note, if an earlier try or another task of this run forgot it. A retry must not fail on that."""
     if not isinstance(caller, Task):
         return None
     note_id, wording = read_reference(reference)
@@ -152,7 +152,7 @@ def find(connection: Connection, state: ScopeState, reference: str) -> list[Entr
 
 
 def read_reference(reference: str) -> tuple[str | None, str]:
-    """The id that it starts with, if any, and the fingerprint of its text."""
+    """The note id that a reference starts with, if any, and the fingerprint of its text."""
     match = _ID.match(reference)
     text = markdown.clean_note_text(prompt.unquote(reference))
     return (match[1] or match[2]) if match else None, fingerprint(text)

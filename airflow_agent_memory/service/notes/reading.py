@@ -38,7 +38,7 @@ class NoteSummary:
 @dataclass(frozen=True)
 class NoteDetails(NoteSummary):
     expired: bool
-    #: Who wrote the present text, and when.
+    #: Who wrote the current text, and when.
     author: Author
     written_at: datetime
     last_loaded_at: datetime | None
@@ -99,6 +99,7 @@ def details(connection: Connection, scope: Scope, notes: Sequence[Entry]) -> lis
 
 
 def revision_at(connection: Connection, state: ScopeState, as_of: datetime | None) -> int:
+    """The revision that ``as_of`` refers to. None means the latest."""
     if as_of is None:
         return state.revision
     revision = revisions.latest_at(connection, state, as_of)

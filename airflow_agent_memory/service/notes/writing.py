@@ -8,8 +8,7 @@ from typing import TypedDict, Unpack
 
 from airflow_agent_memory.core.errors import Conflict, InvalidInput, PreconditionFailed
 from airflow_agent_memory.core.notes.entry import Change, Entry
-from airflow_agent_memory.core.notes.evidence import Evidence
-from airflow_agent_memory.core.notes.note import has_expired
+from airflow_agent_memory.core.notes.note import Evidence, has_expired
 from airflow_agent_memory.core.scope import Scope
 from airflow_agent_memory.service import clock, preconditions, screening
 from airflow_agent_memory.service.callers import Caller, Method, Task
@@ -45,7 +44,7 @@ def remember(
     """
     Add a note, or correct the one that ``replaces`` names. Doing it again changes nothing.
 
-    :param review: Hold the change as a proposal.
+    :param review: Propose the change for review, instead of making it.
     :param inherit: Also look in the wider scopes, for the text itself and for ``replaces``.
     :param evidence: Kept with the revision or the proposal.
     :param hold: Make the change only when the calling task succeeds.
@@ -92,7 +91,7 @@ def forget(
     evidence: Evidence | None = None,
     hold: str | None = None,
 ) -> Written:
-    """Remove the note with that id or text. A call repeated with its ``request_key`` gets the same answer."""
+    """Remove the note with that id or text. A call repeated with its ``request_key`` gets the same result."""
     _require_change(caller, "DELETE", scope)
     screening.screen_evidence(evidence)
     chain = caller.readable_chain(scope) if inherit else [scope]
@@ -119,7 +118,7 @@ def edit(
     if_text: str | None = None,
     **changes: Unpack[NoteFields],
 ) -> Written:
-    """Set a note's text, pin or expiry. With ``if_text``, only if the note still says that."""
+    """Set a note's text, pin or expiry. With ``if_text``, only if it still has that text."""
     policy.require_direct_write(caller, "PUT", scope)
     text = screening.screen_note(changes["text"]) if "text" in changes else None
     with database.writing() as connection:
@@ -136,9 +135,9 @@ def edit(
         if new.content == old.content:
             return written(scope, old, "existing")
         if new.fingerprint != old.fingerprint and (
-            twins := entries.by_fingerprint(connection, state, new.fingerprint)
+            duplicates := entries.by_fingerprint(connection, state, new.fingerprint)
         ):
-            raise Conflict(f"Note {twins[0].note_id} already says that. Forget one of the two instead.")
+            raise Conflict(f"Note {duplicates[0].note_id} already says that. Forget one of the two instead.")
         commits.commit(connection, caller, state, "edit", Change([new], [old]))
     return written(scope, new, "replaced")
 
@@ -155,13 +154,13 @@ def _change(
     if_match: str | None = None,
     request_key: str | None = None,
 ) -> Written:
-    """Correct a note that was found in ``home``, or with no draft forget it."""
+    """Correct a note that was found in the scope ``home``, or forget it if there is no draft."""
     _require_change(caller, method, home)
-    # A task that works for one key must not change on its own what the other keys are told.
+    # A wider scope is shared by all partitions, so a task's change to it needs review.
     review = review or policy.needs_review(caller, home) or (isinstance(caller, Task) and home != scope)
     with database.writing() as connection:
         state = scopes.lock(connection, home)
-        # A retry may have overtaken the call that it repeats.
+        # A concurrent retry of this request may have committed first.
         if known := planning.forgotten_by_request(connection, [state], request_key):
             return known
         preconditions.require_match(state, if_match)

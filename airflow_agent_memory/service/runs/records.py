@@ -28,15 +28,15 @@ from airflow_agent_memory.store import (
     tries,
 )
 from airflow_agent_memory.store.database import Connection
-from airflow_agent_memory.store.file_proposals import FileProposalDetails
+from airflow_agent_memory.store.file_proposals import FileProposal
 from airflow_agent_memory.store.file_records import FileRead
 from airflow_agent_memory.store.files import FileVersion
-from airflow_agent_memory.store.proposals import ProposalDetails
+from airflow_agent_memory.store.proposals import Proposal
 
 
 @dataclass(frozen=True)
 class Given:
-    """One prompt block or one search, with its notes as they stood then."""
+    """One prompt block or one search, with its notes as they were at that time."""
 
     at: datetime
     as_of: datetime | None
@@ -54,10 +54,10 @@ class TryRecord:
     loaded: list[Given] = field(default_factory=list)
     recalled: list[Given] = field(default_factory=list)
     wrote: list[RevisionDetails] = field(default_factory=list)
-    proposed: list[ProposalDetails] = field(default_factory=list)
+    proposed: list[Proposal] = field(default_factory=list)
     files_read: list[FileRead] = field(default_factory=list)
     files_written: list[FileVersion] = field(default_factory=list)
-    files_proposed: list[FileProposalDetails] = field(default_factory=list)
+    files_proposed: list[FileProposal] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -118,7 +118,7 @@ def record(
             if _key(revision.author) in records
         ]
 
-    # Besides its own DAG's, a run can have met global memory, and memory that was moved since.
+    # Besides its own DAG's, a run can have used global memory, and memory that was moved since.
     readable = caller.readable_scopes(
         {*(note.scope for note in notes.values()), *dict(described), *(one.scope for one in proposed)}
     )
@@ -136,7 +136,7 @@ def record(
 
 
 def require_run(connection: Connection, dag_id: str, run_id: str) -> None:
-    """A run's record outlives the run, so either will do."""
+    """Accept a run that Airflow has, or one that Airflow has deleted but we have a record of."""
     check_text(run_id, "The run id")
     if not (
         tries.of_run(connection, dag_id, run_id)

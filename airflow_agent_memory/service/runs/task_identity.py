@@ -1,4 +1,4 @@
-"""Checks the proof that a task shows. ``core.proof`` has the other half."""
+"""Authenticates a task by the secret that it sends. ``core.proof`` defines how that is hashed."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Take back one run's changes, and keep everyone else's."""
+"""Undoing one run's changes, while keeping everyone else's."""
 
 from __future__ import annotations
 
@@ -9,11 +9,11 @@ from dataclasses import dataclass, field, replace
 from airflow_agent_memory.core.notes import layout
 from airflow_agent_memory.core.notes.entry import Change
 from airflow_agent_memory.core.notes.undo import Reversal, reversals, safe_to_revert
-from airflow_agent_memory.core.scope import GLOBAL, Scope
+from airflow_agent_memory.core.scope import Scope
 from airflow_agent_memory.service import agents, audit
 from airflow_agent_memory.service.callers import Caller
 from airflow_agent_memory.service.notes import commits
-from airflow_agent_memory.service.runs import records as runs
+from airflow_agent_memory.service.runs import records
 from airflow_agent_memory.service.workspace import history as file_history
 from airflow_agent_memory.store import database, entries, proposals, revisions, scopes
 from airflow_agent_memory.store.database import Connection
@@ -28,7 +28,7 @@ class UndoneNote:
     text: str
     dag_id: str | None
     key: str | None
-    #: Of a file. Its ``id`` is then that of the run's version, and its ``text`` the path.
+    #: Set for a file. ``id`` is then the version that the run wrote, and ``text`` is the path.
     agent: str | None = None
     path: str | None = None
 
@@ -50,10 +50,11 @@ class Undone:
 
 def undo_run(caller: Caller, dag_id: str, run_id: str) -> Undone:
     caller.require_person("undo a run")
-    caller.require("PUT", Scope(dag_id))
+    own = Scope(dag_id)
+    caller.require("PUT", own)
     by_scope: defaultdict[Scope, set[int]] = defaultdict(set)
     with database.reading() as connection:
-        runs.require_run(connection, dag_id, run_id)
+        records.require_run(connection, dag_id, run_id)
         for scope, revision in revisions.by_run(connection, dag_id, run_id):
             by_scope[scope].add(revision.id)
         waiting = [one for one in proposals.by_author(connection, dag_id, run_id) if one.status == "pending"]
@@ -61,9 +62,9 @@ def undo_run(caller: Caller, dag_id: str, run_id: str) -> Undone:
     result = Undone()
     touched = sorted({*by_scope, *(proposal.scope for proposal in waiting)}, key=scopes.lock_order)
     # Besides its own DAG's, a run can have changed global memory, and memory that was moved since.
-    allowed = [scope for scope in touched if scope.dag_id == dag_id or caller.may("PUT", scope)]
+    allowed = [scope for scope in touched if scope.without_key() == own or caller.may("PUT", scope)]
     result.skipped += [
-        f"You may not change {scope if scope == GLOBAL else 'the DAG that this memory was moved to'}."
+        f"You may not change {'the DAG that this memory was moved to' if scope.dag_id else scope}."
         for scope in touched
         if scope not in allowed
     ]

@@ -1,4 +1,4 @@
-"""This process's search indexes: one per scope, caught up from the revision log, bounded in size."""
+"""This process's search indexes: one per scope, updated from the revision log, in an LRU cache."""
 
 from __future__ import annotations
 
@@ -47,13 +47,15 @@ def borrowed(
     wanted: Sequence[tuple[ScopeState, int | None]], model_key: str | None = None
 ) -> Iterator[list[NoteIndex]]:
     """
-    Scopes' indexes at those revisions (None: the latest). Ask widest first, and hold no connection.
+    Lock and yield the indexes of scopes at those revisions (None means the latest).
 
-    :param model_key: Give the indexes the stored vectors of this model.
+    List the widest scope first, to avoid deadlocks, and do not hold a database connection.
+
+    :param model_key: Also load the stored vectors of this embedding model.
     """
     slots = []
     grew = False
-    # One lock at a time: building a large DAG's index must not keep other DAGs from global memory.
+    # One lock at a time: building a large DAG's index must not block other DAGs' use of the global one.
     for state, past in wanted:
         if revision := state.revision if past is None else past:
             slot = _slot((state.scope, past))
@@ -117,7 +119,7 @@ def _evict() -> None:
     with _slots_lock:
         total = sum(slot.nbytes for slot in _slots.values())
         if total > most:
-            # Oldest first, but an index that can never fit must not push out all the others on its way.
+            # Oldest first, but an index larger than the whole cache goes before any other.
             for key in sorted(_slots, key=lambda key: _slots[key].nbytes <= most):
                 total -= _slots.pop(key).nbytes
                 if total <= most:

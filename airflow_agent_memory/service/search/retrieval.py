@@ -54,7 +54,7 @@ def search(
 
 
 def search_with_details(caller: Caller, scope: Scope, query: str, limit: int) -> list[NoteDetails]:
-    """The scope's notes that match, best first, with their origins."""
+    """The scope's notes that match, best first, with their authors and times."""
     found = search(caller, scope, query, limit)
     with database.reading() as connection:
         state = scopes.get(connection, scope)
@@ -76,7 +76,7 @@ def search_everywhere(caller: Caller, query: str, limit: int) -> list[NoteSummar
             with indexes.borrowed([(state, None)], model_key) as found:
                 best += ranking.search(found, query, limit, clock.now(), meaning)
     order = ranking.rank_texts([f"{note.heading}\n{note.text}" for note in best], query, limit)
-    # Notes that only their meaning found come last.
+    # Notes that matched only by embedding come last.
     return [NoteSummary.of(best[place]) for place in dict.fromkeys([*order, *range(len(best))])][:limit]
 
 

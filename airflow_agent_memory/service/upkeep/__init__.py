@@ -1,1 +1,1 @@
-"""Work on whole stores: purge, move, clean, export and import."""
+"""Maintenance: purge, move, clean, export and import."""

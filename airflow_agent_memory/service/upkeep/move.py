@@ -1,4 +1,4 @@
-"""Give a renamed DAG its memory."""
+"""Moving the memory of a renamed DAG to its new id."""
 
 from __future__ import annotations
 
@@ -27,14 +27,13 @@ def move(caller: Caller, old_dag_id: str, new_dag_id: str) -> int:
     may_admit = agents.may(caller, "PUT")
     with database.writing() as connection:
         sources = [state.scope for state in scopes.all_states(connection, old_dag_id)]
-        taken = {state.scope.key for state in scopes.all_states(connection, new_dag_id)}
-        targets = [Scope(new_dag_id, scope.key) for scope in sources if scope.key in taken]
+        targets = {scope: replace(scope, dag_id=new_dag_id) for scope in sources}
+        taken = {state.scope for state in scopes.all_states(connection, new_dag_id)} & {*targets.values()}
         states = {
             scope: scopes.lock(connection, scope)
-            for scope in sorted(sources + targets, key=scopes.lock_order)
+            for scope in sorted([*sources, *taken], key=scopes.lock_order)
         }
-        for scope in sources:
-            target = Scope(new_dag_id, scope.key)
+        for scope, target in targets.items():
             if target in states and states[target].revision:
                 _merge(connection, caller, states[scope], states[target], reason)
             else:
@@ -46,7 +45,7 @@ def move(caller: Caller, old_dag_id: str, new_dag_id: str) -> int:
                 commits.commit(
                     connection, caller, renamed, "move", Change(), reason=reason, even_if_empty=True
                 )
-        # All at once: locking some now and others later would break the order that undo and sync keep.
+        # Lock all agents at once, in the same order as undo and sync do, to avoid a deadlock.
         locked = agents.lock_all(connection)
         admissions = may_admit and sum(
             agents.rename_dag(connection, caller, agent, old_dag_id, new_dag_id) for agent in locked
@@ -62,7 +61,7 @@ def move(caller: Caller, old_dag_id: str, new_dag_id: str) -> int:
 def _merge(
     connection: Connection, caller: Caller, source: ScopeState, target: ScopeState, reason: str
 ) -> None:
-    """Two histories cannot become one, so the notes move and the old history stays under the old id."""
+    """Histories cannot be merged, so only the notes move. The old history stays under the old id."""
     moved = entries.at(connection, source, source.revision)
     commits.commit(
         connection, caller, target, "move", documents.extension(connection, target, moved), reason=reason
@@ -73,9 +72,9 @@ def _merge(
 
 def _move_proposals(connection: Connection, source: ScopeState, target: ScopeState) -> None:
     for proposal in proposals.of_scope(connection, source):
-        if twin := proposals.by_digest(connection, target, proposal.digest):
-            if proposal.status != "rejected":  # A rejection is what keeps it from being raised again.
+        if duplicate := proposals.by_digest(connection, target, proposal.digest):
+            if proposal.status != "rejected":  # Keep a rejection: it blocks the same proposal later.
                 proposals.delete(connection, proposal)
                 continue
-            proposals.delete(connection, twin)
+            proposals.delete(connection, duplicate)
         proposals.update(connection, proposal, scope_id=target.id)

@@ -26,7 +26,7 @@ from airflow_agent_memory.store.scopes import ScopeState
 
 
 def permission(caller: Caller) -> Callable[[Scope], bool]:
-    """Whether the caller may purge in a scope. For one page of many rows, it asks once about each scope."""
+    """A cached check of whether the caller may purge in a scope, for pages with many rows."""
     return cache(partial(caller.may, "DELETE"))
 
 
@@ -35,7 +35,7 @@ def purge(caller: Caller, scope: Scope, note_id: str, if_match: str | None = Non
     Erase every version of a note, also of one that is forgotten already. This cannot be undone.
 
     A text that never became a note is erased by the id of its proposal, which is then rejected, or by
-    the id under which a task holds it.
+    the id of its held change.
     """
     caller.require_person("purge a note")
     caller.require("DELETE", scope)
@@ -67,7 +67,7 @@ def purge(caller: Caller, scope: Scope, note_id: str, if_match: str | None = Non
         proposals.blank(connection, proposal)
         # The text of a change that forgets belongs to a note, which stays.
         if new_texts := [one.text for one in proposal.changes if one.action != "forget"]:
-            _blank_copies(connection, _said_in(proposal), new_texts)
+            _blank_copies(connection, _dag_of(proposal), new_texts)
         audit.record(connection, caller, "purge", scope, proposal=proposal.id)
 
 
@@ -76,23 +76,23 @@ def _erase_note(connection: Connection, caller: Caller, state: ScopeState, note_
     if not own:
         return
     wordings = {version.fingerprint for version in own}
-    # A note that was forgotten and saved again has the same text under another id. But what
-    # this note once said may be the present text of another, which nobody asked to erase.
+    # Match by text, since a note that was forgotten and saved again has another id. But keep a
+    # live note whose text equals only an older version of this one: nobody asked to erase it.
     last_wording = max(own, key=lambda version: version.version).fingerprint
-    doomed = [
+    to_erase = [
         version
         for version in entries.versions_saying(connection, state, wordings)
         if version.removed_revision != NEVER or version.fingerprint == last_wording
     ]
-    change = Change(removed=[version for version in doomed if version.removed_revision == NEVER])
+    change = Change(removed=[version for version in to_erase if version.removed_revision == NEVER])
     commits.commit(connection, caller, state, "purge", change, reason=f"Note {note_id}", even_if_empty=True)
-    entries.erase(connection, doomed)
+    entries.erase(connection, to_erase)
     scopes.invalidate_indexes(connection, state)
     dag_id = state.scope.dag_id
-    quotes.drop_from_revisions(connection, revisions_of(doomed))
-    _blank_copies(connection, dag_id, {version.text for version in doomed})
+    quotes.drop_from_revisions(connection, revisions_of(to_erase))
+    _blank_copies(connection, dag_id, {version.text for version in to_erase})
 
-    ids = {version.note_id for version in doomed}
+    ids = {version.note_id for version in to_erase}
     gone = {one for one in ids if not entries.by_id(connection, state, one)}
     raised = proposals.by_author(connection, dag_id) if dag_id else []
     for proposal in {one.id: one for one in (*proposals.of_scope(connection, state), *raised)}.values():
@@ -103,17 +103,17 @@ def _erase_note(connection: Connection, caller: Caller, state: ScopeState, note_
                 proposals.blank(connection, proposal)
             else:
                 proposals.delete(connection, proposal)
-        # A wording that a reviewer changed or declined was never a version, but its run said it.
+        # A text that a reviewer edited or rejected never became a version, but is in the run's conversation.
         for text in about_it:
             if not entries.by_fingerprint(connection, state, fingerprint(text)):
-                _blank_copies(connection, _said_in(proposal), [text])
+                _blank_copies(connection, _dag_of(proposal), [text])
     for waiting in held.notes_around(connection, dag_id):
         if waiting.note_id in gone or fingerprint(waiting.old_text or "") in wordings:
             held.delete_note(connection, waiting)
 
 
 def _blank_copies(connection: Connection, dag_id: str | None, texts: Collection[str]) -> None:
-    """Erase purged wordings from that DAG's conversations, quotes and held notes, or with None from all."""
+    """Erase purged texts from the conversations, quotes and held notes of a DAG, or of all if None."""
     conversations.blank(connection, dag_id, texts)
     erase, wordings = blanker_of_all(texts), {fingerprint(clean_note_text(text)) for text in texts}
     quotes.rewrite(connection, dag_id, erase)
@@ -124,6 +124,6 @@ def _blank_copies(connection: Connection, dag_id: str | None, texts: Collection[
             held.update_note(connection, replace(waiting, evidence=replace(evidence, quote=quote)))
 
 
-def _said_in(proposal: Proposal) -> str | None:
-    """The DAG whose conversations may hold its text. They follow a move, as its scope does."""
+def _dag_of(proposal: Proposal) -> str | None:
+    """The DAG whose conversations may hold its text. After a move, that is its scope's DAG."""
     return proposal.dag_id or proposal.author.dag_id

@@ -1,4 +1,4 @@
-"""What an agent's prompt is given: its identity files whole, and a list of the rest."""
+"""The workspace part of an agent's prompt: its identity files in full, and a list of its other files."""
 
 from __future__ import annotations
 
@@ -27,14 +27,14 @@ class IdentityFile:
 
 @dataclass(frozen=True)
 class Briefing:
-    #: A task can ask for this briefing again by it. None for a person.
+    #: A task passes it as ``replay`` to get the same briefing. None for a person.
     id: int | None
     identity: list[IdentityFile]
     listing: str
 
 
 def load(caller: Caller, name: str, replay: int | None = None) -> Briefing:
-    """With ``replay``, that earlier briefing of the same task instance, if it is still kept."""
+    """The current briefing, or the one that ``replay`` names if this task instance was given it."""
     agent = agents.use(caller, name)
     with database.reading() as connection:
         earlier = None

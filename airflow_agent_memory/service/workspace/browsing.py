@@ -38,7 +38,7 @@ class Rows:
     columns: list[str]
     rows: list[list[Any]]
     total_entries: int
-    #: The page has more rows than fit in one answer.
+    #: The page has more rows than fit in one response.
     truncated: bool
 
 
@@ -57,7 +57,7 @@ def search(caller: Caller, name: str, query: str, limit: int = 10) -> list[Passa
 
 
 def folder(caller: Caller, agent: str, prefix: str) -> list[FolderItem]:
-    """What lies directly in a folder, folders first. ``prefix`` is empty or ends with a slash."""
+    """The direct children of a folder, folders first. ``prefix`` is empty or ends with a slash."""
     by_name = defaultdict(list)
     for file in files.page(caller, agent, prefix, contents.MAX_FILES).files:
         name, slash, _ = file.path.removeprefix(prefix).partition("/")
@@ -78,7 +78,7 @@ def rows(caller: Caller, agent: str, path: str, table: str, limit: int, offset: 
     # The outer join gives the count also for a page that has no rows.
     query = f"SELECT * FROM ({count}) LEFT JOIN (SELECT * FROM {quoted} LIMIT {limit:d} OFFSET {offset:d})"
     result = sql.run(caller, agent, path, query, read_only=True)
-    # Not even the first row may fit in an answer.
+    # If even the first row is too large for a response, the count needs a query of its own.
     counted = result.rows or sql.run(caller, agent, path, count, read_only=True).rows
     total = counted[0][0]
     found = [row[1:] for row in result.rows] if offset < total else []

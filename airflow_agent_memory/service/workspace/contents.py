@@ -1,5 +1,5 @@
 """
-The one way that a file changes: its checks, the agent's limits, a version, the audit log and metrics.
+Every change to a file is committed here, with its checks, limits, version, audit event and metrics.
 
 Call ``check`` before opening a transaction, and ``commit`` inside it.
 """
@@ -26,7 +26,7 @@ MAX_FILES = 10_000
 
 @dataclass(frozen=True)
 class FileContent:
-    """What a path is to hold. ``digest`` is None if it is to be deleted."""
+    """The validated content of a file. ``digest`` is None for a deleted or missing file."""
 
     path: str
     data: bytes = b""
@@ -71,10 +71,10 @@ def commit(
     author: Author | None = None,
 ) -> FileVersion | None:
     """
-    Lock the agent and store the content. Returns the new version, or None if the file is like that already.
+    Lock the agent and store the content. Returns the new version, or None if nothing changed.
 
-    A refusal comes before anything is written, so the transaction can go on with other files. Whether the
-    caller may, and whether the change needs review, is for the code above to decide.
+    Errors are raised before anything is written, so the transaction can continue with other files.
+    Permission and the need for review are not checked here.
     """
     agent = agents.lock(connection, agent)
     old = files.current(connection, agent, content.path)

@@ -76,10 +76,10 @@ def read(
 
 
 def write(caller: Caller, name: str, path: str, data: bytes, terms: Terms = DEFAULT_TERMS) -> FileChange:
-    """Replace or create a file. A person's first write makes the agent, which then admits every DAG."""
+    """Replace or create a file. A person's first write creates the agent, which then admits every DAG."""
     agent = admit_write(caller, name, path, len(data))
     if terms.hold is not None:
-        caller.as_task("hold a change")  # Before a person's write makes the agent.
+        caller.as_task("hold a change")  # Refuse a person before their write creates the agent.
     content = contents.check(path, data)
     if data.startswith(file_text.SQLITE_HEADER):
         sandbox.screen(path, data)
@@ -90,7 +90,7 @@ def write(caller: Caller, name: str, path: str, data: bytes, terms: Terms = DEFA
 
 
 def admit_write(caller: Caller, name: str, path: str, size: int) -> Agent | None:
-    """The refusals of ``write`` that can be made before the content has arrived."""
+    """The checks of ``write`` that can run before the request body has been read."""
     agent = agents.find(caller, name, "PUT")
     check_path(path)
     if size > settings.max_agent_bytes():
@@ -101,7 +101,7 @@ def admit_write(caller: Caller, name: str, path: str, size: int) -> Agent | None
 def edit(
     caller: Caller, name: str, path: str, old_text: str, new_text: str, terms: Terms = DEFAULT_TERMS
 ) -> FileChange:
-    """Replace the one place that holds ``old_text``. With none, append, making the file if need be."""
+    """Replace the only occurrence of ``old_text``. If that is empty, append, creating the file if needed."""
     agent = agents.use(caller, name, "PUT")
     check_path(path)
     check_text(old_text, "The old text")

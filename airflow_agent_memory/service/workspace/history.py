@@ -50,7 +50,7 @@ def page(
 
 
 def restore(caller: Caller, name: str, version: int, if_match: str | None = None) -> FileVersion:
-    """Make a file what it was at a version. That is a new version, unless the file is like that already."""
+    """Restore a file's content at a version. This adds a new version, unless nothing changes."""
     agents.require(caller, "PUT", "restore a file")
     agent = agents.use(caller, name, "PUT")
     with database.writing() as connection:
@@ -67,7 +67,7 @@ def restore(caller: Caller, name: str, version: int, if_match: str | None = None
 def undo_run(
     connection: Connection, caller: Caller, dag_id: str, run_id: str, is_allowed: bool
 ) -> UndoneFiles:
-    """Put back the files that still are as the run left them, and withdraw its proposals."""
+    """Revert the files that nobody has changed since the run, and withdraw its proposals."""
     result = UndoneFiles()
     written = files.by_run(connection, dag_id, run_id)
     waiting = [one for one in file_proposals.by_run(connection, dag_id, run_id) if one.status == "pending"]
@@ -79,7 +79,7 @@ def undo_run(
         agents.lock(connection, agent)
         own = sorted((one for one in written if one.agent == agent.name), key=lambda one: (one.path, -one.id))
         by_file = [list(versions) for _, versions in groupby(own, key=lambda one: one.path)]
-        # What the run made goes first, to leave room for what it deleted.
+        # Remove the files that the run created first, to free space for those that it deleted.
         for versions in sorted(by_file, key=lambda versions: (versions[-1].previous > 0, -versions[0].size)):
             _undo_file(connection, caller, agent, versions, f"Run {run_id} of {dag_id}", result)
         for proposal in file_proposals.by_run(connection, dag_id, run_id):
@@ -123,7 +123,7 @@ def _undo_file(
         return
     now = target = files.current(connection, agent, path)
     for version in written:
-        # Compared by content, so that undoing a later run first clears the way for this one.
+        # Compared by content, so that this run can be undone after a later one was.
         if version.digest != (target and target.digest):
             result.overtaken.append(version)
             break

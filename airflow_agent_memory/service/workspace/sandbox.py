@@ -1,4 +1,4 @@
-"""Opens a database that anyone may have made only in ``sql_process``, on a copy that is thrown away."""
+"""Runs ``sql_process`` on a temporary copy of an untrusted SQLite file. The server never opens one itself."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ _LOADER_VARIABLES = ("LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH")
 
 
 def run(data: bytes, request: dict[str, Any]) -> tuple[bytes | None, dict[str, Any]]:
-    """The database's new content, if it has changed, and the process's answer."""
+    """The database's new content, if it has changed, and the process's JSON output."""
     if data[18:20] == b"\2\2":  # WAL mode, in which changes would go to a second file.
         data = data[:18] + b"\1\1" + data[20:]
     limits = {"file_bytes": max(settings.max_agent_bytes(), len(data)), "seconds": settings.sql_timeout()}
@@ -45,7 +45,7 @@ def run(data: bytes, request: dict[str, Any]) -> tuple[bytes | None, dict[str, A
 
 
 def screen(path: str, data: bytes) -> None:
-    """Refuse a database that has a secret as a text value. One that cannot be read is a binary file."""
+    """Refuse a database that has a secret as a text value. An unreadable one is treated as binary."""
     _, answer = run(data, {"list_texts": True})
     if "error" in answer:
         log.warning("An uploaded database was not checked for secrets (%s).", answer["error"])
@@ -53,7 +53,7 @@ def screen(path: str, data: bytes) -> None:
     for table, values in answer["texts"].items():
         what = f"A value in the table {table[:60]!r} of {path}"
         for batch in batches(values):
-            try:  # Many at once, for speed. But a label in one value says nothing of the next.
+            try:  # Batched for speed. A hit may span two values ("password:" and the next), so recheck each.
                 screening.screen("\n".join(batch), what)
             except SecretRefused:
                 for value in batch:

@@ -30,7 +30,7 @@ class SqlResult(FileChange):
 
     columns: list[str] = field(default_factory=list)
     rows: list[list[Any]] = field(default_factory=list)
-    #: Whether rows were left off, past 10,000 of them or 1 MB.
+    #: Whether the result was cut at 10,000 rows or 1 MB.
     truncated: bool = False
     rows_changed: int = 0
 
@@ -45,7 +45,7 @@ def run(
     *,
     read_only: bool = False,
 ) -> SqlResult:
-    """Run statements, all or none of them. A database is made by the first that changes it."""
+    """Run statements atomically. The first statement that writes creates the database."""
     agent = agents.use(caller, name)
     may_write = not read_only and (isinstance(caller, Task) or agents.may(caller, "PUT"))
     path = _path_of(agent, database_name)

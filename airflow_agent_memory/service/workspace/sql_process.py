@@ -1,9 +1,9 @@
 """
 Runs SQL on one SQLite file, as a short-lived process of its own: ``python -I -S sql_process.py FILE``.
 
-Nothing inside a process can stop one long function call of SQLite's, and its memory limit holds for the whole
-process, which may keep Airflow's own database in SQLite too. The request comes as JSON on standard input, and
-the answer goes to standard output. Only the standard library can be imported here.
+A separate process is needed because a long SQLite function call cannot be interrupted, and because SQLite's
+memory limit is process-wide while Airflow's own database may be SQLite too. The request is JSON on standard
+input, and the result is JSON on standard output. Only the standard library can be imported here.
 """
 
 from __future__ import annotations
@@ -48,12 +48,12 @@ class _Guard:
         self.refused: str | None = None
 
     def __call__(self, action: int, first: str | None, second: str | None, *_: str | None) -> int:
-        if refused := self._objection(action, (first or "").lower(), second and second.lower()):
+        if refused := self._forbidden_feature(action, (first or "").lower(), second and second.lower()):
             self.refused = refused
             return sqlite3.SQLITE_DENY
         return sqlite3.SQLITE_OK
 
-    def _objection(self, action: int, first: str, second: str | None) -> str | None:
+    def _forbidden_feature(self, action: int, first: str, second: str | None) -> str | None:
         match action:
             # VACUUM works by attaching a database with no name, which is in memory here.
             case sqlite3.SQLITE_ATTACH if first or not _PLAIN_VACUUM.fullmatch(self.statement):
@@ -69,7 +69,7 @@ class _Guard:
 
 
 def _limit_process(seconds: int, file_bytes: int) -> None:
-    signal.alarm(seconds + 1)  # In case the parent, which keeps the time, is killed.
+    signal.alarm(seconds + 1)  # In case the parent, which enforces the timeout, is killed.
     for kind, most in (
         (resource.RLIMIT_AS, _PROCESS_BYTES),
         (resource.RLIMIT_FSIZE, file_bytes + _MB),
@@ -128,7 +128,7 @@ def _result(cursor: sqlite3.Cursor) -> dict[str, Any]:
 
 
 def _texts(database: sqlite3.Connection, room: int) -> dict[str, list[str]]:
-    """Each table's distinct text values. A virtual table keeps its own in ordinary ones."""
+    """Each table's distinct text values. Virtual tables store theirs in ordinary tables."""
     texts = {}
     tables = database.execute("SELECT name FROM sqlite_master WHERE type = 'table' AND rootpage > 0")
     for (table,) in tables.fetchall():
