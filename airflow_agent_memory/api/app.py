@@ -16,17 +16,15 @@ from airflow_agent_memory.api.parameters import dag_scope_parameters
 from airflow_agent_memory.api.routes import (
     conversations,
     documents,
-    held,
-    history,
     notes,
     proposals,
-    search,
+    runs,
     sync,
     workspace,
 )
 from airflow_agent_memory.service.callers import Caller
 from airflow_agent_memory.service.search.embedding.indexing import embedding_in_background
-from airflow_agent_memory.sync.unattended import syncing_in_background
+from airflow_agent_memory.sync.actions import syncing_in_background
 
 
 @asynccontextmanager
@@ -50,15 +48,21 @@ def create_app() -> FastAPI:
         responses={status: {"model": errors.Error} for status in ("4XX", "5XX")},
     )
     errors.install(app)
-    of_a_scope = [module.scope_router for module in (search, notes, documents, history)]
-    for router in (*of_a_scope, documents.dag_router):
+    scope_routers = (
+        notes.search_router,
+        notes.scope_router,
+        documents.scope_router,
+        documents.history_router,
+    )
+    for router in (*scope_routers, documents.dag_router):
         app.include_router(
             router, prefix="/memory/dags/{dagName}", dependencies=[Depends(dag_scope_parameters)]
         )
-    for router in of_a_scope:
+    for router in scope_routers:
         app.include_router(router, prefix="/memory")
-    for module in (documents, held, history, proposals, conversations, workspace, sync):
+    for module in (documents, runs, proposals, conversations, workspace, sync):
         app.include_router(module.router)
+    app.include_router(runs.held_router)
     return app
 
 

@@ -13,7 +13,7 @@ from airflow_agent_memory.core.errors import Forbidden, NotAuthenticated
 from airflow_agent_memory.service.callers import Caller, Person
 from airflow_agent_memory.service.runs import task_identity
 
-#: In the ASGI scope of an in-process call, where no client can put anything: the caller to act as.
+#: The ASGI scope key that holds the caller of an in-process request. A client cannot set it.
 KNOWN_CALLER = "airflow_agent_memory.caller"
 
 
@@ -38,7 +38,7 @@ async def authenticate(request: Request) -> Caller:
 
 
 def _is_from_another_site(request: Request) -> bool:
-    """Browsers always send one of these headers with a change, and a page cannot set either."""
+    """Browsers always send one of these headers with a write request, and a page cannot set either."""
     if site := request.headers.get("Sec-Fetch-Site"):
         return site not in ("same-origin", "none")
     origin = request.headers.get("Origin")

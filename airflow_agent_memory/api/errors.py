@@ -1,4 +1,4 @@
-"""Every failure is answered as ``{"code", "message"}``."""
+"""Exception handlers. Every error response is ``{"code", "message"}``."""
 
 from __future__ import annotations
 

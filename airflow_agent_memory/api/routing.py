@@ -1,4 +1,4 @@
-"""The route class of every route, so that a new one is closed and bounded by default."""
+"""The route class of every route, so that a new one is authenticated and size-limited by default."""
 
 from __future__ import annotations
 
@@ -19,13 +19,13 @@ from airflow_agent_memory.settings import MB, Setting
 
 Endpoint = TypeVar("Endpoint", bound=Callable[..., Any])
 
-_USUAL_BODY_BYTES = 2 * MB
+_DEFAULT_BODY_BYTES = 2 * MB
 _body_limits: dict[Callable[..., Any], tuple[Setting[int], int]] = {}
-_bounding_themselves: set[Callable[..., Any]] = set()
+_limiting_own_body: set[Callable[..., Any]] = set()
 
 
 def body_limit(setting: Setting[int], escaping: int) -> Callable[[Endpoint], Endpoint]:
-    """Bound a route's body by a setting. ``escaping`` is the most bytes that JSON spends on each unit."""
+    """Limit a route's body to a setting times ``escaping``, the most JSON bytes per character or byte."""
 
     def register(endpoint: Endpoint) -> Endpoint:
         _body_limits[endpoint] = (setting, escaping)
@@ -34,9 +34,9 @@ def body_limit(setting: Setting[int], escaping: int) -> Callable[[Endpoint], End
     return register
 
 
-def bounds_its_body(endpoint: Endpoint) -> Endpoint:
-    """For a route that reads its body as a stream, and has more to say when it is too large."""
-    _bounding_themselves.add(endpoint)
+def limits_own_body(endpoint: Endpoint) -> Endpoint:
+    """Exempt a route that streams its body and enforces the size limit itself."""
+    _limiting_own_body.add(endpoint)
     return endpoint
 
 
@@ -83,14 +83,14 @@ def _refuse_unknown_parameters(request: Request, known: set[str]) -> None:
 
 
 def _bounded(request: Request, endpoint: Callable[..., Any]) -> Request:
-    if request.method == "GET" or endpoint in _bounding_themselves:
+    if request.method == "GET" or endpoint in _limiting_own_body:
         return request
     if endpoint in _body_limits:
         setting, escaping = _body_limits[endpoint]
         most = setting() * escaping + 64 * 1024
         way_out = f"Its content may be at most {setting():,}; send less, or raise {setting}."
     else:
-        most, way_out = _USUAL_BODY_BYTES, "Send less."
+        most, way_out = _DEFAULT_BODY_BYTES, "Send less."
     too_large = LimitExceeded(
         f"The request's body is larger than this route's limit of {most:,} bytes. {way_out}"
     )

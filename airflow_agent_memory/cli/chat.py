@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 from airflow_agent_memory.api.app import in_process_transport
 from airflow_agent_memory.chat.replies import Event, Listener, Reply
-from airflow_agent_memory.cli.console import FOR_PROGRAMS, Rows, command, printable, read_file
+from airflow_agent_memory.cli.console import MACHINE_FORMATS, Rows, command, printable, read_file
 from airflow_agent_memory.core.errors import AgentMemoryError, NotConfigured
 from airflow_agent_memory.core.text import decode
 from airflow_agent_memory.service import agents
@@ -25,7 +25,7 @@ def chat(caller: Trusted, args: Namespace) -> Rows | None:
         _converse(caller, args)
         return None
     message = decode(read_file("-"), "Standard input") if args.message is None else args.message
-    if args.output in FOR_PROGRAMS:
+    if args.output in MACHINE_FORMATS:
         return [{"content": _ask(caller, args, message, None)}]
     _ask(caller, args, message, _show)
     return None

@@ -1,4 +1,4 @@
-"""What every command shares: who is calling, errors without a traceback, and Airflow's output formats."""
+"""What every command shares: the caller, errors without a traceback, and Airflow's output formats."""
 
 from __future__ import annotations
 
@@ -22,8 +22,8 @@ from airflow_agent_memory.service.callers import Trusted
 
 Rows = Iterable[Mapping[str, object]]
 
-#: The output formats that keep values as they are.
-FOR_PROGRAMS = ("json", "yaml")
+#: Output in these formats is not escaped.
+MACHINE_FORMATS = ("json", "yaml")
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
@@ -61,14 +61,14 @@ def read_file(name: str) -> bytes:
 
 
 def printable(text: str) -> str:
-    """Text that a model wrote must not steer the terminal."""
+    """Escape control characters, so that a model's text cannot send escape sequences to the terminal."""
     return _CONTROL.sub(lambda match: repr(match[0])[1:-1], text)
 
 
 def _cell(value: object, output: str) -> object:
     if isinstance(value, datetime):
         return value.isoformat()
-    if output in FOR_PROGRAMS:
+    if output in MACHINE_FORMATS:
         return value
     text = "" if value is None else printable(str(value))
     return escape(text) if output == "table" else text

@@ -9,11 +9,11 @@ from dataclasses import asdict
 from airflow_agent_memory.cli.console import Rows, command, printable, scope_of
 from airflow_agent_memory.service import clock
 from airflow_agent_memory.service.callers import Trusted
-from airflow_agent_memory.service.notes import browsing, documents, overview, writing
+from airflow_agent_memory.service.notes import documents, overview, reading, writing
 from airflow_agent_memory.service.search import retrieval
 from airflow_agent_memory.service.upkeep import purge
 
-_ALL = 2**31 - 1
+_NO_LIMIT = 2**31 - 1
 
 
 @command
@@ -29,7 +29,7 @@ def show(caller: Trusted, args: Namespace) -> Rows | None:
         sys.stdout.write(printable(content) if sys.stdout.isatty() else content)
         return None
     columns = ("id", "text", "heading", "pinned", "expires_at", "author", "written_at")
-    found = writing.page(caller, scope_of(args), _ALL, as_of=as_of).notes
+    found = reading.page(caller, scope_of(args), _NO_LIMIT, as_of=as_of).notes
     return [{name: getattr(note, name) for name in columns} for note in found]
 
 
@@ -39,7 +39,7 @@ def add(caller: Trusted, args: Namespace) -> Rows:
     note = writing.remember(
         caller, scope_of(args), args.text, replaces=args.replaces, pinned=args.pinned, expires_at=expires_at
     )
-    if args.dag_id and browsing.is_orphaned(caller, args.dag_id):
+    if args.dag_id and overview.is_orphaned(caller, args.dag_id):
         print(f"Airflow knows no DAG {args.dag_id!r}. If that is a typo, use `move`.", file=sys.stderr)
     return [
         {

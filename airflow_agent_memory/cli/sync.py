@@ -7,7 +7,7 @@ from argparse import Namespace
 from dataclasses import asdict
 
 from airflow_agent_memory import sync
-from airflow_agent_memory.cli.console import FOR_PROGRAMS, Rows, command, print_rows, printable, read_file
+from airflow_agent_memory.cli.console import MACHINE_FORMATS, Rows, command, print_rows, printable, read_file
 from airflow_agent_memory.core.errors import InvalidInput, NotConfigured
 from airflow_agent_memory.core.text import decode
 from airflow_agent_memory.service.callers import Trusted
@@ -29,7 +29,7 @@ def status(caller: Trusted, args: Namespace) -> Rows:
 @command
 def diff(caller: Trusted, args: Namespace) -> Rows | None:
     found = sync.diff(caller, args.path)
-    if args.output in FOR_PROGRAMS:
+    if args.output in MACHINE_FORMATS:
         return [asdict(found)]
     print(printable(found.diff), end="")
     for conflict in found.conflicts:
@@ -65,7 +65,7 @@ def resolve(caller: Trusted, args: Namespace) -> None:
 
 def _report(result: SyncResult, output: str) -> None:
     _say(result.message)
-    if result.files or output in FOR_PROGRAMS:
+    if result.files or output in MACHINE_FORMATS:
         print_rows(map(asdict, result.files), output)
     if any(file.outcome in ("conflict", "refused") for file in result.files):
         raise SystemExit(

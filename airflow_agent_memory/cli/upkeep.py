@@ -1,4 +1,4 @@
-"""Move, export, import and clean."""
+"""Commands for maintenance: move, export, import, clean and reindex."""
 
 from __future__ import annotations
 
@@ -15,10 +15,11 @@ from airflow_agent_memory.core.errors import InvalidInput
 from airflow_agent_memory.core.text import decode
 from airflow_agent_memory.service import clock
 from airflow_agent_memory.service.callers import Trusted
-from airflow_agent_memory.service.notes import documents, writing
+from airflow_agent_memory.service.notes import documents, reading
+from airflow_agent_memory.service.search.embedding import indexing
 from airflow_agent_memory.service.upkeep import archive, move, retention
 
-_MOST_DAYS = 36500
+_MAX_DAYS = 36500
 
 
 @command
@@ -34,7 +35,7 @@ def export(caller: Trusted, args: Namespace) -> Rows | None:
     if args.file == "-":
         sys.stdout.writelines(lines)
     else:
-        _write_whole(Path(args.file), lines)
+        _write_atomically(Path(args.file), lines)
     if counts["forgotten_notes_left_out"]:
         print("Forgotten notes were left out. Add --with-forgotten to keep their history.", file=sys.stderr)
     return None if args.file == "-" else [counts]
@@ -43,7 +44,8 @@ def export(caller: Trusted, args: Namespace) -> Rows | None:
 @command
 def import_file(caller: Trusted, args: Namespace) -> Rows:
     name = "Standard input" if args.file == "-" else args.file
-    text = decode(read_file(args.file), name)
+    advice = "Save it as UTF-8, or name its encoding, as in --encoding cp1250."
+    text = decode(read_file(args.file), name, args.encoding, advice=advice)
     if not text.strip():
         raise InvalidInput(f"{name} is empty, so nothing was changed. Check the command that wrote it.")
     if archive.is_export(text):
@@ -55,14 +57,14 @@ def import_file(caller: Trusted, args: Namespace) -> Rows:
     if not args.replace:
         return [{"notes_added": documents.extend(caller, scope_of(args), text, name)}]
     revision = documents.put(caller, scope_of(args), text, what=name)
-    return [{"notes": writing.page(caller, scope_of(args), limit=0).total_entries, "revision": revision}]
+    return [{"notes": reading.page(caller, scope_of(args), limit=0).total_entries, "revision": revision}]
 
 
 @command
 def clean(caller: Trusted, args: Namespace) -> Rows:
     if (args.before is None) == (args.keep_days is None):
         raise InvalidInput("Say how much to keep, with either --before TIME or --keep-days DAYS.")
-    before = clock.parse(args.before, "--before") or clock.now() - timedelta(min(args.keep_days, _MOST_DAYS))
+    before = clock.parse(args.before, "--before") or clock.now() - timedelta(min(args.keep_days, _MAX_DAYS))
     heading = "would_drop" if args.dry_run else "dropped"
     return [
         {"kind": kind, heading: count}
@@ -70,7 +72,20 @@ def clean(caller: Trusted, args: Namespace) -> Rows:
     ]
 
 
-def _write_whole(path: Path, lines: Iterable[str]) -> None:
+@command
+def reindex(caller: Trusted, args: Namespace) -> Rows:
+    shown = -1
+
+    def report(done: int, total: int) -> None:
+        nonlocal shown
+        if (percent := 100 * done // total) > shown:
+            print(f"{percent:3}%  {done:,} of {total:,} notes", file=sys.stderr)
+            shown = percent
+
+    return [{"embedded": indexing.reindex(report)}]
+
+
+def _write_atomically(path: Path, lines: Iterable[str]) -> None:
     """A failure leaves an earlier export as it was. Only its owner can read the file, as it holds chats."""
     try:
         with tempfile.TemporaryDirectory(dir=path.parent) as folder:

@@ -1,4 +1,4 @@
-"""Agents and their files."""
+"""Commands for agents, their files and their conversations."""
 
 from __future__ import annotations
 
@@ -6,12 +6,14 @@ import sys
 from argparse import Namespace
 from dataclasses import asdict
 
-from airflow_agent_memory.cli.console import FOR_PROGRAMS, Rows, command, printable, read_file
+from airflow_agent_memory.cli.console import MACHINE_FORMATS, Rows, command, printable, read_file
+from airflow_agent_memory.core.conversations.trimming import text_of
 from airflow_agent_memory.core.errors import InvalidInput
 from airflow_agent_memory.service import agents
 from airflow_agent_memory.service.agents import Agent
 from airflow_agent_memory.service.callers import Trusted
-from airflow_agent_memory.service.workspace import files, history, search, sql
+from airflow_agent_memory.service.conversations import sessions
+from airflow_agent_memory.service.workspace import browsing, files, history, sql
 from airflow_agent_memory.service.workspace.files import FileChange, FileVersion
 
 
@@ -70,7 +72,7 @@ def delete_file(caller: Trusted, args: Namespace) -> Rows:
 
 @command
 def search_files(caller: Trusted, args: Namespace) -> Rows:
-    return map(asdict, search.search(caller, args.agent, args.query, args.limit))
+    return map(asdict, browsing.search(caller, args.agent, args.query, args.limit))
 
 
 @command
@@ -95,9 +97,34 @@ def restore(caller: Trusted, args: Namespace) -> Rows:
     return [_version_row(history.restore(caller, args.agent, args.version))]
 
 
+@command
+def list_sessions(caller: Trusted, args: Namespace) -> Rows:
+    return map(asdict, sessions.page(caller, args.agent, args.limit, dag_id=args.dag_id).sessions)
+
+
+@command
+def show_session(caller: Trusted, args: Namespace) -> Rows:
+    found = sessions.read(caller, args.agent, args.session, args.limit, dag_id=args.dag_id, latest=True)
+    return [
+        {"created_at": one.created_at, "role": one.role, "content": text_of(one), "status": one.status}
+        for one in found.messages
+    ]
+
+
+@command
+def search_sessions(caller: Trusted, args: Namespace) -> Rows:
+    return map(asdict, sessions.search(caller, args.agent, args.query, args.limit, args.dag_id))
+
+
+@command
+def delete_session(caller: Trusted, args: Namespace) -> Rows:
+    sessions.delete(caller, args.agent, args.session, args.dag_id)
+    return [{"deleted": args.session, "dag_id": args.dag_id}]
+
+
 def _agent_row(agent: Agent, output: str) -> dict[str, object]:
     admitted: object = agent.admitted_dags
-    if output not in FOR_PROGRAMS:
+    if output not in MACHINE_FORMATS:
         admitted = "(all)" if agent.admitted_dags is None else " ".join(agent.admitted_dags) or "(none)"
     return {"name": agent.name, "admitted_dags": admitted, "files": agent.file_count, "bytes": agent.size}
 

@@ -28,15 +28,15 @@ _SESSION = _AGENT + "/sessions/{session}"
 _EVENT_STREAM = "text/event-stream"
 # Proxies close a connection that stays silent.
 _KEEP_ALIVE_SECONDS = 15
-_MOST_MESSAGES = 1000
+_MAX_MESSAGES = 1000
 
 AgentName = Annotated[str, Path(alias="name")]
 Messages = Annotated[list[answers.Message], Field(min_length=1)]
 OfDag = Annotated[str | None, Query(description="The DAG whose conversations are meant.")]
 
 
-def _may_speak(caller: CallerDep, agent: AgentName) -> None:
-    """As a dependency, so that a caller is refused before their body is judged."""
+def _require_agent_access(caller: CallerDep, agent: AgentName) -> None:
+    """A dependency, so that the permission check comes before validation of the body."""
     agents.find(caller, agent, "POST")
 
 
@@ -100,7 +100,7 @@ def read_session(
     latest: Annotated[bool, Query(description="Count the offset back from the last message.")] = False,
 ) -> answers.Transcript:
     """Its messages, oldest first, at most 1,000 at a time."""
-    limit = min(page.limit, _MOST_MESSAGES)
+    limit = min(page.limit, _MAX_MESSAGES)
     return answers.Transcript.of(
         sessions.read(caller, agent, session, limit, page.offset, dag_id, latest=latest)
     )
@@ -125,23 +125,23 @@ async def chat(
     """Say something to the agent. The reply is finished and stored even if the client leaves."""
     loop, events = asyncio.get_running_loop(), asyncio.Queue[Event | None]()
 
-    def tell(event: Event | None) -> None:
+    def enqueue(event: Event | None) -> None:
         with suppress(RuntimeError):  # The loop has closed.
             loop.call_soon_threadsafe(events.put_nowait, event)
 
-    listener = tell if _EVENT_STREAM in accept.lower() else None
+    listener = enqueue if _EVENT_STREAM in accept.lower() else None
     transport = InProcessTransport(request.app, caller)
     reply = await run_in_threadpool(
         Reply, transport, caller, agent, session, body.content, body.dag_id, listener
     )
     if listener is None:
         return Answer(await asyncio.wrap_future(reply.answer))
-    reply.answer.add_done_callback(lambda _: tell(None))
-    # The header stops nginx from holding the stream back.
+    reply.answer.add_done_callback(lambda _: enqueue(None))
+    # The header stops nginx from buffering the stream.
     return StreamingResponse(_stream(reply, events), 200, {"X-Accel-Buffering": "no"}, _EVENT_STREAM)
 
 
-@router.post(_AGENT + "/turns", dependencies=[Depends(_may_speak)])
+@router.post(_AGENT + "/turns", dependencies=[Depends(_require_agent_access)])
 def begin_turn(caller: CallerDep, agent: AgentName, body: NewTurn) -> answers.Begun:
     """Internal: store a run's request, and get the earlier messages that fit the budget."""
     return answers.Begun.of(
@@ -157,7 +157,7 @@ def begin_turn(caller: CallerDep, agent: AgentName, body: NewTurn) -> answers.Be
     )
 
 
-@router.put(_AGENT + "/turns/{turn}", dependencies=[Depends(_may_speak)])
+@router.put(_AGENT + "/turns/{turn}", dependencies=[Depends(_require_agent_access)])
 def save_turn(
     caller: CallerDep, agent: AgentName, turn: Annotated[str, Path(pattern="^[0-9a-f]{32}$")], body: WholeTurn
 ) -> dict[str, str]:

@@ -1,15 +1,18 @@
-"""Scopes as Markdown documents, in the shapes of Dagu's memory API, and lists of them."""
+"""Scopes as Markdown documents, in the shapes of Dagu's memory API, with their history and rollback."""
 
 from dataclasses import dataclass
+from typing import Annotated
 
-from fastapi import Response
+from fastapi import Path, Response
+from pydantic import Field
 
 from airflow_agent_memory import settings
+from airflow_agent_memory.api import answers
 from airflow_agent_memory.api.parameters import AsOfDep, Body, DagName, IfMatch, PageDep, ScopeDep
 from airflow_agent_memory.api.routing import CallerDep, body_limit, new_router
 from airflow_agent_memory.core.scope import GLOBAL
 from airflow_agent_memory.service import preconditions
-from airflow_agent_memory.service.notes import documents, overview
+from airflow_agent_memory.service.notes import documents, history, overview
 
 router = new_router("Documents")
 scope_router = new_router("Documents")
@@ -98,3 +101,34 @@ def list_keys(caller: CallerDep, dag_name: DagName, page: PageDep) -> Keys:
     """The DAG's partitions."""
     keys = overview.keys(caller, dag_name)
     return Keys(keys[page.window], len(keys))
+
+
+history_router = new_router("History")
+
+
+class Rollback(Body):
+    revision: int = Field(ge=0, lt=2**63)
+
+
+@history_router.get("/history")
+def list_revisions(caller: CallerDep, scope: ScopeDep, page: PageDep) -> answers.HistoryPage:
+    """Revisions, newest first, each with its author and the start of its diff."""
+    return answers.HistoryPage.of(history.page(caller, scope, page.limit, page.offset))
+
+
+@history_router.get("/history/{revision}")
+def get_revision(
+    caller: CallerDep, scope: ScopeDep, revision: Annotated[int, Path(ge=0, lt=2**63)]
+) -> answers.RevisionDetails:
+    """One revision with its whole diff."""
+    return answers.RevisionDetails.of(history.get(caller, scope, revision))
+
+
+@history_router.post("/rollback")
+def rollback(
+    caller: CallerDep, scope: ScopeDep, body: Rollback, response: Response, if_match: IfMatch = None
+) -> Saved:
+    """Make the scope what it was after a revision. That is a new revision."""
+    revision = history.rollback(caller, scope, body.revision, if_match)
+    response.headers["ETag"] = preconditions.etag(revision)
+    return Saved(revision)

@@ -1,4 +1,4 @@
-"""Single notes."""
+"""Single notes, search and the prompt block."""
 
 from dataclasses import dataclass
 from http import HTTPStatus
@@ -9,12 +9,24 @@ from pydantic import Field
 
 from airflow_agent_memory import settings
 from airflow_agent_memory.api import answers
-from airflow_agent_memory.api.parameters import HOLD, AsOfDep, Body, HoldName, IfMatch, PageDep, ScopeDep
+from airflow_agent_memory.api.parameters import (
+    HOLD,
+    MAX_NUMBER,
+    AsOfDep,
+    Body,
+    HoldName,
+    IfMatch,
+    PageDep,
+    ScopeDep,
+)
 from airflow_agent_memory.api.routing import CallerDep, body_limit, new_router
-from airflow_agent_memory.core.notes.evidence import Evidence
+from airflow_agent_memory.core.notes.note import Evidence
+from airflow_agent_memory.core.options import DEFAULT_BUDGET
 from airflow_agent_memory.service import clock, preconditions
 from airflow_agent_memory.service.notes import reading, writing
 from airflow_agent_memory.service.notes.planning import Written
+from airflow_agent_memory.service.notes.reading import NoteSummary
+from airflow_agent_memory.service.search import retrieval
 from airflow_agent_memory.service.upkeep import purge
 
 scope_router = new_router("Notes")
@@ -29,17 +41,17 @@ RequestKey = Annotated[
 _STATUS = {"created": HTTPStatus.CREATED} | dict.fromkeys(
     ("proposed", "rejected", "held"), HTTPStatus.ACCEPTED
 )
-_HELD: dict[int | str, dict[str, Any]] = {
+_ACCEPTED: dict[int | str, dict[str, Any]] = {
     202: {"model": Written, "description": "Held as a proposal, or the repeat of a rejected one."}
 }
 # JSON spends up to 12 bytes on a character, and `replaces` may be as long as the text.
-_limited = body_limit(settings.max_note_length, escaping=24)
+_note_body_limit = body_limit(settings.max_note_length, escaping=24)
 
 
 class WriteOptions(Body):
     review: bool = Field(False, description="Hold the change as a proposal.")
     inherit: bool = Field(False, description="Also look in the wider scopes: the DAG's and global memory.")
-    evidence: answers.Evidence | None = Field(None, description="The quote that the change stands on.")
+    evidence: answers.Evidence | None = Field(None, description="The quote that supports the change.")
     hold: HoldName | None = Field(None, description=HOLD)
 
 
@@ -76,8 +88,8 @@ def list_notes(
     return answers.Notes.of(found)
 
 
-@scope_router.post("/notes", responses={201: {"model": Written, "description": "Added."}, **_HELD})
-@_limited
+@scope_router.post("/notes", responses={201: {"model": Written, "description": "Added."}, **_ACCEPTED})
+@_note_body_limit
 def remember(caller: CallerDep, scope: ScopeDep, body: NewNote, response: Response) -> Written:
     """Add a note. The answer is 200 if it was there already, or corrected another."""
     written = writing.remember(
@@ -96,7 +108,7 @@ def remember(caller: CallerDep, scope: ScopeDep, body: NewNote, response: Respon
 
 
 @scope_router.patch("/notes/{id}")
-@_limited
+@_note_body_limit
 def edit_note(
     caller: CallerDep, scope: ScopeDep, note_id: NoteId, body: NotePatch, if_match: IfMatch = None
 ) -> Written:
@@ -111,7 +123,7 @@ def edit_note(
     return writing.edit(caller, scope, note_id, if_match, **changes)
 
 
-@scope_router.delete("/notes/{id}", responses=_HELD)
+@scope_router.delete("/notes/{id}", responses=_ACCEPTED)
 def delete_note(
     caller: CallerDep,
     scope: ScopeDep,
@@ -132,7 +144,7 @@ def delete_note(
     )
 
 
-@scope_router.post("/forget", responses=_HELD)
+@scope_router.post("/forget", responses=_ACCEPTED)
 def forget(
     caller: CallerDep, scope: ScopeDep, body: Forget, response: Response, request_key: RequestKey = None
 ) -> Written:
@@ -153,3 +165,56 @@ def forget(
 def _with_status(response: Response, written: Written) -> Written:
     response.status_code = _STATUS.get(written.outcome, HTTPStatus.OK)
     return written
+
+
+search_router = new_router("Search")
+
+_MAX_RESULTS = 1000
+_INHERIT = "Also search the wider scopes that the caller may read."
+
+
+class Search(Body):
+    q: str
+    limit: int = Field(10, ge=1, le=_MAX_RESULTS)
+    as_of: str | None = None
+    inherit: bool = Field(False, description=_INHERIT)
+
+
+class Load(Body):
+    q: str | None = Field(None, description="The prompt. If not all notes fit, it decides which go in.")
+    budget: int = Field(DEFAULT_BUDGET, ge=0, le=MAX_NUMBER)
+    as_of: str | None = None
+    replay: int | None = Field(None, ge=0, lt=2**63, description="Internal: an earlier load of this task.")
+
+
+@dataclass
+class Found:
+    notes: list[NoteSummary]
+
+
+@search_router.get("/search")
+def search(
+    caller: CallerDep,
+    scope: ScopeDep,
+    q: str,
+    as_of: AsOfDep,
+    limit: Annotated[int, Query(ge=1, le=_MAX_RESULTS)] = 10,
+    offset: Annotated[int, Query(ge=0, le=_MAX_RESULTS)] = 0,
+    inherit: Annotated[bool, Query(description=_INHERIT)] = False,
+) -> Found:
+    """The notes that match, best first."""
+    return Found(retrieval.search(caller, scope, q, offset + limit, as_of=as_of, inherit=inherit)[offset:])
+
+
+@search_router.post("/search")
+def search_with_body(caller: CallerDep, scope: ScopeDep, body: Search) -> Found:
+    """The same search, for a query that is too long for a URL or should stay out of access logs."""
+    as_of = clock.parse(body.as_of, "as_of")
+    return Found(retrieval.search(caller, scope, body.q, body.limit, as_of=as_of, inherit=body.inherit))
+
+
+@search_router.post("/load")
+def load(caller: CallerDep, scope: ScopeDep, body: Load) -> retrieval.Loaded:
+    """The block for a prompt, from this scope and the wider ones that the caller may read."""
+    as_of = clock.parse(body.as_of, "as_of")
+    return retrieval.load(caller, scope, body.q, body.budget, as_of=as_of, replay=body.replay)

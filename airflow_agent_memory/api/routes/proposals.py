@@ -1,4 +1,4 @@
-"""Review."""
+"""Listing, approving and rejecting proposals."""
 
 from typing import Annotated
 

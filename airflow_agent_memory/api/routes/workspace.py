@@ -14,7 +14,7 @@ from pydantic import Field
 from airflow_agent_memory import settings
 from airflow_agent_memory.api import answers
 from airflow_agent_memory.api.parameters import HOLD, Body, PageDep
-from airflow_agent_memory.api.routing import CallerDep, bounds_its_body, new_router
+from airflow_agent_memory.api.routing import CallerDep, limits_own_body, new_router
 from airflow_agent_memory.service import agents
 from airflow_agent_memory.service.review import file_approval
 from airflow_agent_memory.service.workspace import briefing, browsing, files, history, sandbox, sql
@@ -30,7 +30,7 @@ _FILE = _AGENT + "/files/{path:path}"
 _BYTES = "application/octet-stream"
 _RAW: dict[str, Any] = {"content": {_BYTES: {"schema": {"type": "string", "format": "binary"}}}}
 _MAX_ID = 2**53
-# Slow and large work waits here, and so cannot take up the threads or the memory that Airflow needs.
+# Slow work queues in these small pools, so it cannot use up Airflow's threads or memory.
 _SQL_THREADS = ThreadPoolExecutor(sandbox.MAX_PROCESSES, "agent-memory-sql")
 _SEARCH_THREADS = ThreadPoolExecutor(2, "agent-memory-search")
 
@@ -70,12 +70,12 @@ class Statement(Body):
     read_only: bool = False
 
 
-class Search(Body):
+class FileSearch(Body):
     q: str = Field(max_length=16_000)
     limit: int = Field(10, ge=1, le=100)
 
 
-class Load(Body):
+class BriefingRequest(Body):
     replay: int | None = Field(None, ge=0, le=_MAX_ID, description="Internal: an earlier load of this task.")
 
 
@@ -135,7 +135,7 @@ def get_file(
 
 
 @router.put(_FILE, openapi_extra={"requestBody": _RAW})
-@bounds_its_body
+@limits_own_body
 async def put_file(
     caller: CallerDep, name: str, path: str, terms: TermsDep, request: Request, response: Response
 ) -> FileChange:
@@ -175,7 +175,7 @@ async def run_sql(
 
 
 @router.post(_AGENT + "/search")
-async def search_files(caller: CallerDep, name: str, body: Search) -> answers.Passages:
+async def search_files(caller: CallerDep, name: str, body: FileSearch) -> answers.Passages:
     """Passages of the files, best first."""
     found = await asyncio.wrap_future(
         _SEARCH_THREADS.submit(browsing.search, caller, name, body.q, body.limit)
@@ -184,7 +184,7 @@ async def search_files(caller: CallerDep, name: str, body: Search) -> answers.Pa
 
 
 @router.post(_AGENT + "/load")
-def load_briefing(caller: CallerDep, name: str, body: Load) -> briefing.Briefing:
+def load_briefing(caller: CallerDep, name: str, body: BriefingRequest) -> briefing.Briefing:
     """What the agent's prompt is given: its identity files, and a list of its files and skills."""
     return briefing.load(caller, name, body.replay)
 
@@ -222,7 +222,7 @@ def _answer(change: Answer, response: Response) -> Answer:
 
 
 def _download(path: str, data: bytes) -> Response:
-    """A model wrote it, so a browser must never show it as a page of Airflow's."""
+    """A model may have written the file, so a browser must download it and never render it."""
     headers = {
         "Content-Disposition": f"attachment; filename*=UTF-8''{quote(path.rpartition('/')[2], safe='')}",
         "Content-Security-Policy": "sandbox; default-src 'none'",
