@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 from pydantic import TypeAdapter
 
@@ -38,7 +38,17 @@ class Evidence(Shape):
     quote: str
 
 
-# A page has up to 100,000 of these, so they are plain dataclasses, which skip validation.
+@dataclass
+class NoteAuthor:
+    user: str | None
+    dag_id: str | None
+    run_id: str | None
+    task_id: str | None
+    map_index: int | None
+    try_number: int | None
+    logical_date: datetime | None
+
+
 @dataclass
 class NoteDetails:
     """``author`` and ``written_at`` are those of the present text."""
@@ -51,7 +61,7 @@ class NoteDetails:
     pinned: bool
     expires_at: datetime | None
     expired: bool
-    author: Author
+    author: NoteAuthor
     written_at: datetime
     last_loaded_at: datetime | None
 
@@ -63,24 +73,9 @@ class Notes:
 
     @classmethod
     def of(cls, page: reading.NotePage) -> Notes:
-        authors = {author: Author.of(author) for author in {note.author for note in page.notes}}
-        notes = [
-            NoteDetails(
-                note.id,
-                note.text,
-                note.heading,
-                note.dag_id,
-                note.key,
-                note.pinned,
-                note.expires_at,
-                note.expired,
-                authors[note.author],
-                note.written_at,
-                note.last_loaded_at,
-            )
-            for note in page.notes
-        ]
-        return cls(notes, page.total_entries)
+        # Copying up to 100,000 notes would double the time to serialize them. pydantic reads the fields
+        # of the dataclasses above from the service's objects by name, and fails if one is missing.
+        return cls(cast("list[NoteDetails]", page.notes), page.total_entries)
 
 
 class RevisionDetails(Shape):
@@ -118,6 +113,15 @@ class _Proposal(Shape):
     decided_by: str | None = None
 
 
+class ProposedNoteChange(Shape):
+    action: Literal["add", "replace", "forget"]
+    text: str
+    old_text: str | None
+    note_id: str | None
+    pinned: bool
+    expires_at: datetime | None
+
+
 class ProposalDetails(_Proposal):
     """A proposed change to a note. ``text`` is the note to add, its new wording, or the note to forget."""
 
@@ -128,6 +132,8 @@ class ProposalDetails(_Proposal):
     pinned: bool
     expires_at: datetime | None
     evidence: Evidence | None = None
+    #: All its changes. The fields above describe the first.
+    changes: list[ProposedNoteChange]
 
 
 class FileProposalDetails(_Proposal):

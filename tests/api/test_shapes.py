@@ -1,11 +1,11 @@
 """Renaming an internal field must never change an API answer or the export."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, make_dataclass
 from typing import get_args, get_type_hints
 
 import pytest
 from fastapi.routing import APIRoute
-from pydantic import ValidationError
+from pydantic import TypeAdapter, ValidationError
 
 from airflow_agent_memory.service.shapes import Shape
 
@@ -59,3 +59,18 @@ def test_a_renamed_field_fails_in_both_directions_despite_defaults():
         Promised.of(Renamed(3))
     with pytest.raises(ValidationError, match="repeats"):
         Promised(repeats=3).to(Renamed)
+
+
+def test_the_list_of_notes_shows_only_promised_fields_and_fails_without_one():
+    from airflow_agent_memory.api.answers import NoteAuthor, NoteDetails, Notes
+
+    def listed(author_fields):
+        author = make_dataclass("Author", author_fields)(*[None] * len(author_fields))
+        values = {field.name: None for field in fields(NoteDetails)} | {"author": author, "internal": 1}
+        page = Notes([make_dataclass("Note", values)(**values)], 1)
+        return TypeAdapter(Notes).dump_json(page, warnings=False)
+
+    names = [field.name for field in fields(NoteAuthor)]
+    assert b"internal" not in listed([*names, "internal"])
+    with pytest.raises(ValueError, match="user"):
+        listed(["renamed", *names[1:]])
