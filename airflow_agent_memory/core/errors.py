@@ -1,4 +1,4 @@
-"""Every refusal, with the code and HTTP status under which it crosses the API."""
+"""The package's exceptions, each with the error code and HTTP status that the API returns for it."""
 
 from __future__ import annotations
 

@@ -28,28 +28,28 @@ class AgentFile:
     path: str
 
 
-#: What one file of the repository stands for.
+#: What a file of the repository maps to: a scope's notes, or a file of an agent.
 Item: TypeAlias = Scope | AgentFile
 
 
 def path_of(item: Item, *, tagged: bool = False) -> str:
     """A path that is safe on Linux, macOS and Windows.
 
-    :param tagged: add a mark that sets it apart from a path that differs only in case.
+    :param tagged: add a hash suffix to distinguish it from a path that differs only in case.
     """
     tag = f"~{hashlib.sha256(path_of(item).encode()).hexdigest()[:8]}" if tagged else ""
     if isinstance(item, AgentFile):
-        inner = "/".join(map(_spell, item.path.split("/")))
-        return f"{ROOT}/agents/{_spell(item.agent, tag)}/{inner}"
+        inner = "/".join(map(_encode_name, item.path.split("/")))
+        return f"{ROOT}/agents/{_encode_name(item.agent, tag)}/{inner}"
     if item.dag_id is None:
         return f"{ROOT}/{NOTES_FILE}"
     if item.key is None:
-        return f"{ROOT}/dags/{_spell(item.dag_id, tag)}/{NOTES_FILE}"
-    return f"{ROOT}/dags/{_spell(item.dag_id)}/keys/{_spell(item.key, tag)}/{NOTES_FILE}"
+        return f"{ROOT}/dags/{_encode_name(item.dag_id, tag)}/{NOTES_FILE}"
+    return f"{ROOT}/dags/{_encode_name(item.dag_id)}/keys/{_encode_name(item.key, tag)}/{NOTES_FILE}"
 
 
 def item_at(path: str) -> Item | None:
-    """What a path stands for, or None if it is outside the layout. People need not escape what they type.
+    """The item that a path maps to, or None if it is outside the layout. Unescaped names are accepted.
 
     Raises ``InvalidInput`` if it names an impossible DAG id or key.
     """
@@ -57,20 +57,20 @@ def item_at(path: str) -> Item | None:
         case ["memory", "MEMORY.md"]:
             return GLOBAL
         case ["memory", "dags", dag_id, "MEMORY.md"]:
-            return Scope(_read(dag_id))
+            return Scope(_decode_name(dag_id))
         case ["memory", "dags", dag_id, "keys", key, "MEMORY.md"]:
-            return Scope(_read(dag_id), _read(key))
+            return Scope(_decode_name(dag_id), _decode_name(key))
         case ["memory", "agents", agent, *inner] if inner:
-            return AgentFile(_read(agent), "/".join(map(_unescape, inner)))
+            return AgentFile(_decode_name(agent), "/".join(map(_unescape, inner)))
     return None
 
 
 def folded(path: str) -> str:
-    """The same for paths that macOS or Windows take for one file."""
+    """A comparison key that is equal for paths which macOS or Windows treat as the same file."""
     return unicodedata.normalize("NFD", path).upper().casefold()
 
 
-def _spell(name: str, tag: str = "") -> str:
+def _encode_name(name: str, tag: str = "") -> str:
     # macOS composes the accents of a file's name, which would turn such a name into another.
     is_composed = unicodedata.is_normalized("NFC", name)
     units = [
@@ -81,7 +81,7 @@ def _spell(name: str, tag: str = "") -> str:
     ]
     if units[-1] == ".":
         units[-1] = _escape(".")
-    whole = _guarded("".join(units) + tag)
+    whole = _escape_reserved("".join(units) + tag)
     if len(whole.encode()) <= _MAX_SEGMENT_BYTES:
         return whole
     pieces = [""]
@@ -89,10 +89,10 @@ def _spell(name: str, tag: str = "") -> str:
         if len(pieces[-1].encode()) >= _PIECE_BYTES:
             pieces.append("")
         pieces[-1] += unit
-    return _CONTINUED.join(map(_guarded, pieces)) + tag
+    return _CONTINUED.join(map(_escape_reserved, pieces)) + tag
 
 
-def _guarded(segment: str) -> str:
+def _escape_reserved(segment: str) -> str:
     if segment.startswith(".") or _DEVICE.match(segment):
         return _escape(segment[0]) + segment[1:]
     return segment
@@ -106,5 +106,5 @@ def _unescape(segment: str) -> str:
     return unquote(segment, errors="surrogateescape")
 
 
-def _read(segment: str) -> str:
+def _decode_name(segment: str) -> str:
     return _unescape(_TAG.sub("", segment))

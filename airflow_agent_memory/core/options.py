@@ -151,7 +151,7 @@ def _is_nothing(value: object) -> bool:
 
 def _name(value: object) -> str:
     if _is_nothing(value):
-        # Going on without it would mix, say, one customer's notes into those that all customers see.
+        # Ignoring an empty option would mix, say, one customer's notes into those that all customers see.
         raise ValueError("a name that is not empty (check its template, or leave the option out)")
     if isinstance(value, bool) or not isinstance(value, str | int | UUID):
         raise ValueError("text or a whole number")

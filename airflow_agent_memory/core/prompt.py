@@ -32,7 +32,7 @@ _LABEL = re.compile(rf"\s*(?:[-*+] +)?\[{NOTE_ID_PATTERN}\] ?|\s*- (?!.*\n)")
 @dataclass(frozen=True)
 class Selection:
     """
-    What a prompt is given.
+    The notes selected for a prompt.
 
     :param notes: Widest scope first, and in document order within a scope.
     :param left_out: How many more notes the reader may see.
@@ -74,7 +74,7 @@ def render_heading(heading: str) -> str:
 def render_line(note: Note) -> str:
     text = _escape(note.text)
     if not text.isprintable():
-        # Indented, a note's later lines cannot pass for another note, a heading or a scope.
+        # Indent a note's later lines, so that they cannot be mistaken for another note, a heading or a scope.
         text = _BEFORE_CONTINUATION.sub(r"\1  ", text)
     return f"- [{note.id}] {text}\n"
 
@@ -100,7 +100,7 @@ def _one_line(text: str) -> str:
 
 
 def _escape(text: str) -> str:
-    """Defuse what could be read as the frame's tag. Other angle brackets, as in ``<date>``, stay."""
+    """Escape text that looks like the memory block's tag. Other angle brackets, as in ``<date>``, stay."""
 
     def defuse(angle: re.Match[str]) -> str:
         if not _opens_frame(angle):
@@ -113,7 +113,7 @@ def _escape(text: str) -> str:
 
 
 def _opens_frame(angle: re.Match[str]) -> bool:
-    """Whether the frame's name follows a bracket. Digits and foreign letters may be look-alikes."""
+    """Whether the block's tag name follows a bracket. Digits and foreign letters may be look-alikes."""
     wanted = _FRAME_LETTERS
     for match in _LETTER_OR_ANGLE.finditer(angle.string, angle.end()):
         if match[1] or (match[0].isdigit() and wanted == _FRAME_LETTERS):

@@ -1,4 +1,4 @@
-"""How a task proves who it is: it shows the secret whose hash it left in its own task state store."""
+"""Task authentication: a task stores a secret's hash in its own state store, then sends the secret."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Text as it arrives: decoding files, refusing what no database can hold, recognising repeats."""
+"""Text helpers: decoding files, line endings, validation for storage, and fingerprints of duplicates."""
 
 from __future__ import annotations
 
@@ -7,6 +7,8 @@ import hashlib
 import logging
 import re
 import unicodedata
+
+from charset_normalizer import from_bytes
 
 from airflow_agent_memory.core.errors import InvalidInput
 
@@ -19,7 +21,7 @@ _INVISIBLE = re.compile(r"[\u00ad\u200b\u2060\ufeff]")
 # turn "10²" into "102".
 _SAME_LETTERS = re.compile(r"[\u2026\ufb00-\ufdff\ufe70-\ufefc\uff00-\uffef]+")
 
-# UTF-32's little-endian mark starts with UTF-16's, so it comes first.
+# UTF-32's little-endian BOM starts with UTF-16's, so it comes first.
 _BOMS = {
     codecs.BOM_UTF8: "utf-8",
     codecs.BOM_UTF32_LE: "utf-32-le",
@@ -27,26 +29,13 @@ _BOMS = {
     codecs.BOM_UTF16_LE: "utf-16-le",
     codecs.BOM_UTF16_BE: "utf-16-be",
 }
-# Control characters other than those of layout and of terminal output, which pasted logs hold.
+# Control characters, except whitespace and the terminal codes that pasted logs contain.
 _CONTROL = re.compile(r"[\x00-\x06\x0e-\x19\x1c-\x1f]")
-_ASCII_SPACE = re.compile(r"[ \r\n]")
-# Latin letters, punctuation or two characters in a row. Other single ones occur in Windows-1252 by chance.
-_UTF8_CHARACTER = re.compile(
-    rb"[\xc2-\xc5][\x80-\xbf]|[\xe2\xf0][\x80-\xbf]{2}|(?:[\xc6-\xef][\x80-\xbf]{1,2}){2}"
-)
-# What other code pages look like when read as Windows-1252, and Western languages do not.
-_NOT_WESTERN = re.compile(
-    r"""
-      [À-ÿ]{4}                                       # Cyrillic, Greek, Hebrew, Arabic
-    | (?<![A-Za-zÀ-ÿ])[À-ÿ]{3}(?![A-Za-zÀ-ÿ])
-    | [\x80-\xbf\u0100-\uffff][À-ÿ][\x80-\xbf\u0100-\uffff][À-ÿ]   # Chinese, Korean
-    | [\u0192\u201a\u02c6\u02dc¤¦¨¯\u00b8]           # Japanese, DOS, and rare in any prose
-    | [a-z][À-ÖØ-ÞŠŽŒŸ]                              # Mac Roman, whose letters are capitals here
-    | [A-Za-z][¡-¬¯-³¶¹-¿†‡‰„]{1,2}[a-z]            # Central European
-    | [\ufffd]
-    """,
-    re.VERBOSE,
-)
+# charset_normalizer gives the Latin code pages equal scores, so it cannot rule these out. In order, they are
+# how Turkish, Polish, Cyrillic or Greek, Mac Roman, and UTF-8 mixed into a file read as Windows-1252.
+_MISREAD = re.compile(r"[ðýþÐÝÞ\ufffd]|[^\W\d][¹³¿¾][^\W\d]|[À-ÿ]{4}|[a-z][ŽŸ]|Ã[¡-¿]|â€")
+# Czech č, ř, ě, ů and ň read as è, ø, ì, ù and ò, but in places where Western languages do not put them.
+_CZECH = re.compile(r"[èø][aeiouáí]|[ìùò][^\W\d]", re.IGNORECASE)
 
 
 def check_text(text: str, what: str) -> None:
@@ -87,31 +76,40 @@ def fingerprint(text: str) -> str:
     return hashlib.blake2b(folded.encode("utf-8", "surrogatepass"), digest_size=16).hexdigest()
 
 
-def decode(data: bytes, name: str) -> str:
-    """Read a text file as people save it, and return it with LF line endings and no BOM.
+def decode(data: bytes, name: str, encoding: str | None = None, *, advice: str = "Save it as UTF-8.") -> str:
+    """Decode a text file, and return it with LF line endings and no BOM.
 
-    It may be UTF-8, UTF-16, UTF-32 or, if it reads as a Western language, Windows-1252. Anything else is
-    refused rather than guessed at.
+    :param encoding: If left out, the file must be UTF-8, UTF-16, UTF-32 or Windows-1252.
+    :param advice: What the error tells the user to do about an unknown encoding.
     """
-    encoding = next((encoding for bom, encoding in _BOMS.items() if data.startswith(bom)), None)
-    encoding = encoding or (b"\0" in data and _wide_encoding(data)) or None
+    encoding = encoding or next((codec for bom, codec in _BOMS.items() if data.startswith(bom)), None)
     try:
-        text = data.decode(encoding or "utf-8")
+        text = data.decode(encoding or (b"\0" in data and _detect_wide(data)) or "utf-8")
+    except LookupError:
+        raise InvalidInput(f"{encoding!r} is not a text encoding. Use a name such as cp1250.") from None
     except UnicodeDecodeError as error:
-        before = data[: error.start].decode(encoding or "utf-8")
+        before = data[: error.start].decode(encoding or "utf-8", "replace")
         line = line_at(before, len(before))
+        problem = f"{name} is not valid {(encoding or 'utf-8').upper()} on line {line}"
         if encoding:
-            raise InvalidInput(
-                f"{name} starts as {encoding.upper()} but is damaged on line {line}. Save it again as UTF-8."
-            ) from None
-        return _tidy(_windows_1252(data, name, line))
+            raise InvalidInput(f"{problem}. {advice}") from None
+        text = data.decode("cp1252", "replace")
+        _refuse_binary(text, name)
+        if not _is_windows_1252(text):
+            raise InvalidInput(f"{problem}, and its encoding cannot be told for sure. {advice}") from None
+        log.warning(
+            "%s is not UTF-8 (line %d), so it was read as Windows-1252. Check its accents.", name, line
+        )
     _refuse_binary(text, name)
-    return _tidy(text)
-
-
-def _tidy(text: str) -> str:
-    # Ctrl-Z is how DOS tools end a file.
+    # DOS tools end a file with Ctrl-Z.
     return with_lf(text.lstrip("\ufeff").removesuffix("\x1a"))
+
+
+def encoded_like(old: bytes, text: str) -> bytes:
+    """Encode LF text as UTF-8, with the line endings and BOM of the file that it replaces."""
+    if 2 * old.count(b"\r\n") > old.count(b"\n"):
+        text = text.replace("\n", "\r\n")
+    return text.encode("utf-8-sig" if old.startswith(codecs.BOM_UTF8) else "utf-8")
 
 
 def _refuse_binary(text: str, name: str) -> None:
@@ -123,31 +121,24 @@ def _refuse_binary(text: str, name: str) -> None:
         )
 
 
-def _wide_encoding(data: bytes) -> str | None:
-    """UTF-16 or UTF-32 without a BOM: the reading in which the zero bytes make spaces and ASCII."""
-    best, best_score = None, (0, 0)
-    for encoding in ("utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be"):
-        try:
-            text = data.decode(encoding)
-        except UnicodeDecodeError:
-            continue
-        ascii_count = len(text.encode("ascii", "ignore"))
-        score = (len(_ASCII_SPACE.findall(text)), ascii_count)
-        # UTF-8 with a stray NUL decodes too, as ideographs, but its own spaces then outnumber these.
-        spaces_explained = 2 * score[0] >= sum(map(data.count, (b" ", b"\r", b"\n")))
-        is_plausible = (score[0] and spaces_explained) or 2 * ascii_count > len(text)
-        if is_plausible and score > best_score and not _CONTROL.search(text):
-            best, best_score = encoding, score
-    return best
+def _detect_wide(data: bytes) -> str | None:
+    """Detect UTF-16 or UTF-32 that has no BOM."""
+    # UTF-8 with a stray NUL also decodes as UTF-16, but loses its spaces and line breaks.
+    spaces = sum(map(data.count, b" \r\n"))
+    for match in from_bytes(data, cp_isolation=["utf_16_le", "utf_16_be", "utf_32_le", "utf_32_be"]):
+        text = str(match)
+        if text.isascii() or 2 * sum(map(text.count, " \r\n")) > spaces:
+            return match.encoding
+    return None
 
 
-def _windows_1252(data: bytes, name: str, line: int) -> str:
-    text = data.decode("cp1252", "replace")
-    _refuse_binary(text, name)
-    if _UTF8_CHARACTER.search(data) or _NOT_WESTERN.search(text):
-        raise InvalidInput(
-            f"{name} is not valid UTF-8 on line {line}, and its encoding cannot be told for sure. "
-            "Save it as UTF-8."
-        )
-    log.warning("%s is not UTF-8 (line %d), so it was read as Windows-1252. Check its accents.", name, line)
-    return text
+def _is_windows_1252(text: str) -> bool:
+    """Whether text decoded as Windows-1252 is plausible, and not another code page misread."""
+    letters = set(text.lower())
+    has_czech_accents = letters & set("èøìùò") and letters & set("áíúšžì")
+    is_czech = letters.isdisjoint("àêåæñã") and (has_czech_accents or _CZECH.search(text))
+    if is_czech or _MISREAD.search(text):
+        return False
+    # The library reads only samples, so give it the lines in doubt. Its default threshold refuses French.
+    doubtful = "\n".join(line for line in text.splitlines() if not line.isascii())
+    return bool(from_bytes(doubtful.encode("cp1252"), cp_isolation=["cp1252"], threshold=1.0))

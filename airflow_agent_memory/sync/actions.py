@@ -1,19 +1,28 @@
-"""Pull, publish, discard and resolve, each under the lease and with its result recorded."""
+"""Pull, publish, discard, resolve and unattended sync. Each holds the lease and records its result."""
 
 from __future__ import annotations
 
+import logging
+import threading
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from datetime import timedelta
 from typing import Literal
 
 from airflow_agent_memory import settings
-from airflow_agent_memory.core.errors import InvalidInput
+from airflow_agent_memory.core.errors import InvalidInput, NotConfigured
 from airflow_agent_memory.service import sync as service
-from airflow_agent_memory.service.callers import Caller
+from airflow_agent_memory.service.background import repeating
+from airflow_agent_memory.service.callers import Caller, Trusted
 from airflow_agent_memory.sync import publishing, pulling, tracking
 from airflow_agent_memory.sync.clone import Clone
 from airflow_agent_memory.sync.remote import Remote
 from airflow_agent_memory.sync.results import SyncResult, summarise
-from airflow_agent_memory.sync.session import Session
+from airflow_agent_memory.sync.session import SyncSession
+
+log = logging.getLogger(__name__)
+
+_MAX_POLL_SECONDS = 10
 
 
 def pull(caller: Caller, paths: Sequence[str] | None = None) -> SyncResult:
@@ -22,14 +31,14 @@ def pull(caller: Caller, paths: Sequence[str] | None = None) -> SyncResult:
 
 
 def publish(caller: Caller, paths: Sequence[str] | None = None) -> SyncResult:
-    """Pull, then commit and push live memory. Raises ``Conflict`` while a conflict stands in any file."""
+    """Pull, then commit and push live memory. Raises ``Conflict`` while any file has a conflict."""
     return _run(caller, "publish", lambda session: publishing.publish(session, paths))
 
 
 def discard(caller: Caller, paths: Sequence[str] | None = None) -> SyncResult:
-    """Make live memory what Git has. Memory that was never in Git is cleared only if its path is given."""
+    """Reset live memory to Git. Memory that was never in Git is cleared only if its path is given."""
 
-    def work(session: Session) -> None:
+    def work(session: SyncSession) -> None:
         tracked = [
             item
             for item in session.select(None)
@@ -48,7 +57,7 @@ def resolve(
     content: str | None = None,
     version: str | None = None,
 ) -> SyncResult:
-    """Settle a file's conflict.
+    """Resolve a file's conflict.
 
     :param keep: the side that wins where they clash. All other changes of both sides are kept.
     :param content: instead, the whole text that live memory gets.
@@ -58,15 +67,35 @@ def resolve(
     if (keep is None) == (content is None):
         raise InvalidInput("Give either the side to keep (live or git), or the content.")
 
-    def work(session: Session) -> None:
+    def work(session: SyncSession) -> None:
         pulling.resolve(session, session.select([path])[0], keep, content, version)
 
     return _run(caller, "resolve", work)
 
 
-def run_under(lease: service.Lease, caller: Caller, work: Callable[[Session], None]) -> SyncResult:
+def syncing_in_background() -> AbstractContextManager[None]:
+    """Pull and publish at the configured interval, if there is one, during the ``with`` block."""
+    try:
+        interval = settings.git_sync_interval()
+    except NotConfigured as error:  # A bad setting must not keep Airflow's API server from starting.
+        log.warning("Memory is not synced with Git unattended. %s", error)
+        interval = 0
+    if not interval:
+        return nullcontext()
+
+    def sync_if_due(stop: threading.Event) -> None:
+        caller = Trusted("git-sync")
+        lease = service.Lease(caller, "unattended")
+        if lease.take_if_due(timedelta(seconds=interval)):
+            result = _run_under(lease, caller, lambda session: publishing.publish(session, None))
+            log.log(logging.INFO if result.files else logging.DEBUG, "Git sync: %s", result.message)
+
+    return repeating("sync", sync_if_due, every=min(interval, _MAX_POLL_SECONDS), failure="Git sync failed.")
+
+
+def _run_under(lease: service.Lease, caller: Caller, work: Callable[[SyncSession], None]) -> SyncResult:
     with lease.held():
-        session = Session(caller, lease, Clone(Remote()))
+        session = SyncSession(caller, lease, Clone(Remote()))
         if lease.follows_interruption:
             session.notices.append("The sync before this one was interrupted; nothing was lost.")
         tracking.catch_up(session)
@@ -78,9 +107,9 @@ def run_under(lease: service.Lease, caller: Caller, work: Callable[[Session], No
     return SyncResult(lease.message, session.published or session.head, files)
 
 
-def _run(caller: Caller, action: str, work: Callable[[Session], None]) -> SyncResult:
+def _run(caller: Caller, action: str, work: Callable[[SyncSession], None]) -> SyncResult:
     service.require_access(caller, "PUT")
-    Remote()  # Say what is not configured without waiting for the lease, or recording a sync.
+    Remote()  # Raises for bad settings before waiting for the lease or recording a sync.
     lease = service.Lease(caller, action)
     lease.take()
-    return run_under(lease, caller, work)
+    return _run_under(lease, caller, work)

@@ -1,4 +1,4 @@
-"""A bare clone that is only a cache. With no work tree, no link, hook or filter of the repository acts."""
+"""A bare clone that is only a cache. It has no work tree, so symlinks, hooks and filters have no effect."""
 
 from __future__ import annotations
 
@@ -22,10 +22,10 @@ from airflow_agent_memory.sync.remote import Remote
 
 FILE_MODE = "100644"
 _COMMITTER, _EMAIL = "Airflow agent memory", "agent-memory@airflow.invalid"
-_MOST_OUTPUT = 600
+_MAX_OUTPUT = 600
 
 
-class Entry(NamedTuple):
+class TreeEntry(NamedTuple):
     mode: str
     id: str
 
@@ -37,14 +37,14 @@ class Clone:
 
     def fetch(self) -> tuple[str | None, str | None]:
         """The commits of the branch and the review branch, with None for one that does not exist."""
-        with self._alone():
+        with self._file_lock():
             for stale in self._folder.glob("refs/**/*.lock"):
                 stale.unlink()
             if not self._succeeds("rev-parse", "--git-dir"):
-                self._start_afresh()
+                self._recreate()
             present = self._remote_branches()
             if present and self._fetch(present).returncode:
-                self._start_afresh()  # The remote has just answered, so the fault may be the clone's.
+                self._recreate()  # The remote has just answered, so the fault may be the clone's.
                 present = self._remote_branches()
                 if present and (result := self._fetch(present)).returncode:
                     raise self._unreachable(result)
@@ -55,9 +55,9 @@ class Clone:
             return head, review
 
     def push(self, commit: str, branch: str, expected: str | None) -> bool:
-        """Never forced. Returns False if the branch is no longer at ``expected``."""
-        with self._alone():
-            result = self._reach(
+        """Push without force. Returns False if the branch is no longer at ``expected``."""
+        with self._file_lock():
+            result = self._run_remote(
                 "push", "--porcelain", "--no-verify", "origin", f"{commit}:refs/heads/{branch}"
             )
         if not result.returncode:
@@ -66,8 +66,8 @@ class Clone:
             return False
         raise Conflict(
             f"{self.remote.url} rejected the push to {branch}, so nothing was published. Git said: "
-            f"{self._said(result)} Check that these credentials may write there; for a protected branch, "
-            "set [agent_memory] git_review_branch."
+            f"{self._diagnostics(result)} Check that these credentials may write there; for a protected "
+            "branch, set [agent_memory] git_review_branch."
         )
 
     def has(self, object_id: str | None) -> bool:
@@ -82,15 +82,15 @@ class Clone:
     def write(self, data: bytes) -> str:
         return self._text("hash-object", "-w", "--no-filters", "--stdin", stdin=data)
 
-    def entries(self, commit: str, path: str, *options: str) -> dict[str, Entry]:
+    def entries(self, commit: str, path: str, *options: str) -> dict[str, TreeEntry]:
         rows = (row.split("\t", 1) for row in self._records("ls-tree", "-z", *options, commit, "--", path))
-        return {name: Entry(*fields.split()[::2]) for fields, name in rows}
+        return {name: TreeEntry(*fields.split()[::2]) for fields, name in rows}
 
-    def changes(self, old: str | None, new: str) -> dict[str, Entry | None]:
+    def changes(self, old: str | None, new: str) -> dict[str, TreeEntry | None]:
         """Each file that differs, as the new commit has it."""
         records = self._records("diff-tree", "-r", "-z", "--no-renames", old or self._text("mktree"), new)
         return {
-            path: None if fields.endswith("D") else Entry(*fields.split()[1:4:2])
+            path: None if fields.endswith("D") else TreeEntry(*fields.split()[1:4:2])
             for fields, path in zip(records[::2], records[1::2], strict=True)
         }
 
@@ -101,19 +101,19 @@ class Clone:
         return git.run(self._folder, ["merge-base", one, other]).stdout.decode().strip() or None
 
     def commits(self, tip: str | None, since: str | None, *options: str) -> list[str]:
-        """Newest first."""
+        """The commits after ``since`` up to ``tip``, newest first."""
         if tip is None:
             return []
         return self._text("rev-list", tip, *([f"^{since}"] if since else []), *options).split()
 
     def commit(
-        self, start: str | None, changes: Mapping[str, Entry | None], parents: Sequence[str], message: str
+        self, start: str | None, changes: Mapping[str, TreeEntry | None], parents: Sequence[str], message: str
     ) -> str:
         """Commit the files of ``start`` with those changes. Its author is named in the message."""
         with tempfile.TemporaryDirectory() as scratch:
             index = {"GIT_INDEX_FILE": f"{scratch}/index"}
             self._output("read-tree", start or "--empty", environment=index)
-            nothing = Entry("0", "0" * len(self._text("mktree")))
+            nothing = TreeEntry("0", "0" * len(self._text("mktree")))
             rows = "".join(f"{' '.join(entry or nothing)}\t{path}\0" for path, entry in changes.items())
             stdin = rows.encode(errors="surrogateescape")
             self._output("update-index", "-z", "--index-info", stdin=stdin, environment=index)
@@ -127,43 +127,43 @@ class Clone:
         return self._text("commit-tree", *options, tree, stdin=message.encode(), environment=identity)
 
     @contextmanager
-    def _alone(self) -> Iterator[None]:
+    def _file_lock(self) -> Iterator[None]:
         # Showing a diff may fetch without the lease.
         with self._folder.with_suffix(".lock").open("w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             yield
 
-    def _start_afresh(self) -> None:
+    def _recreate(self) -> None:
         shutil.rmtree(self._folder, ignore_errors=True)
         self._output("init", "--bare", "--template=")
 
     def _remote_branches(self) -> dict[str, str]:
         branches = {"branch": self.remote.branch, "review": self.remote.review_branch}
         refs = {name: f"refs/heads/{branch}" for name, branch in branches.items() if branch}
-        result = self._reach("ls-remote", "origin", *refs.values())
+        result = self._run_remote("ls-remote", "origin", *refs.values())
         if result.returncode:
             raise self._unreachable(result)
         return {name: ref for name, ref in refs.items() if ref.encode() in result.stdout.split()}
 
     def _fetch(self, refs: Mapping[str, str]) -> CompletedProcess[bytes]:
         wanted = (f"+{ref}:refs/fetched/{name}" for name, ref in refs.items())
-        return self._reach("fetch", "--quiet", "--no-tags", "--no-recurse-submodules", "origin", *wanted)
+        return self._run_remote("fetch", "--quiet", "--no-tags", "--no-recurse-submodules", "origin", *wanted)
 
-    def _reach(self, *arguments: str) -> CompletedProcess[bytes]:
+    def _run_remote(self, *arguments: str) -> CompletedProcess[bytes]:
         with self.remote.access() as (environment, config):
             return git.run(self._folder, arguments, environment=environment, config=config)
 
     def _unreachable(self, result: CompletedProcess[bytes]) -> Unavailable:
         return Unavailable(
-            f"{self.remote.url} could not be read. Git said: {self._said(result)} Nothing was lost. "
+            f"{self.remote.url} could not be read. Git said: {self._diagnostics(result)} Nothing was lost. "
             "Check its address and credentials, and try again."
         )
 
-    def _said(self, result: CompletedProcess[bytes]) -> str:
+    def _diagnostics(self, result: CompletedProcess[bytes]) -> str:
         refusals = re.findall(rb"\[(?:remote )?rejected\].*", result.stdout)
         printed = b" ".join((*refusals, result.stderr)).decode(errors="replace")
         words = re.sub(r"[\x00-\x1f\x7f]", " ", self.remote.mask(printed)).split()
-        return f'"{" ".join(words)[:_MOST_OUTPUT]}".'
+        return f'"{" ".join(words)[:_MAX_OUTPUT]}".'
 
     def _succeeds(self, *arguments: str) -> bool:
         return not git.run(self._folder, arguments).returncode
@@ -175,8 +175,8 @@ class Clone:
         if result.returncode:
             shutil.rmtree(self._folder, ignore_errors=True)
             raise Unavailable(
-                f"`git {arguments[0]}` failed in the clone at {self._folder}. Git said: {self._said(result)} "
-                "The clone is only a cache, and was dropped. Try again."
+                f"`git {arguments[0]}` failed in the clone at {self._folder}. Git said: "
+                f"{self._diagnostics(result)} The clone is only a cache, and was dropped. Try again."
             )
         return result.stdout
 

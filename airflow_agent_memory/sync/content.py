@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import codecs
 import hashlib
 from contextlib import suppress
 from dataclasses import dataclass
@@ -13,12 +12,12 @@ from airflow_agent_memory.core.git_paths import Item
 from airflow_agent_memory.core.notes import outline
 from airflow_agent_memory.core.notes.merge import Clash, merge
 from airflow_agent_memory.core.scope import Scope
-from airflow_agent_memory.core.text import decode, with_lf
+from airflow_agent_memory.core.text import decode, encoded_like, with_lf
 
 
 @dataclass(frozen=True)
-class Content:
-    """With no arguments: there is no such file."""
+class FileContent:
+    """One version of a file. ``FileContent()`` represents a missing file."""
 
     digest: str = ""
     data: bytes | None = None
@@ -26,7 +25,7 @@ class Content:
     text: str | None = ""
 
     @classmethod
-    def of(cls, item: Item, data: bytes | None) -> Content:
+    def of(cls, item: Item, data: bytes | None) -> FileContent:
         if data is None:
             return cls()
         text = None
@@ -39,19 +38,17 @@ class Content:
         if isinstance(item, Scope) and text is not None and not text.strip():
             return cls()
         # Editors add and remove the last line break on their own.
-        essence = data if text is None else text.rstrip().encode()
-        return cls(hashlib.sha256(essence).hexdigest(), data, text)
+        significant = data if text is None else text.rstrip().encode()
+        return cls(hashlib.sha256(significant).hexdigest(), data, text)
 
     def outline(self, item: Item) -> str:
         return outline.of(self.text or "") if is_markdown(item) else ""
 
-    def in_style_of(self, item: Item, old: Content) -> bytes | None:
+    def in_style_of(self, item: Item, old: FileContent) -> bytes | None:
         """The bytes to write over ``old``, so that only the lines that changed differ."""
         if self.data is None or self.text is None or not is_markdown(item):
             return self.data
-        before = old.data or b""
-        text = self.text.replace("\n", "\r\n") if before.partition(b"\n")[0].endswith(b"\r") else self.text
-        return text.encode("utf-8-sig" if before.startswith(codecs.BOM_UTF8) else "utf-8")
+        return encoded_like(old.data or b"", self.text)
 
     def __str__(self) -> str:
         return f"(binary, {len(self.data or b''):,} bytes)" if self.text is None else self.text
@@ -62,18 +59,22 @@ def is_markdown(item: Item) -> bool:
 
 
 def combine(
-    item: Item, base: Content, ours: Content, theirs: Content, prefer: Literal["ours", "theirs"] = "ours"
-) -> tuple[Content, tuple[Clash, ...]]:
+    item: Item,
+    base: FileContent,
+    ours: FileContent,
+    theirs: FileContent,
+    prefer: Literal["ours", "theirs"] = "ours",
+) -> tuple[FileContent, tuple[Clash, ...]]:
     """Merge three ways. Where the sides clash, the result has the preferred one."""
     if theirs.digest in (base.digest, ours.digest):
         return ours, ()
     if ours.digest == base.digest:
         return theirs, ()
-    # Two lists of notes can be put together. Two personalities that were written apart cannot.
+    # Notes always merge. An agent's Markdown file merges only if both sides share a base version.
     has_blocks = isinstance(item, Scope) or (
         is_markdown(item) and all(side.text for side in (base, ours, theirs))
     )
     if not has_blocks:
         return (ours if prefer == "ours" else theirs), (Clash(base.text or "", str(ours), str(theirs)),)
     merged = merge(base.text or "", str(ours), str(theirs), prefer)
-    return Content.of(item, merged.document.encode()), merged.clashes
+    return FileContent.of(item, merged.document.encode()), merged.clashes

@@ -1,4 +1,4 @@
-"""Running git: with a time limit, no prompts, and nothing of the machine's that could change a file."""
+"""Run git with a timeout, without prompts, and without local hooks or settings that could alter files."""
 
 from __future__ import annotations
 
@@ -55,7 +55,7 @@ def run(
     command = ["git", f"--git-dir={folder}", *arguments]
     pipe = subprocess.PIPE
     try:
-        # In a session of its own, ssh has no terminal to ask on, and can be ended together with git.
+        # In a new session, ssh has no terminal to prompt on, and can be killed together with git.
         process = subprocess.Popen(
             command, stdin=pipe, stdout=pipe, stderr=pipe, env=variables, start_new_session=True
         )

@@ -1,4 +1,4 @@
-"""Looking without changing: each file's status, and its diff."""
+"""Read-only sync operations: each file's status, and its diff."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from airflow_agent_memory.service import sync as service
 from airflow_agent_memory.service.callers import Caller
 from airflow_agent_memory.service.sync import Records, Role, SyncState, Version
 from airflow_agent_memory.sync.clone import Clone
-from airflow_agent_memory.sync.content import Content
+from airflow_agent_memory.sync.content import FileContent
 from airflow_agent_memory.sync.pulling import version_of
 from airflow_agent_memory.sync.remote import Remote
 from airflow_agent_memory.sync.results import FileDiff, FileStatus, LastSync, NoteConflict, Status, SyncStatus
@@ -26,7 +26,7 @@ _STATUSES: tuple[Status, ...] = ("conflict", "modified", "untracked", "missing",
 
 
 def status(caller: Caller, limit: int = 100, offset: int = 0) -> SyncStatus:
-    """Live memory beside Git as of the last sync, files that need attention first. It runs no git."""
+    """Compare live memory with Git as of the last sync, without running git. Problems come first."""
     service.require_access(caller, "GET")
     counts = dict.fromkeys(_STATUSES, 0)
     try:
@@ -54,7 +54,7 @@ def status(caller: Caller, limit: int = 100, offset: int = 0) -> SyncStatus:
 
 
 def diff(caller: Caller, path: str) -> FileDiff:
-    """One file in live memory, beside Git's version as of the last sync."""
+    """Compare one live file with Git's version as of the last sync."""
     service.require_access(caller, "GET")
     clone = Clone(Remote())
     with service.reading() as records:
@@ -72,7 +72,7 @@ def diff(caller: Caller, path: str) -> FileDiff:
     except (InvalidInput, LimitExceeded) as error:
         problem = str(error)
     with service.reading() as records:
-        live = Content.of(item, records.live.read(item))
+        live = FileContent.of(item, records.live.read(item))
         file = _file_status(snapshot, records, item)
         if git and "conflict" in snapshot.versions[item]:
             merged, clashes = snapshot.merge(records, item, live, git)
@@ -83,7 +83,7 @@ def diff(caller: Caller, path: str) -> FileDiff:
         live=str(live),
         git=str(git) if git else None,
         conflicts=[
-            NoteConflict("" if outline.is_stand_in(clash.base) else clash.base, clash.ours, clash.theirs)
+            NoteConflict("" if outline.is_placeholder(clash.base) else clash.base, clash.ours, clash.theirs)
             for clash in clashes
         ],
         merged=merged.text if merged else None,
@@ -126,7 +126,7 @@ def _live_digest(records: Records, item: Item, versions: Mapping[Role, Version],
     if stamp is None:
         return ""
     known = next((version.digest for version in versions.values() if version.stamp == stamp), None)
-    return known or Content.of(item, records.live.read(item)).digest
+    return known or FileContent.of(item, records.live.read(item)).digest
 
 
 def _last_sync(state: SyncState) -> LastSync | None:
@@ -140,7 +140,7 @@ def _last_sync(state: SyncState) -> LastSync | None:
     return LastSync(*begun, "interrupted", "Its process ended midway. Nothing was lost; sync again.")
 
 
-def _unified(path: str, git: Content, live: Content) -> str:
+def _unified(path: str, git: FileContent, live: FileContent) -> str:
     if git.digest == live.digest:
         return ""
     if git.text is None or live.text is None:

@@ -1,4 +1,4 @@
-"""From Git to live memory. Each file has a transaction of its own, and is merged while it is locked."""
+"""Pull Git's changes into live memory. Each file is locked and merged in its own transaction."""
 
 from __future__ import annotations
 
@@ -11,15 +11,15 @@ from airflow_agent_memory.core.errors import Conflict, InvalidInput, LimitExceed
 from airflow_agent_memory.core.git_paths import Item
 from airflow_agent_memory.core.text import check_text, line_at
 from airflow_agent_memory.service.sync import UNREAD, UNTAKEN, Version
-from airflow_agent_memory.sync.content import Content
+from airflow_agent_memory.sync.content import FileContent
 from airflow_agent_memory.sync.results import FileResult
-from airflow_agent_memory.sync.session import Session
+from airflow_agent_memory.sync.session import SyncSession
 
 # A row of "=" alone also underlines a heading.
 _MARKER = re.compile(r"^(?:<{7}|>{7})(?: .*)?$", re.MULTILINE)
 
 
-def pull(session: Session, paths: Sequence[str] | None) -> None:
+def pull(session: SyncSession, paths: Sequence[str] | None) -> None:
     for path, problem in session.tree.strays.items() if paths is None else ():
         session.report(FileResult(path, "refused", problem))
     for item in session.select(paths):
@@ -32,14 +32,14 @@ def pull(session: Session, paths: Sequence[str] | None) -> None:
     session.reload()
 
 
-def discard(session: Session, items: Iterable[Item]) -> None:
+def discard(session: SyncSession, items: Iterable[Item]) -> None:
     for item in items:
-        if session.is_in_step(item):
+        if session.is_unchanged(item):
             continue
         with _refusing(session, item):
             git = session.in_git(item)
             with session.lease.transaction() as records:
-                live = Content.of(item, records.live.lock(item))
+                live = FileContent.of(item, records.live.lock(item))
                 _refuse_markers(git, live, session.paths[item])
                 changed = session.take(records, item, live, git, "discard")
                 session.settle(records, item, git, git)
@@ -48,7 +48,11 @@ def discard(session: Session, items: Iterable[Item]) -> None:
 
 
 def resolve(
-    session: Session, item: Item, keep: Literal["live", "git"] | None, text: str | None, version: str | None
+    session: SyncSession,
+    item: Item,
+    keep: Literal["live", "git"] | None,
+    text: str | None,
+    version: str | None,
 ) -> None:
     path, versions = session.paths[item], session.versions[item]
     standing = versions.get("refused") or versions.get("conflict")  # With both, the refusal is the newer.
@@ -62,7 +66,7 @@ def resolve(
     else:
         git = session.in_git(item)
         with session.lease.transaction() as records:
-            live = Content.of(item, records.live.lock(item))
+            live = FileContent.of(item, records.live.lock(item))
             if version not in (None, version_of(live, standing.blob_id)):
                 raise PreconditionFailed(
                     f"{path} has changed since you saw its diff, so nothing was settled. Look at it again."
@@ -71,7 +75,7 @@ def resolve(
                 wanted, _ = session.merge(records, item, live, git, prefer_git=keep == "git")
             else:
                 check_text(text, "The content")
-                wanted = Content.of(item, text.encode())
+                wanted = FileContent.of(item, text.encode())
                 _refuse_markers(wanted, live, "The content")
             session.take(records, item, live, wanted, "resolve")
             session.settle(records, item, git, wanted)
@@ -79,14 +83,14 @@ def resolve(
     session.report(FileResult(path, "resolved"))
 
 
-def version_of(live: Content, blob_id: str | None) -> str:
+def version_of(live: FileContent, blob_id: str | None) -> str:
     return f"{live.digest[:16]}-{(blob_id or '')[:16]}"
 
 
-def _pull(session: Session, item: Item) -> None:
+def _pull(session: SyncSession, item: Item) -> None:
     git, path = session.in_git(item), session.paths[item]
     with session.lease.transaction() as records:
-        live = Content.of(item, records.live.lock(item))
+        live = FileContent.of(item, records.live.lock(item))
         _refuse_markers(git, live, path)
         merged, clashes = session.merge(records, item, live, git)
         if clashes:
@@ -104,7 +108,7 @@ def _pull(session: Session, item: Item) -> None:
         session.report(FileResult(path, "pulled"))
 
 
-def _overrule(session: Session, item: Item, keep: str | None) -> None:
+def _overrule(session: SyncSession, item: Item, keep: str | None) -> None:
     """Let the next publish replace a refused file, without reading it."""
     path = session.paths[item]
     if keep != "live" or session.tree.obstacle(path):
@@ -120,8 +124,8 @@ def _overrule(session: Session, item: Item, keep: str | None) -> None:
 
 
 @contextmanager
-def _refusing(session: Session, item: Item) -> Iterator[None]:
-    """A file that memory does not take is named, and does not stop the others."""
+def _refusing(session: SyncSession, item: Item) -> Iterator[None]:
+    """Record and report a file that is rejected, so that the other files are still synced."""
     try:
         yield
     except (InvalidInput, LimitExceeded, Conflict) as error:
@@ -132,8 +136,8 @@ def _refusing(session: Session, item: Item) -> Iterator[None]:
         session.report(FileResult(path, "refused", problem))
 
 
-def _refuse_markers(incoming: Content, live: Content, what: str) -> None:
-    """Unless live memory has that very line, as a note about conflicts may."""
+def _refuse_markers(incoming: FileContent, live: FileContent, what: str) -> None:
+    """Reject merge conflict markers, unless live memory already has the same line."""
     text, known = incoming.text or "", set(_MARKER.findall(live.text or ""))
     for marker in _MARKER.finditer(text):
         if marker[0] not in known:

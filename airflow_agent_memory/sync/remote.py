@@ -54,7 +54,7 @@ class Remote:
 
     @property
     def target(self) -> str:
-        """Changes with the place that memory is pulled from."""
+        """A hash of the URL, branch and folder, to detect that one of them changed."""
         return hashlib.sha256("\0".join((self.url, self.branch, self.folder)).encode()).hexdigest()
 
     @contextmanager
@@ -66,9 +66,9 @@ class Remote:
                 with self._hook_environment():  # Entering it fetches a token.
                     self._take_token()
             if self._user or self._password:
-                # The empty one sets aside the machine's own helpers, which might save the password.
+                # An empty value disables the machine's credential helpers, which might save the password.
                 config += [(f"credential.{origin[0]}.helper", helper) for helper in ("", _HELPER)]
-            # Not the hook's way, which puts the token in the environment of the whole API server.
+            # GitHook is not used here, because it puts the token in the environment of the whole API server.
             yield {"AGENT_MEMORY_GIT_USER": self._user, "AGENT_MEMORY_GIT_PASSWORD": self._password}, config
         elif self._hook:
             with self._hook_environment() as environment:
@@ -77,7 +77,7 @@ class Remote:
             yield {}, config
 
     def mask(self, text: str) -> str:
-        """For whatever git, ssh or the server print."""
+        """Mask credentials in the output of git, ssh or the server."""
         passphrase = self._hook.private_key_passphrase if self._hook else None
         # With no password, the user name is the token.
         for secret in filter(None, (self._password or self._user, passphrase)):
@@ -121,7 +121,7 @@ def _hook(conn_id: str, url: str) -> GitHook:
     class ServerHook(GitHook):
         @classmethod
         def get_connection(cls, conn_id: str) -> Any:
-            # A hook asks the way a task does, which on the command line never reaches the database.
+            # Hooks look up connections through the Task SDK, which the CLI cannot use.
             return Connection.get_connection_from_secrets(conn_id)
 
     try:

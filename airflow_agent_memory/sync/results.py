@@ -1,4 +1,4 @@
-"""What sync answers."""
+"""The result types of Git sync."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from typing import Literal
 Status = Literal["synced", "modified", "untracked", "conflict", "missing"]
 Outcome = Literal["pulled", "published", "discarded", "resolved", "conflict", "refused"]
 
-_MOST_NAMES = 5
+_MAX_NAMES = 5
 
 
 @dataclass(frozen=True)
@@ -46,9 +46,9 @@ class FileStatus:
     dag_id: str | None
     key: str | None
     agent: str | None
-    #: Live memory, as it is now, waits on the review branch.
+    #: Whether the current live version is on the review branch, not yet merged.
     in_review: bool
-    #: Why the last pull did not take the file.
+    #: Why the last pull rejected the file.
     problem: str | None
 
 
@@ -91,13 +91,13 @@ class FileDiff:
     #: Both sides' changes, with the live side of each conflict: a start for settling it by hand.
     merged: str | None
     problem: str | None
-    #: Give it back when settling a conflict, so that a change made meanwhile is not overwritten.
+    #: Pass this when resolving a conflict, so that a change made meanwhile is not overwritten.
     version: str
 
 
 def name_some(paths: Sequence[str]) -> str:
-    more = f" and {len(paths) - _MOST_NAMES:,} more" if len(paths) > _MOST_NAMES else ""
-    return ", ".join(paths[:_MOST_NAMES]) + more
+    more = f" and {len(paths) - _MAX_NAMES:,} more" if len(paths) > _MAX_NAMES else ""
+    return ", ".join(paths[:_MAX_NAMES]) + more
 
 
 def summarise(files: Sequence[FileResult]) -> list[str]:

@@ -1,4 +1,4 @@
-"""One sync: what it knows of Git, of live memory, and of the versions that they had in common."""
+"""The state of one sync: Git's files, live memory, and the base versions for merging them."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from airflow_agent_memory.service import sync as service
 from airflow_agent_memory.service.callers import Caller
 from airflow_agent_memory.service.sync import Records, Role, Version
 from airflow_agent_memory.sync.clone import Clone
-from airflow_agent_memory.sync.content import Content, combine, is_markdown
+from airflow_agent_memory.sync.content import FileContent, combine, is_markdown
 from airflow_agent_memory.sync.results import FileResult
 from airflow_agent_memory.sync.tree import Tree, assign_paths
 
@@ -50,43 +50,45 @@ class Snapshot:
         base = self.versions[item].get("base")
         return self.tree.blob_id(item) != (base.blob_id if base else None)
 
-    def is_in_step(self, item: Item) -> bool:
+    def is_unchanged(self, item: Item) -> bool:
         """Whether neither side has been written to since they were the same. It reads no content."""
         base = self.versions[item].get("base")
         now = (self.stamps.get(item, ""), self.tree.blob_id(item))
         return base is not None and (base.stamp, base.blob_id) == now
 
-    def in_git(self, item: Item) -> Content:
+    def in_git(self, item: Item) -> FileContent:
         return self.tree.read(item, self.paths[item])
 
-    def recall(self, records: Records, item: Item, role: Role, *at_hand: Content) -> Content:
-        """A recorded version: one of those at hand, a blob of the clone, or else rebuilt from its outline."""
+    def recall(self, records: Records, item: Item, role: Role, *at_hand: FileContent) -> FileContent:
+        """A recorded version's content: from ``at_hand``, from the clone, or rebuilt from its outline."""
         version = self.versions[item].get(role)
         if version is None:
-            return Content()
-        for content in (Content(), *at_hand):
+            return FileContent()
+        for content in (FileContent(), *at_hand):
             if content.digest == version.digest:
                 return content
         if version.blob_id and version.digest != service.UNREAD and self.clone.has(version.blob_id):
-            content = Content.of(item, self.clone.read(version.blob_id))
+            content = FileContent.of(item, self.clone.read(version.blob_id))
             if content.digest == version.digest:
                 return content
         if not is_markdown(item):
-            return Content(version.digest, None, None)
+            return FileContent(version.digest, None, None)
         texts = [content.text or "" for content in at_hand]
         text = outline.fill(records.ledger.outline(item, role), texts, partial(records.live.past_notes, item))
-        return Content(version.digest, text.encode(), text)
+        return FileContent(version.digest, text.encode(), text)
 
     def merge(
-        self, records: Records, item: Item, live: Content, git: Content, prefer_git: bool = False
-    ) -> tuple[Content, tuple[Clash, ...]]:
-        """What live memory becomes when it takes Git's version."""
+        self, records: Records, item: Item, live: FileContent, git: FileContent, prefer_git: bool = False
+    ) -> tuple[FileContent, tuple[Clash, ...]]:
+        """Merge Git's version into the live one, and return the result with its conflicts."""
         base = self.recall(records, item, "base", live, git)
         offered = self._without_withdrawn(records, item, live, git)
         return combine(item, base, live, offered, "theirs" if prefer_git else "ours")
 
-    def _without_withdrawn(self, records: Records, item: Item, live: Content, git: Content) -> Content:
-        """A note that was sent to Git and forgotten since is not new, even if the base lacks it."""
+    def _without_withdrawn(
+        self, records: Records, item: Item, live: FileContent, git: FileContent
+    ) -> FileContent:
+        """Git's version without the notes that were published and then forgotten, so they do not return."""
         if not isinstance(item, Scope) or not self.versions[item].keys() & {"seen", "sent"}:
             return git
         ledger = records.ledger
@@ -96,7 +98,7 @@ class Snapshot:
         kept = (
             block.raw for block in blocks if not block.is_note or fingerprint(block.text) not in withdrawn
         )
-        return Content.of(item, markdown.join(kept).encode())
+        return FileContent.of(item, markdown.join(kept).encode())
 
     def _item_at(self, path: str) -> Item:
         item = item_at(path)
@@ -108,8 +110,8 @@ class Snapshot:
         return item
 
 
-class Session(Snapshot):
-    """A snapshot under the lease, which may change things."""
+class SyncSession(Snapshot):
+    """A snapshot that holds the lease, and so may write."""
 
     def __init__(self, caller: Caller, lease: service.Lease, clone: Clone) -> None:
         self.caller = caller
@@ -128,8 +130,8 @@ class Session(Snapshot):
     def report(self, result: FileResult) -> None:
         self.results[result.path, result.outcome] = result
 
-    def take(self, records: Records, item: Item, live: Content, wanted: Content, action: str) -> bool:
-        """Make the locked live file say ``wanted``. Returns whether that changed it."""
+    def take(self, records: Records, item: Item, live: FileContent, wanted: FileContent, action: str) -> bool:
+        """Write ``wanted`` to the locked live file. Returns whether that changed it."""
         if wanted.digest == live.digest:
             return False
         reason = f"At commit {self.head[:12]}" if self.head else None
@@ -138,11 +140,11 @@ class Session(Snapshot):
         )
         return True
 
-    def settle(self, records: Records, item: Item, git: Content, live: Content) -> None:
-        """Record that live memory, which is locked and now says ``live``, has taken Git's version."""
+    def settle(self, records: Records, item: Item, git: FileContent, live: FileContent) -> None:
+        """Record Git's version as the new merge base. ``live`` is the locked file's new content."""
         ledger, path = records.ledger, self.paths[item]
         if "sent" in self.versions[item]:
-            # The pull request will be merged on top of this version, so what waits there moves along.
+            # The pull request will be merged on top of this version, so rebase the sent version onto it.
             base, sent = (self.recall(records, item, role, live, git) for role in ("base", "sent"))
             moved, _ = combine(item, base, sent, git, "theirs")
             if moved.digest != sent.digest:

@@ -1,4 +1,4 @@
-"""After a fetch: what became of the repository, and of what was published to it.
+"""Update the sync ledger after a fetch: detect rewritten history, and whether publishes were merged.
 
 A publish is recorded before its push and found again by the id in its commit message. So a process that is
 killed in between loses nothing, and a merge, a rebase and most squashes of a pull request look alike.
@@ -11,16 +11,16 @@ from airflow_agent_memory.core.git_paths import ROOT, Item
 from airflow_agent_memory.core.notes import markdown, outline
 from airflow_agent_memory.core.text import fingerprint
 from airflow_agent_memory.service.sync import UNTAKEN, Records, Role, Version
-from airflow_agent_memory.sync.content import Content, combine
-from airflow_agent_memory.sync.session import Session
+from airflow_agent_memory.sync.content import FileContent, combine
+from airflow_agent_memory.sync.session import SyncSession
 from airflow_agent_memory.sync.tree import Tree
 
-_MOST_COMMITS = 20
-_MOST_COMPARED = 300
-_LIKE_ENOUGH = 0.5
+_MAX_COMMITS = 20
+_MAX_COMPARED = 300
+_MIN_SIMILARITY = 0.5
 
 
-def catch_up(session: Session) -> None:
+def catch_up(session: SyncSession) -> None:
     state, clone = session.state, session.clone
     is_rewritten = state.head is not None and not clone.is_ancestor(state.head, session.head)
     if state.target != clone.remote.target or is_rewritten:
@@ -33,7 +33,7 @@ def catch_up(session: Session) -> None:
     _record_head(session)
 
 
-def record_push(session: Session, *, arrived: bool) -> None:
+def record_push(session: SyncSession, *, arrived: bool) -> None:
     with session.lease.transaction() as records:
         for item in session.having("sending"):
             _retire(session, records, item, "sent" if arrived else "sending")
@@ -45,15 +45,15 @@ def record_push(session: Session, *, arrived: bool) -> None:
     session.reload()
 
 
-def record_merge(session: Session, head: str | None, squashed_tip: str | None = None) -> None:
-    """All that was sent is in the branch, so that is now the version which both sides started from."""
+def record_merge(session: SyncSession, head: str | None, squashed_tip: str | None = None) -> None:
+    """Record that everything published is in the branch, which makes it the new merge base."""
     with session.lease.transaction() as records:
         for item in session.having("sent"):
-            _land(session, records, item)
+            _mark_merged(session, records, item)
         records.ledger.update(head=head, sent=None, merged_tip=squashed_tip)
 
 
-def fork_point(session: Session) -> str | None:
+def fork_point(session: SyncSession) -> str | None:
     """The commit since which the review branch has changes that the branch lacks."""
     clone, tip, merged = session.clone, session.review_tip, session.state.merged_tip
     if merged and clone.is_ancestor(merged, tip) and not clone.is_ancestor(merged, session.head):
@@ -61,8 +61,8 @@ def fork_point(session: Session) -> str | None:
     return clone.fork(tip, session.head) if tip and session.head else None
 
 
-def _record_head(session: Session) -> None:
-    """The status runs no git, so it needs a record of the files that this sync may not come to."""
+def _record_head(session: SyncSession) -> None:
+    """Record which files changed in Git: this sync may skip some, and ``status`` does not run git."""
     with session.lease.transaction() as records:
         for item, path in session.paths.items():
             is_recorded = "unpulled" in session.versions[item]
@@ -75,8 +75,8 @@ def _record_head(session: Session) -> None:
     session.reload()
 
 
-def _start_over(session: Session) -> None:
-    """With no common version, a pull only adds: what the repository lacks was not deleted from it."""
+def _start_over(session: SyncSession) -> None:
+    """Drop all merge bases. The next pull then only adds, and treats no missing note as deleted."""
     if session.versions:
         session.notices.append(
             "The repository, branch or folder changed, or history was rewritten, so sync started afresh."
@@ -91,7 +91,7 @@ def _start_over(session: Session) -> None:
     session.reload()
 
 
-def _follow(session: Session, publish_id: str) -> None:
+def _follow(session: SyncSession, publish_id: str) -> None:
     is_open = _is_in_review(session, publish_id)
     if _is_in_branch(session, publish_id) or (is_open and _is_squashed(session)):
         # After a true merge, Git itself knows which commits of the review branch still wait.
@@ -103,7 +103,7 @@ def _follow(session: Session, publish_id: str) -> None:
             merged = [item for item in session.having("sent") if _shows_in_branch(session, records, item)]
             for item in session.having("sent"):
                 if item in merged:
-                    _land(session, records, item)
+                    _mark_merged(session, records, item)
                 else:
                     _retire(session, records, item, "sent")
             records.ledger.update(head=session.head, sent=None)
@@ -114,19 +114,19 @@ def _follow(session: Session, publish_id: str) -> None:
         )
 
 
-def _is_in_branch(session: Session, publish_id: str) -> bool:
+def _is_in_branch(session: SyncSession, publish_id: str) -> bool:
     return bool(session.clone.commits(session.head, session.state.head, f"--grep={publish_id}"))
 
 
-def _is_in_review(session: Session, publish_id: str) -> bool:
+def _is_in_review(session: SyncSession, publish_id: str) -> bool:
     return bool(session.clone.commits(session.review_tip, session.head, f"--grep={publish_id}"))
 
 
-def _is_squashed(session: Session) -> bool:
+def _is_squashed(session: SyncSession) -> bool:
     """Whether a new commit of the branch has every change that the review branch makes to memory."""
     clone = session.clone
     folder = f"{clone.remote.folder}{ROOT}"
-    commits = clone.commits(session.head, session.state.head, "--", folder)[-_MOST_COMMITS:]
+    commits = clone.commits(session.head, session.state.head, "--", folder)[-_MAX_COMMITS:]
     if not commits:
         return False
     fork, review = Tree(clone, fork_point(session)), Tree(clone, session.review_tip)
@@ -146,8 +146,8 @@ def _is_squashed(session: Session) -> bool:
     return bool(changed) and any(all(has_change(tree, item) for item in changed) for tree in trees)
 
 
-def _shows_in_branch(session: Session, records: Records, item: Item) -> bool:
-    """With the review branch gone, the only sign of a squash is that what it added has turned up."""
+def _shows_in_branch(session: SyncSession, records: Records, item: Item) -> bool:
+    """Whether the notes of a deleted review branch appear in the branch, which indicates a squash merge."""
     try:
         git = session.in_git(item)
     except (InvalidInput, LimitExceeded):
@@ -155,43 +155,43 @@ def _shows_in_branch(session: Session, records: Records, item: Item) -> bool:
     if git.digest == session.versions[item]["sent"].digest:
         return True
     old = outline.notes_in(records.ledger.outline(item, "base"))
-    sent = _notes(session.recall(records, item, "sent", Content.of(item, records.live.read(item)), git))
+    sent = _notes(session.recall(records, item, "sent", FileContent.of(item, records.live.read(item)), git))
     now = _notes(git)
     added = sent.keys() - old
     # If only an earlier publish was merged, the notes of the last were not turned down.
     latest = added - set(records.ledger.outline(item, "seen").split()) or added
     if latest & now.keys():
         return True
-    offered = [words for saying, words in sent.items() if saying in latest]
+    offered = [words for note_hash, words in sent.items() if note_hash in latest]
     # A new wording of an older note is no sign, however much it resembles an offered one.
-    gone = [words for saying, words in sent.items() if saying in old and saying not in now]
-    arrived = [words for saying, words in now.items() if saying not in old and saying not in added]
+    gone = [words for note_hash, words in sent.items() if note_hash in old and note_hash not in now]
+    arrived = [words for note_hash, words in now.items() if note_hash not in old and note_hash not in added]
     return any(
-        _LIKE_ENOUGH <= _likeness(words, offered) > _likeness(words, gone)
-        for words in arrived[:_MOST_COMPARED]
+        _MIN_SIMILARITY <= _similarity(words, offered) > _similarity(words, gone)
+        for words in arrived[:_MAX_COMPARED]
     )
 
 
-def _notes(content: Content) -> dict[str, set[str]]:
+def _notes(content: FileContent) -> dict[str, set[str]]:
     """The words of each note, by its fingerprint."""
     notes = (block.text for block in markdown.split(content.text or "") if block.is_note)
     return {fingerprint(text): set(text.casefold().split()) for text in notes}
 
 
-def _likeness(words: set[str], others: list[set[str]]) -> float:
+def _similarity(words: set[str], others: list[set[str]]) -> float:
     return max(
-        (len(words & other) / (len(words | other) or 1) for other in others[:_MOST_COMPARED]), default=0
+        (len(words & other) / (len(words | other) or 1) for other in others[:_MAX_COMPARED]), default=0
     )
 
 
-def _land(session: Session, records: Records, item: Item) -> None:
+def _mark_merged(session: SyncSession, records: Records, item: Item) -> None:
     records.ledger.promote(item, "sent", "base")
     records.ledger.drop(item, "seen")
     if not session.versions[item]["sent"].digest:
         records.ledger.drop(item, "base")
 
 
-def _retire(session: Session, records: Records, item: Item, role: Role) -> None:
+def _retire(session: SyncSession, records: Records, item: Item, role: Role) -> None:
     """Drop a version, but remember that its notes may be in Git."""
     ledger = records.ledger
     if notes := outline.notes_in(ledger.outline(item, role)):

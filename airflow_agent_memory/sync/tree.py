@@ -1,4 +1,4 @@
-"""The memory files of one commit, and the checks that each passes before anything else sees it."""
+"""The memory files of one commit, validated as they are read."""
 
 from __future__ import annotations
 
@@ -12,28 +12,28 @@ from airflow_agent_memory.core.scope import Scope
 from airflow_agent_memory.core.secrets.check import mask_secrets
 from airflow_agent_memory.core.text import decode
 from airflow_agent_memory.service import sync as service
-from airflow_agent_memory.sync.clone import Clone, Entry
-from airflow_agent_memory.sync.content import Content, is_markdown
+from airflow_agent_memory.sync.clone import Clone, TreeEntry
+from airflow_agent_memory.sync.content import FileContent, is_markdown
 
 _FOLDER_MODE = "040000"
 _KINDS = {"120000": "a symbolic link", "160000": "a submodule", _FOLDER_MODE: "a folder"}
 
 
 class Tree:
-    """Paths are relative to ``git_path``. With no commit, there are no files."""
+    """The files of one commit. Paths are relative to ``git_path``. With no commit, there are no files."""
 
     def __init__(self, clone: Clone, commit: str | None) -> None:
         self._clone = clone
         self._entries = _listing(clone, commit) if commit else {}
         self.paths: dict[Item, str] = {}
-        #: Why each file that seems meant as memory, but stands for none, is left alone.
+        #: Files that look like memory but map to no item, each with the reason it is skipped.
         self.strays: dict[str, str] = {}
         self._bad_names: dict[str, str] = {}
         for path, entry in self._entries.items():
             if entry.mode != _FOLDER_MODE:
                 self._place(path, entry)
 
-    def entry(self, item: Item) -> Entry | None:
+    def entry(self, item: Item) -> TreeEntry | None:
         return self._entries.get(self.paths.get(item, ""))
 
     def blob_id(self, item: Item) -> str | None:
@@ -41,7 +41,7 @@ class Tree:
         return entry.id if entry else None
 
     def obstacle(self, path: str) -> str | None:
-        """What keeps a file at that path from being synced. Such a file is not a deleted one."""
+        """Why the file at this path cannot be synced, if so. It must not be treated as deleted."""
         if path in self._bad_names:
             return self._bad_names[path]
         if (own := self._entries.get(path)) and own.mode in _KINDS:
@@ -51,25 +51,25 @@ class Tree:
                 return _not_a_folder(folder, entry)
         return None
 
-    def read(self, item: Item, path: str) -> Content:
-        """Raises ``InvalidInput`` or ``LimitExceeded`` for a file that memory would not take."""
+    def read(self, item: Item, path: str) -> FileContent:
+        """Raises ``InvalidInput`` or ``LimitExceeded`` for a file that fails validation."""
         if obstacle := self.obstacle(self.paths.get(item, path)):
             raise InvalidInput(obstacle)
         if not (blob := self.blob_id(item)):
-            return Content()
-        size, limit = self._clone.size(blob), service.most_bytes(item)
+            return FileContent()
+        size, limit = self._clone.size(blob), service.size_limit(item)
         # CRLF or UTF-16 can double a text. Its exact limit is checked once it is decoded.
         if size > (2 * limit() + 4 if is_markdown(item) else limit()):
             raise LimitExceeded(
                 f"{path} has {size:,} bytes, past the limit of {limit():,}. Shorten it, or raise {limit}."
             )
-        content = Content.of(item, self._clone.read(blob))
+        content = FileContent.of(item, self._clone.read(blob))
         if content.text is None and isinstance(item, Scope):
-            decode(content.data or b"", path)  # It raises, with what makes the file no text.
-        service.screen(item, content.in_style_of(item, Content()), path)
+            decode(content.data or b"", path)  # Raises an error that says why the file is not text.
+        service.screen(item, content.in_style_of(item, FileContent()), path)
         return content
 
-    def _place(self, path: str, entry: Entry) -> None:
+    def _place(self, path: str, entry: TreeEntry) -> None:
         plain = _printable(unquote(path))  # An escape hides a secret from the mask, but not from a reader.
         masked = mask_secrets(plain)
         shown = _printable(path) if masked == plain else masked
@@ -100,7 +100,7 @@ def assign_paths(items: Iterable[Item], known: Mapping[Item, str]) -> dict[Item,
     return paths
 
 
-def _listing(clone: Clone, commit: str) -> dict[str, Entry]:
+def _listing(clone: Clone, commit: str) -> dict[str, TreeEntry]:
     prefix = clone.remote.folder
     for folder in _folders_above(f"{prefix}{ROOT}/"):
         entry = clone.entries(commit, folder).get(folder)
@@ -120,7 +120,7 @@ def _folders_above(path: str) -> list[str]:
     return [path[:at] for at, letter in enumerate(path) if letter == "/"]
 
 
-def _not_a_folder(folder: str, entry: Entry) -> str:
+def _not_a_folder(folder: str, entry: TreeEntry) -> str:
     return (
         f"{folder} is {_KINDS.get(entry.mode, 'a file')} in Git, which sync leaves alone. Make it a folder."
     )

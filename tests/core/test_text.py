@@ -71,6 +71,13 @@ def test_every_unicode_encoding_gives_the_same_text(text, bom, encoding):
         "Größe prüfen: „groß“",
         "« Où ? » La tâche a été créée\xa0: l’été",
         "¿Configuração? ¡Mañana! JOSÉ’s 10 m² ±5 µs",
+        "- Café",
+        "- Très bien",
+        "- Ask Søren",
+        "- Mañana",
+        "La città è così, però",
+        "Miljøet er på plass",
+        "- Ask Zoë.\n" + "- The feed is late.\n" * 200,
     ],
 )
 def test_western_text_is_read_as_windows_1252_with_a_warning(text, caplog):
@@ -83,6 +90,12 @@ def test_western_text_is_read_as_windows_1252_with_a_warning(text, caplog):
     [
         "Загрузка падает".encode("cp1251"),
         "Η φόρτωση".encode("cp1253"),
+        "Yükleme başarısız".encode("cp1254"),
+        "İstanbul".encode("cp1254"),
+        "Načtení selhalo".encode("cp1250"),
+        "Děkuji".encode("cp1250"),
+        "Večer".encode("cp1250"),
+        "The nightly load prints Ошибка when the feed is late".encode("cp1251"),
         "Błąd połączenia".encode("cp1250"),
         "注文は遅れる".encode("shift_jis"),
         "订单每天到达".encode("gbk"),
@@ -104,7 +117,7 @@ def test_another_code_page_is_refused_rather_than_misread(data):
         (b"PK\x03\x04\x14\0\x06\0", "looks binary"),
         (b"- one\n- two\n\0\n", r"NUL character \(U\+0000\) on line 3"),
         (b"- a note\n\0", r"NUL character \(U\+0000\) on line 2"),
-        ("\ufeff- one\n- two".encode("utf-16-le")[:-1], "starts as UTF-16-LE but is damaged on line 2"),
+        ("\ufeff- one\n- two".encode("utf-16-le")[:-1], "is not valid UTF-16-LE on line 2"),
     ],
 )
 def test_a_binary_or_damaged_file_is_refused_by_name(data, message):

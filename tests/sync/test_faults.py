@@ -33,10 +33,10 @@ import os, signal
 from airflow_agent_memory import sync
 from airflow_agent_memory.core.scope import GLOBAL
 from airflow_agent_memory.service.callers import Trusted
-from airflow_agent_memory.sync.session import Session
+from airflow_agent_memory.sync.session import SyncSession
 
-settle = Session.settle
-Session.settle = lambda session, records, item, *sides: (
+settle = SyncSession.settle
+SyncSession.settle = lambda session, records, item, *sides: (
     settle(session, records, item, *sides) if item == GLOBAL else os.kill(os.getpid(), signal.SIGKILL)
 )
 sync.pull(Trusted("doomed"))

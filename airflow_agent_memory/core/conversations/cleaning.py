@@ -1,4 +1,4 @@
-"""Makes a turn fit to store: masked, bounded, and free of what a database cannot hold. It refuses nothing."""
+"""Prepare a turn for storage: mask secrets, limit its size, and clean out invalid characters."""
 
 from __future__ import annotations
 
@@ -50,7 +50,7 @@ def clean_text(text: str, longest: int, mask: Rewrite = str) -> str:
 
 
 def blanker(text: str) -> Rewrite:
-    """Blanks a note's text in any case or spacing, also where JSON or Python has quoted it."""
+    """A function that redacts a note's text in any case or spacing, even if JSON or Python escaped it."""
     words = [re.sub(r"""\\\\|["']""", r"\\\\{0,3}\g<0>", re.escape(word)) for word in text.split()]
     body = r"(?:\s|\\{1,2}[nrt])+".join(words)
     if len(text) < _SHORT_NOTE:  # "Yes" must not vanish from every sentence.
@@ -60,7 +60,7 @@ def blanker(text: str) -> Rewrite:
 
 
 def blanker_of_all(texts: Iterable[str]) -> Rewrite:
-    """The longest goes first, as it may contain the others."""
+    """A function that redacts several notes, longest first, since it may contain the others."""
     blankers = [blanker(text) for text in sorted(filter(str.strip, texts), key=len, reverse=True)]
     return lambda content: reduce(lambda rest, erase: erase(rest), blankers, content)
 
@@ -71,7 +71,7 @@ def rewritten(message: Message, rewrite: Rewrite) -> Message:
 
 
 def _first_and_last(messages: Sequence[Message]) -> list[Message]:
-    """Of a very long run, the request and the steps that led to the answer."""
+    """Shorten a very long run to the request and the steps that led to the answer."""
     if len(messages) <= _MAX_MESSAGES:
         return list(messages)
     return [messages[0], *(message for step in steps(messages[1 - _MAX_MESSAGES :]) for message in step)]

@@ -1,4 +1,4 @@
-"""Chooses what a model is shown of earlier turns."""
+"""Trim conversation history to a token budget."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ def trim(newest_first: Iterable[Sequence[Message]], budget: int) -> list[list[Me
     """
     The latest turns that fit the budget, newest first.
 
-    A turn is shown whole, or else as its request and answer alone, so no call is parted from its result.
+    A turn is shown whole, or else as its request and answer alone, so no tool call is split from its result.
     """
     kept: list[list[Message]] = []
     for turn in newest_first:

@@ -1,4 +1,4 @@
-"""Which block of an edited document was which block of the original: kept, moved, reworded or new."""
+"""Match the blocks of an edited document to those of the original, for saving and for merging."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 # A word, or one character of a script that has no spaces.
 _WORD = re.compile(r"[^\W\u3040-\u9fff]+|\w")
-# A word in more old blocks than this does not single one out. The bound keeps pairing near-linear.
+# A word in more old blocks than this is too common to identify one. The bound keeps pairing near-linear.
 _RARE = 8
 _CANDIDATES = 4
 _REWORDING_OVERLAP = 0.4
@@ -18,20 +18,22 @@ _FEW_WORDS = 3
 
 
 class Piece(NamedTuple):
-    """A block, as it is compared.
+    """The fields of a block that alignment and merging compare.
 
     :param kind: ``note``, ``heading``, ``front matter`` and so on. An edit never changes it.
     :param text: what counts as its content; a new bullet or line ending leaves it the same.
     :param heading: the path of headings in force.
     :param body: its source, with LF endings and no blank lines around it.
     :param gap: the blank lines before it.
+    :param fingerprint: if given, blocks that share it match even where their texts differ.
     """
 
     kind: str
     text: str
     heading: str
-    body: str
-    gap: str
+    body: str = ""
+    gap: str = ""
+    fingerprint: str = ""
 
 
 class Alignment(NamedTuple):
@@ -46,10 +48,11 @@ class Alignment(NamedTuple):
 
 
 def align(old: Sequence[Piece], new: Sequence[Piece]) -> Alignment:
+    """Match equal blocks first, then pair the rest that lie between the same unmoved blocks."""
     origins: dict[int, int] = {}
     doubtful: dict[int, int] = {}
     # Neighbours come first, to tell apart blocks that say the same.
-    for key in (_with_previous, _with_next, _with_heading, _alone):
+    for key in (_with_previous, _with_next, _with_heading, _alone, _by_fingerprint):
         taken = set(origins.values())
         origins |= pair_equal(
             ((at, key(old, at)) for at in range(len(old)) if at not in taken),
@@ -80,7 +83,7 @@ def pair_equal(old: Iterable[tuple[int, Hashable]], new: Iterable[tuple[int, Has
 
 
 def unmoved(origins: dict[int, int]) -> list[int]:
-    """The most new positions whose origins are still in order. The other blocks were moved."""
+    """The keys of a longest increasing subsequence of the values. The other blocks were moved."""
     tails: list[int] = []
     before: dict[int, int] = {}
     for at in sorted(origins):
@@ -95,8 +98,17 @@ def unmoved(origins: dict[int, int]) -> list[int]:
     return run[::-1]
 
 
+def is_rewording(old: Piece, new: Piece) -> bool:
+    """Whether two blocks have enough words in common to be versions of one text."""
+    return _overlap(*_words({0: old, 1: new}).values())
+
+
 def _alone(pieces: Sequence[Piece], at: int) -> Hashable:
     return pieces[at][:2]
+
+
+def _by_fingerprint(pieces: Sequence[Piece], at: int) -> Hashable:
+    return pieces[at].kind, pieces[at].fingerprint or pieces[at].text
 
 
 def _with_heading(pieces: Sequence[Piece], at: int) -> Hashable:
@@ -112,7 +124,7 @@ def _with_next(pieces: Sequence[Piece], at: int) -> Hashable:
 
 
 def _pair_reworded(gone: dict[int, Piece], fresh: dict[int, Piece], *, ends_section: bool) -> Alignment:
-    """Pair blocks that left one spot with those that came to it: by shared words, then in order."""
+    """Pair the blocks removed at one place with those added there: by shared words, then in order."""
     old_words, new_words = _words(gone), _words(fresh)
     origins: dict[int, int] = {}
     taken: set[int] = set()

@@ -55,7 +55,7 @@ class Entry:
 
     @property
     def content(self) -> tuple[str, bool, datetime | None]:
-        """What the entry says, leaving out where and how it is laid out."""
+        """The entry's text, pin and expiry, without its position or formatting."""
         return self.text, self.pinned, self.expires_at
 
     @property
@@ -75,7 +75,7 @@ class Change:
 
     @classmethod
     def between(cls, current: Sequence[Entry], wanted: Sequence[Entry]) -> Change:
-        """The least change that turns one list of entries into the other."""
+        """The smallest change that turns one list of entries into the other."""
         have, want = set(map(_state, current)), set(map(_state, wanted))
         return cls(
             added=[entry for entry in wanted if _state(entry) not in have],

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from bisect import bisect_left
-from collections import defaultdict, deque
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from airflow_agent_memory.core.notes import markdown
+from airflow_agent_memory.core.notes.alignment import Piece, align, is_rewording, unmoved
 from airflow_agent_memory.core.notes.entry import POSITION_STEP, Entry
 from airflow_agent_memory.core.notes.note import new_note_id
 from airflow_agent_memory.core.text import fingerprint
@@ -39,14 +38,14 @@ def document_of(entries: Sequence[Entry]) -> str:
 
 
 def inherit(current: Sequence[Entry], parsed: Sequence[Entry]) -> Sequence[Entry]:
-    """Give each parsed entry the identity of the current one that it continues."""
+    """Give each parsed entry the id, pin, expiry and position of the current entry that it matches."""
     if not current:
         return parsed
     matches = _match(current, parsed)
-    positions = _place([None if index is None else current[index].position for index in matches])
+    positions = _place({at: current[origin].position for at, origin in matches.items()}, len(parsed))
     entries = []
-    for entry, index, position in zip(parsed, matches, positions, strict=True):
-        old = entry if index is None else current[index]
+    for at, (entry, position) in enumerate(zip(parsed, positions, strict=True)):
+        old = current[matches[at]] if at in matches else entry
         entries.append(
             Entry(
                 old.note_id,
@@ -91,71 +90,34 @@ def with_true_headings(entries: Sequence[Entry]) -> list[Entry]:
     ]
 
 
-def _match(current: Sequence[Entry], parsed: Sequence[Entry]) -> list[int | None]:
-    """For each parsed entry, the index of the current one that it continues."""
-    matches: list[int | None] = [None] * len(parsed)
-    free = set(range(len(current)))
-    keys: list[Callable[[Entry], Hashable]] = [
-        lambda entry: (entry.is_note, entry.text, entry.heading),
-        lambda entry: (entry.is_note, entry.fingerprint),
-    ]
-    for key in keys:
-        waiting: defaultdict[Hashable, deque[int]] = defaultdict(deque)
-        for index in sorted(free):
-            waiting[key(current[index])].append(index)
-        for number, entry in enumerate(parsed):
-            if matches[number] is None and (candidates := waiting.get(key(entry))):
-                matches[number] = index = candidates.popleft()
-                free.remove(index)
-
-    # A note that was reworded where it stands is still that note, so it keeps its pin and expiry.
-    following = 0
-    for number, entry in enumerate(parsed):
-        if matches[number] is None and following in free and _is_rewording(current[following], entry):
-            matches[number] = following
-            free.remove(following)
-        if (match := matches[number]) is not None:
-            following = match + 1
-    return matches
+def _match(current: Sequence[Entry], parsed: Sequence[Entry]) -> dict[int, int]:
+    """Map the index of each parsed entry to that of the current entry it is a version of."""
+    old, new = (
+        [Piece("note" if e.is_note else "layout", e.text, e.heading, fingerprint=e.fingerprint) for e in side]
+        for side in (current, parsed)
+    )
+    # An unrelated note written in the place of another must not get its pin, expiry or history.
+    return {
+        at: origin
+        for at, origin in align(old, new).origins.items()
+        if old[origin].fingerprint == new[at].fingerprint or is_rewording(old[origin], new[at])
+    }
 
 
-def _is_rewording(old: Entry, new: Entry) -> bool:
-    old_words, new_words = set(old.text.casefold().split()), set(new.text.casefold().split())
-    return old.is_note and new.is_note and 2 * len(old_words & new_words) > len(old_words | new_words)
-
-
-def _place(old_positions: Sequence[int | None]) -> list[int]:
-    """Rising positions that keep as many of the old ones as possible."""
+def _place(old_positions: dict[int, int], count: int) -> list[int]:
+    """Increasing positions for ``count`` entries, which keep as many of the old ones as possible."""
     positions: list[int] = []
     least_gap = 1
-    for number, high in _longest_rising(old_positions):
+    for number in unmoved(old_positions):
+        high = old_positions[number]
         slots = number - len(positions) + 1
         low = positions[-1] if positions else high - slots * POSITION_STEP
         gap = (high - low) // slots
         if gap < least_gap:
-            least_gap = _ROOMY_GAP  # This entry moves too, and enough others to make room that lasts.
+            least_gap = _ROOMY_GAP  # No room: move entries until the gaps allow later inserts too.
             continue
         positions += [*(low + gap * slot for slot in range(1, slots)), high]
         least_gap = 1
     last = positions[-1] if positions else 0
-    rest = len(old_positions) - len(positions)
+    rest = count - len(positions)
     return positions + [last + POSITION_STEP * slot for slot in range(1, rest + 1)]
-
-
-def _longest_rising(values: Sequence[int | None]) -> list[tuple[int, int]]:
-    """The (index, value) pairs of a longest strictly rising subsequence, by patience sorting."""
-    tops: list[int] = []
-    ends: list[tuple[int, int]] = []
-    before: dict[int, tuple[int, int] | None] = {}
-    for index, value in enumerate(values):
-        if value is not None:
-            pile = bisect_left(tops, value)
-            before[index] = ends[pile - 1] if pile else None
-            tops[pile : pile + 1] = [value]
-            ends[pile : pile + 1] = [(index, value)]
-    chain = []
-    link = ends[-1] if ends else None
-    while link is not None:
-        chain.append(link)
-        link = before[link[0]]
-    return chain[::-1]

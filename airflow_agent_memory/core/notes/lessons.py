@@ -13,7 +13,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from airflow_agent_memory.core.notes.evidence import MAX_QUOTE_LENGTH, Evidence
+from airflow_agent_memory.core.notes.note import MAX_QUOTE_LENGTH, Evidence
 from airflow_agent_memory.core.search.tokens import terms
 
 _MOST_SENTENCES = 4

@@ -1,4 +1,4 @@
-"""A Markdown document to notes and back, without changing a byte."""
+"""Split a Markdown document into blocks and join them again, without changing a byte."""
 
 from __future__ import annotations
 
@@ -34,7 +34,7 @@ class Block:
     """One top-level piece of a document.
 
     :param raw: its exact source, with the blank lines after it.
-    :param text: what it says: no list marker, de-indented, LF only, stripped.
+    :param text: its content: no list marker, de-indented, LF only, stripped.
     :param heading: the headings in force, as ``A > B``. A heading's own path includes itself.
     :param is_note: false for headings, rules, front matter, comments, empty bullets and leading space.
     """
@@ -86,7 +86,7 @@ def join(raws: Iterable[str]) -> str:
             previous += raw
     document = "".join(parts) + previous
     if any(map(_CLOSER.fullmatch, filter(None, parts[1::2]))):
-        # What was left open needs no closer if no later block would be taken for its content.
+        # An unclosed fence or comment needs closing only if it would swallow a later block.
         plain = "".join(raws)
         if [block.raw for block in split(plain)] == raws:
             return plain
@@ -120,7 +120,7 @@ def render_note(text: str, like: str | None = None) -> str:
 
 
 def clean_note_text(text: str) -> str:
-    """What a remembered text is stored as: LF only, stripped, and without a bullet of its own.
+    """Normalise a note's text for storage: LF only, stripped, and without a bullet of its own.
 
     A text that is a list of several items keeps all their bullets.
     """

@@ -84,7 +84,7 @@ def scan(lines: Sequence[str], *, at_top: bool = True) -> Iterator[tuple[str, in
     """
     kinds = [_kind_of(line) for line in lines]
     start, count = 0, len(lines)
-    # Each kind of closer is sought in vain only once, which keeps this linear.
+    # A failed search for a closing line is never repeated, which keeps this linear.
     unclosed: set[str] = set()
     while start < count:
         kind, end = kinds[start], start + 1
@@ -137,7 +137,7 @@ def _fence_of(line: str) -> str:
 
 
 def _fence_end(lines: Sequence[str], start: int, *, early: bool = False) -> int | None:
-    """Where its closer ends it, or with ``early`` a blank line or list item before that."""
+    """The end of a code fence: its closing line, or with ``early`` an earlier blank line or list item."""
     fence = _fence_of(lines[start])
     too_deep = indent_of(lines[start]) + _CODE_INDENT
     for number in range(start + 1, len(lines)):

@@ -68,7 +68,7 @@ def merge(base: str, ours: str, theirs: str, prefer: Literal["ours", "theirs"] =
 
 
 class _Lineage:
-    """The identity of the block at each position of one side, while that is being worked out."""
+    """A mutable map from each position of one side to the identity of the block there."""
 
     def __init__(
         self, old: Sequence[Piece], new: Sequence[Piece], origins: dict[int, int], first_new: int
@@ -87,7 +87,7 @@ class _Lineage:
         return block in self._heirs and self._heirs[block] not in self.written
 
     def assign(self, at: int, block: int) -> None:
-        """Give an identity to one position. The block that seemed to have it counts as new."""
+        """Give an identity to one position. A block that had it before now counts as new."""
         heir = self._heirs.get(block)
         if heir is not None and self.blocks[heir] == block:
             self.blocks[heir] = self.first_new + heir
@@ -139,7 +139,7 @@ def _identify(old: list[Piece], ours: list[Piece], theirs: list[Piece]) -> tuple
     )
     our = _Lineage(old, ours, our_origins, len(old))
     their = _Lineage(old, theirs, their_origins, len(old) + len(ours))
-    # What both sides wrote is one block, whether each seems to have added it or to have reworded another.
+    # Text that both sides wrote becomes one block, whether it was aligned as an addition or an edit.
     for their_at, our_at in pair_equal(our.written.items(), their.written.items()).items():
         block = min(our.blocks[our_at], their.blocks[their_at])
         if our.left_untouched(block) or their.left_untouched(block):

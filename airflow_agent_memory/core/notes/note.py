@@ -1,14 +1,16 @@
-"""A note as search and the prompt see it."""
+"""A note as search and prompts use it, and the quote that supports a learned note."""
 
 from __future__ import annotations
 
 import secrets
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Literal
 
 from airflow_agent_memory.core.scope import Scope
 
 NOTE_ID_PATTERN = r"[0-9a-f]{12}"
+MAX_QUOTE_LENGTH = 1000
 
 
 def new_note_id() -> str:
@@ -32,6 +34,14 @@ class Note:
 
     def is_expired(self, now: datetime) -> bool:
         return has_expired(self.expires_at, now)
+
+
+@dataclass(frozen=True, slots=True)
+class Evidence:
+    """Words copied from a run's prompt, from a tool's result or from a person's feedback."""
+
+    source: Literal["prompt", "tool", "person"]
+    quote: str
 
 
 def has_expired(expires_at: datetime | None, now: datetime) -> bool:

@@ -1,4 +1,4 @@
-"""Work out how to take back some revisions while keeping all others."""
+"""Compute how to undo some revisions while keeping all others."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ class Step:
 
 @dataclass(frozen=True)
 class Reversal:
-    #: The undone revisions' work on the note, as one step.
+    #: The combined change that the undone revisions made to the note.
     work: Step
     #: The last change to the note by anyone.
     latest: Step
@@ -60,13 +60,13 @@ def reversals(versions: Iterable[Entry], undone: Collection[int]) -> Iterator[Re
 
 
 def safe_to_revert(found: Iterable[Reversal], current: Sequence[Entry]) -> set[str]:
-    """The ids of the notes that were not overtaken, and whose old text would not then be there twice."""
+    """The ids of the notes that nobody changed later, and whose old text would not be a duplicate."""
     candidates = {one.note.note_id: one for one in found if not one.is_overtaken}
     restoring = sorted(
         ((one.work.revision, one.work.before) for one in candidates.values() if one.work.before),
         key=lambda pair: pair[0],
     )
-    # Of notes with one text, those that went first come back: a saved document may have repeated it.
+    # Of notes with equal text, restore all that were removed first: a document may hold duplicates.
     went_at = {note.fingerprint: revision for revision, note in reversed(restoring)}
     safe = candidates.keys() - {
         note.note_id for revision, note in restoring if note.is_note and revision > went_at[note.fingerprint]

@@ -21,7 +21,7 @@ Scores = NDArray[np.float32]
 # "ana: ...", "**Ana**: ..." or "[10:32] Ana: ..."
 _SPEAKER = re.compile(r"(?:[\[(][^\])\n]{1,40}[\])] ?)?\**(\w[\w .-]{0,30})\**:\**\s")
 
-# The shares that a turn takes of other turns' scores.
+# The fractions of neighbouring turns' scores that are added to a turn's score.
 _ADJACENT = 0.25
 _QUESTION_BEFORE = 0.3
 _TWO_AWAY = 0.2
@@ -35,7 +35,7 @@ _NEARBY = 7
 
 
 def speaker_of(text: str) -> int:
-    """The hash of the name that a note starts with, as of a search term, or 0."""
+    """The term hash of the speaker's name that a note starts with, or 0 if it has none."""
     label = _SPEAKER.match(text)
     return _hash_name(label[1]) if label else 0
 
@@ -70,7 +70,7 @@ class Dialogue:
         self._turns = np.flatnonzero(np.repeat(is_conversation, sizes))
         self._sizes = sizes[is_conversation]
         self._speakers, self._asks = speakers[self._turns], asks[self._turns]
-        # Laid out on a line with gaps between them, conversations can be shifted all at once.
+        # All conversations share one array, with gaps between them, so that one shift handles them all.
         gaps = np.repeat(np.arange(1, len(self._sizes) + 1) * _NEARBY, self._sizes)
         self._places = np.arange(len(self._turns)) + gaps
 
@@ -90,7 +90,7 @@ class Dialogue:
         best = np.maximum.reduceat(own, np.cumsum(self._sizes) - self._sizes)
         total += _BEST_OF_CONVERSATION * np.repeat(best, self._sizes)
         total *= 1 + np.float32(_NAMED_SPEAKER_BOOST) * np.isin(self._speakers, names)
-        # Context orders the turns that match. It lifts none above the best match.
+        # Context reorders the matching turns, but never raises one above the best match.
         if own.any():
             total *= own > 0
             scores[self._turns] = np.where(

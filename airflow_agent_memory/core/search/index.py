@@ -81,7 +81,7 @@ class NoteIndex:
         return _BYTES_WHEN_EMPTY + arrays + self._note_bytes
 
     def apply(self, added: Iterable[Note], removed: Iterable[int]) -> None:
-        """Catch up with a change. ``removed`` holds versions, and may name some that are in ``added``."""
+        """Update the index. ``removed`` holds versions, and may name some that are in ``added``."""
         gone = set(removed)
         new = [note for note in added if note.version not in gone and note.version not in self._slots]
         slots = [self._slots[version] for version in gone if version in self._slots]
@@ -95,7 +95,7 @@ class NoteIndex:
             self._dialogue = None
 
     def add_vectors(self, vectors: Mapping[int, bytes]) -> None:
-        """Take embeddings by version. Those of versions that are not here are passed over."""
+        """Add embeddings, keyed by note version. Versions that are not in the index are ignored."""
         if known := {self._slots[version]: vectors[version] for version in vectors if version in self._slots}:
             self.vectors.put(list(known), list(known.values()), len(self._columns["live"]))
 

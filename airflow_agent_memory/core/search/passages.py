@@ -22,7 +22,7 @@ _ACCENTS = re.compile("[\u0300-\u036f]")
 @dataclass(frozen=True, slots=True)
 class Passage:
     path: str
-    #: Of its first line, from 1.
+    #: The number of its first line, from 1.
     line: int
     text: str
 
@@ -53,7 +53,7 @@ def rank(passages: Sequence[Passage], query: str, limit: int) -> list[Passage]:
 
 
 def _shortlist(passages: Sequence[Passage], query: str) -> list[Passage]:
-    """Those that hold the rarest of the query's words. Finding strings is far cheaper than indexing."""
+    """The passages with the query's rarest words. Substring search is far cheaper than indexing."""
     # A stem may end in a letter that its word lacks: "studi" for "study".
     stems = {term[:-1] if len(term) > 3 and term[-1] in "ie" else term for term in terms(query)}
     needles = {_fold(word) for word in stems | set(re.findall(r"\w{3,80}", query))}

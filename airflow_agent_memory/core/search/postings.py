@@ -1,4 +1,4 @@
-"""Which notes hold which terms, in a few sorted arrays."""
+"""An inverted index from terms to notes, stored as a few sorted arrays."""
 
 from __future__ import annotations
 

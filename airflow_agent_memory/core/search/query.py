@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from airflow_agent_memory.core.search.tokens import pairs, split_words, word_terms
 
-# Of a longer query, the start and the end are read.
+# Only the start and the end of a longer query are used.
 _MOST_CHARACTERS = 64_000
 
 _ROUTINE_WEIGHT = 0.15
@@ -36,7 +36,7 @@ _ERROR_NAME = re.compile(r"[A-Z]\w*[a-z][A-Z]\w+|[A-Z][A-Z_]{7,}")
 @dataclass(frozen=True)
 class Query:
     """
-    :param weights: Each term, and how much it says about what is asked.
+    :param weights: The weight of each term.
     :param codes: The terms that are error codes.
     """
 
@@ -48,7 +48,7 @@ def parse_query(text: str) -> Query:
     routine, plain, failures = _sort_lines(text)
     weights: dict[str, float] = {}
     codes = set(_ERROR_NUMBER.findall("\n".join(failures + plain).lower()))
-    # A term that stands in several kinds of line keeps the last, highest weight.
+    # A term that occurs in several kinds of line keeps the last, highest weight.
     for lines, weight in ((routine, _ROUTINE_WEIGHT), (plain, 1.0), (failures, _FAILURE_WEIGHT)):
         if not lines:
             continue

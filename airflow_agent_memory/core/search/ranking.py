@@ -1,4 +1,4 @@
-"""Ranking: BM25 over the scopes together, plus similarity of meaning, then the context of conversations."""
+"""Ranking: BM25 over the scopes together, plus embedding similarity, then conversation context."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ from airflow_agent_memory.core.search.vectors import Meaning
 
 _K1 = 0.9
 _B = 0.4
-# An error code weighs this share of the rest of the query, so that no length of trace drowns it.
+# An error code's weight, as a fraction of the rest of the query, so that a long trace cannot outweigh it.
 _CODE_SHARE = 0.3
 # The strongest terms are looked up until one of these is reached. The rest would hardly change the order.
 _MOST_TERMS = 128
@@ -57,13 +57,13 @@ def search(
 
 
 def rank_texts(texts: Sequence[str], query: str, limit: int) -> list[int]:
-    """The places in ``texts`` of those that match, best first."""
+    """The indexes in ``texts`` of those that match, best first."""
     index = NoteIndex(Note("", place, GLOBAL, text, "", place, 0) for place, text in enumerate(texts))
     return [note.position for note in search([index], query, limit, datetime.now(UTC))]
 
 
 def closest(index: NoteIndex, text: str, now: datetime) -> Note | None:
-    """An old note that a new text nearly repeats or contradicts. A note of that very text is passed over."""
+    """An old note that a new text nearly repeats or contradicts. An identical note is ignored."""
     query = Query(dict.fromkeys(terms(text), 1.0), frozenset())
     scores = _bm25(index, _look_up([index], query, _CLOSEST_MATCHES)) * index.visible(now)
     best, most = None, _LEAST_OVERLAP
@@ -88,7 +88,7 @@ def relevance(indexes: Sequence[NoteIndex], query: str, now: datetime, meaning: 
     lookup = _look_up(indexes, parse_query(query), _MOST_MATCHES)
     parts = [np.zeros(0, np.float32)]
     by_words = [_bm25(index, lookup) * index.visible(now) for index in indexes]
-    # Meaning is measured against the best match of words, unless that is a poor one.
+    # Embedding similarity is scaled to the best BM25 score, unless that score is low.
     scale = max([_FAIR_MATCH * lookup.rarest_weight, *(float(scores.max(initial=0)) for scores in by_words)])
     for index, scores in zip(indexes, by_words, strict=True):
         if meaning:
@@ -131,7 +131,7 @@ def _bm25(index: NoteIndex, lookup: _Lookup) -> Scores:
 
 
 def top(values: NDArray[Any], limit: int) -> Ints:
-    """The places of the highest positive values, highest first. Of equals, the later comes first."""
+    """The indexes of the highest positive values, highest first. In a tie, the later comes first."""
     places = np.flatnonzero(values > 0)[::-1]
     if 0 < limit < len(places):
         kept = values[places]
@@ -141,7 +141,7 @@ def top(values: NDArray[Any], limit: int) -> Ints:
 
 
 def notes_at(indexes: Sequence[NoteIndex], places: Ints) -> list[Note]:
-    """The notes at these places of what :func:`relevance` answers."""
+    """The notes at these indexes of the array that :func:`relevance` returns."""
     orders = [index.document_order() for index in indexes]
     notes = []
     for place in places.tolist():

@@ -1,4 +1,4 @@
-"""Which notes go into a prompt's budget."""
+"""Select the notes for a prompt, within a token budget."""
 
 from __future__ import annotations
 
@@ -51,7 +51,7 @@ def select(
 
 
 class _Basket:
-    """The notes chosen so far. A scope's title and a heading are paid for by the first note under them."""
+    """The notes chosen so far. A scope title or heading counts toward the cost of its first note."""
 
     def __init__(self, indexes: Sequence[NoteIndex], budget: int) -> None:
         self.places: set[int] = set()

@@ -17,7 +17,7 @@ _CHUNK = 256
 @dataclass(frozen=True)
 class Meaning:
     """
-    What a query means.
+    A query's embedding and its similarity threshold.
 
     :param vector: Its embedding, from :func:`pack`.
     :param threshold: The least cosine similarity at which a note that shares no word with it is found.
@@ -58,7 +58,7 @@ class Vectors:
         self._scales[slots] = 1 / np.linalg.norm(rows.astype(np.float32), axis=1).clip(min=1)
 
     def keep(self, slots: Ints) -> None:
-        """Drop all others, and number these from 0."""
+        """Keep only these slots, renumbered from 0."""
         slots = slots[slots < len(self._rows)]
         self._rows, self._scales = self._rows[slots], self._scales[slots]
 

@@ -1,4 +1,4 @@
-"""Secrets that show what they are by their shape: vendors' keys, tokens, webhooks and private keys.
+"""Secrets that are recognised by their format: vendors' keys, tokens, webhooks and private keys.
 
 Each pattern starts with a literal, which ``re`` finds many times faster than a character class, so the
 check that a word starts there comes after it. Each is linear: a repeat is bounded, or cannot fail once

@@ -103,12 +103,12 @@ def is_passphrase(value: str) -> bool:
 
 
 def is_remark(value: str) -> bool:
-    """Said about a password, as in "the password is wrong" or "is base64-encoded"."""
+    """Whether it describes a password, as in "the password is wrong" or "is base64-encoded"."""
     return bool(_PREDICATE.fullmatch(value) or _DESCRIPTION.fullmatch(value))
 
 
 def looks_like_password(value: str) -> bool:
-    """Unlike any word, so that it is a password even in the middle of a sentence."""
+    """Whether it is so unlike a word that it counts as a password even in the middle of a sentence."""
     value = value.strip("(*")  # an aside, or emphasis
     if len(value) < 5 or _DESCRIPTION.fullmatch(value):
         return False

@@ -1,14 +1,13 @@
-"""A workspace file as text: whether it is any, editing it, and reading a skill's description."""
+"""Text operations on workspace files: decoding, editing, and reading a skill's description."""
 
 from __future__ import annotations
 
-import codecs
 import re
 
 import yaml
 
 from airflow_agent_memory.core.errors import Conflict, InvalidInput
-from airflow_agent_memory.core.text import decode, with_lf
+from airflow_agent_memory.core.text import decode, encoded_like, with_lf
 
 SQLITE_HEADER = b"SQLite format 3\0"
 
@@ -31,7 +30,7 @@ def text_of(data: bytes) -> str | None:
 
 
 def legible_part(data: bytes) -> str:
-    """What can be read in a file that ``text_of`` gives up on, if it is mostly text. For secret checks."""
+    """A lossy decoding, for the secret check, of a mostly textual file that ``text_of`` cannot decode."""
     if data.startswith(SQLITE_HEADER):
         return ""
     narrow = data.replace(b"\0", b"")
@@ -56,13 +55,6 @@ def edited(data: bytes, path: str, old_text: str, new_text: str) -> bytes:
     else:
         text = text.replace(old, new)
     return encoded_like(data, text)
-
-
-def encoded_like(data: bytes, text: str) -> bytes:
-    """The text as UTF-8, with the line endings and byte order mark of the file that it replaces."""
-    if 2 * data.count(b"\r\n") > data.count(b"\n"):
-        text = text.replace("\n", "\r\n")
-    return text.encode("utf-8-sig" if data.startswith(codecs.BOM_UTF8) else "utf-8")
 
 
 def skill_description(text: str) -> str | None:

@@ -1,4 +1,4 @@
-"""What a prompt says of a workspace: a bounded list of its files and skills, never their contents."""
+"""The workspace section of a prompt: a bounded list of its files and skills, never their contents."""
 
 from __future__ import annotations
 

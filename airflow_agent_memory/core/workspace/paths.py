@@ -17,7 +17,7 @@ _AGENT_NAME = re.compile(r"\w[\w.-]*")
 _SKILL = re.compile(r"skills/([^/]+)/SKILL\.md")
 _ENCODED = re.compile("%(2[5ef]|5c|00)", re.IGNORECASE)
 _ABSOLUTE = re.compile(r"/|~/|[A-Za-z]:/")
-# Controls, line separators, what reverses the text's direction, and what stands for undecodable bytes.
+# Control characters, line separators, bidirectional overrides, and markers of undecodable bytes.
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffd]")
 _IDENTITY_BY_LOOK = {name.casefold(): name for name in IDENTITY_FILES}
 
@@ -70,6 +70,6 @@ def _fault(path: str) -> str | None:
 
 
 def _look(name: str) -> str:
-    """What is left of a name to a reader, or to the file systems of Windows and macOS."""
+    """A name normalised as a reader, or a Windows or macOS file system, would see it."""
     visible = "".join(c for c in unicodedata.normalize("NFKC", name) if unicodedata.category(c) != "Cf")
     return visible.casefold().strip().rstrip(". ")

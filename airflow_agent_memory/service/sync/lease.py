@@ -12,6 +12,7 @@ from datetime import timedelta
 from airflow_agent_memory.core.errors import AgentMemoryError, Conflict
 from airflow_agent_memory.core.scope import GLOBAL
 from airflow_agent_memory.service import audit, clock
+from airflow_agent_memory.service.background import repeating
 from airflow_agent_memory.service.callers import Caller, Method
 from airflow_agent_memory.service.sync.live import Live
 from airflow_agent_memory.store import database
@@ -48,12 +49,12 @@ def reading() -> Iterator[Records]:
 
 
 class Lease:
-    """The right to sync. ``take`` it, then work inside ``held``."""
+    """A database lock with an expiry. Call ``take``, then sync inside ``with lease.held()``."""
 
     def __init__(self, caller: Caller, action: str) -> None:
         self._holder = secrets.token_hex(16)
         self._begun = {"last_action": action, "last_user": caller.author.user, "last_ok": None}
-        #: Whether the sync before this one never ended.
+        #: Whether the previous sync died without releasing the lease.
         self.follows_interruption = False
         #: What to record as the result, if ``held`` ends without an error.
         self.message = ""
@@ -74,13 +75,14 @@ class Lease:
 
     @contextmanager
     def held(self) -> Iterator[None]:
-        stop = threading.Event()
-        threading.Thread(
-            target=self._renew, args=(stop,), name="agent-memory-sync-lease", daemon=True
-        ).start()
+        """Renew the lease during the ``with`` block, then release it and record the result."""
+        failure = "The lease of Git sync could not be renewed."
         ok = False
         try:
-            yield
+            with repeating(
+                "sync-lease", self._renew, every=_RENEW_SECONDS, failure=failure, delay=_RENEW_SECONDS
+            ):
+                yield
             ok = True
         except AgentMemoryError as error:
             self.message = str(error)
@@ -89,13 +91,12 @@ class Lease:
             self.message = "The sync failed unexpectedly. The log of the process that ran it has the cause."
             raise
         finally:
-            stop.set()
             with suppress(AgentMemoryError), self.transaction() as records:
                 records.ledger.update(holder=None, last_at=clock.now(), last_ok=ok, last_message=self.message)
 
     @contextmanager
     def transaction(self) -> Iterator[Records]:
-        """Refused once another process has the lease, so that one that stalled cannot undo its work."""
+        """A write transaction. It raises if the lease was lost, so a stalled sync overwrites nothing."""
         with database.writing() as connection:
             records = Records(connection)
             if records.ledger.lock().holder != self._holder:
@@ -123,9 +124,8 @@ class Lease:
         return True
 
     def _renew(self, stop: threading.Event) -> None:
-        while not stop.wait(_RENEW_SECONDS):
-            with suppress(AgentMemoryError), self.transaction():
-                pass
+        with suppress(AgentMemoryError), self.transaction():
+            pass  # Every transaction extends the lease.
 
 
 def _is_free(state: SyncState, interval: timedelta | None) -> bool:

@@ -26,14 +26,14 @@ from airflow_agent_memory.store.scopes import ScopeState
 _SKILLS = "skills/"
 
 
-class Edit(NamedTuple):
+class EditSummary(NamedTuple):
     what: str
     text: str
     author: Author | None
 
 
 def is_synced(item: Item) -> bool:
-    """Raises ``InvalidInput`` for a file that would be, but whose name memory does not take."""
+    """Whether sync covers this item. Raises ``InvalidInput`` if it would, but the name is invalid."""
     if isinstance(item, Scope):
         screening.screen(item.key or "", "The key")
         return True
@@ -45,14 +45,14 @@ def is_synced(item: Item) -> bool:
     return True
 
 
-def most_bytes(item: Item) -> Setting[int]:
+def size_limit(item: Item) -> Setting[int]:
     if isinstance(item, Scope):
         return settings.max_scope_bytes
     return settings.max_identity_bytes if item.path in paths.IDENTITY_FILES else settings.max_agent_bytes
 
 
 def screen(item: Item, data: bytes | None, what: str) -> None:
-    """The checks of any write, for content that may be shown before it is written."""
+    """Run the checks of a write early, because a diff may show the content before it is written."""
     if isinstance(item, AgentFile):
         contents.check(item.path, data)
     elif data is not None:
@@ -60,14 +60,14 @@ def screen(item: Item, data: bytes | None, what: str) -> None:
 
 
 class Live:
-    """A stamp is a short text that changes whenever the content does."""
+    """Reads and writes live memory. A stamp is a version tag that changes whenever the content does."""
 
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
         self._locked: dict[Item, str | None] = {}
 
     def stamps(self) -> dict[Item, str]:
-        """Of all that has content."""
+        """The stamp of every item that has content."""
         states = scopes.all_states(self._connection)
         found: dict[Item, str] = {state.scope: _stamp(state) for state in states if state.size}
         for agent in stored_agents.all_agents(self._connection):
@@ -91,7 +91,7 @@ class Live:
         return contents.of_version(self._connection, agent, file).data if agent and file else None
 
     def lock(self, item: Item) -> bytes | None:
-        """Read it, and keep others from writing until the transaction ends."""
+        """Read an item, and lock it against writes until the transaction ends."""
         if isinstance(item, Scope):
             scopes.lock(self._connection, item)
         elif agent := stored_agents.get(self._connection, item.agent):
@@ -102,7 +102,7 @@ class Live:
     def write(
         self, caller: Caller, item: Item, data: bytes | None, what: str, action: str, reason: str | None
     ) -> None:
-        """Replace what is locked, with the checks and the history of any other write."""
+        """Replace a locked item, with the checks and the history of any other write."""
         if isinstance(item, Scope):
             parsed = documents.parse((data or b"").decode(), what)
             state = scopes.lock(self._connection, item)
@@ -116,18 +116,22 @@ class Live:
         contents.commit(self._connection, caller, agent, content, action, reason=reason)
 
     def past_notes(self, item: Item, fingerprints: Collection[str]) -> list[str]:
-        """The source of those notes, as far as history has it."""
+        """The Markdown source of the notes with those fingerprints that are still in history."""
         return [entry.raw for entry in self._versions(item, fingerprints)]
 
-    def edits(self, item: Item, added: Collection[str], removed: Collection[str]) -> list[Edit]:
+    def edits(self, item: Item, added: Collection[str], removed: Collection[str]) -> list[EditSummary]:
         """Who added and removed the notes with those fingerprints. A removed note's text is left out."""
         if isinstance(item, AgentFile):
             agent = stored_agents.get(self._connection, item.agent)
             latest = files.history(self._connection, agent, item.path, 1) if agent else []
-            return [Edit("wrote it" if file.digest else "deleted it", "", file.author) for file in latest]
+            return [
+                EditSummary("wrote it" if file.digest else "deleted it", "", file.author) for file in latest
+            ]
         last = {entry.fingerprint: entry for entry in self._versions(item, [*added, *removed])}
-        new = sorted((last[saying] for saying in added if saying in last), key=lambda entry: entry.position)
-        gone = [last[saying] for saying in removed if saying in last]
+        new = sorted(
+            (last[note_hash] for note_hash in added if note_hash in last), key=lambda entry: entry.position
+        )
+        gone = [last[note_hash] for note_hash in removed if note_hash in last]
         causes = [*(entry.origin_revision for entry in new), *(entry.removed_revision for entry in gone)]
         authors = {
             id_: revision.author for id_, revision in revisions.get_many(self._connection, causes).items()
@@ -135,15 +139,17 @@ class Live:
         edited = {entry.note_id for entry in new} & {entry.note_id for entry in gone}
         return [
             *(
-                Edit("edited" if e.note_id in edited else "added", e.text, authors.get(e.origin_revision))
+                EditSummary(
+                    "edited" if e.note_id in edited else "added", e.text, authors.get(e.origin_revision)
+                )
                 for e in new
             ),
             *(
-                Edit(f"removed note {e.note_id}", "", authors.get(e.removed_revision))
+                EditSummary(f"removed note {e.note_id}", "", authors.get(e.removed_revision))
                 for e in gone
                 if e.note_id not in edited
             ),
-            *[Edit("removed a note", "", None)] * (len(removed) - len(gone)),
+            *[EditSummary("removed a note", "", None)] * (len(removed) - len(gone)),
         ]
 
     def _file(self, item: AgentFile) -> FileVersion | None:
@@ -151,7 +157,7 @@ class Live:
         return files.current(self._connection, agent, item.path) if agent else None
 
     def _versions(self, item: Item, fingerprints: Collection[str]) -> list[Entry]:
-        """Oldest first."""
+        """The note versions with those fingerprints, oldest first."""
         if isinstance(item, AgentFile):
             return []
         found = entries.versions_saying(self._connection, scopes.get(self._connection, item), fingerprints)

@@ -1,5 +1,6 @@
 from dataclasses import replace
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -53,3 +54,20 @@ def test_extending_adds_the_missing_notes_under_their_headings():
         ("New > Deeper", "fresh"),
     ]
     assert "Old" not in layout.document_of(extended)
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "is_kept"),
+    [
+        ("- Owner: Dana\n", "- Owner: Sam\n", True),
+        ("- Gone soon\n- The feed is laet\n", "- The feed is late\n", True),
+        ("# Old\n- The feed is laet\n", "# New\n- The feed is late\n", True),
+        ("- a\n- b\n- Moved note\n", "- MOVED NOTE\n- a\n- b\n", True),
+        ("- Owner: Dana\n", "- Refunds arrive late\n", False),
+    ],
+)
+def test_a_reworded_note_keeps_its_id_and_pin_but_an_unrelated_one_does_not(before, after, is_kept):
+    *others, last = saved([], before)
+    entries = saved([*others, replace(last, pinned=True)], after)
+    first = next(entry for entry in entries if entry.is_note)
+    assert (first.note_id == last.note_id, first.pinned) == (is_kept, is_kept)

@@ -30,5 +30,5 @@ def test_a_note_is_found_in_another_document_then_in_history_and_else_stands_in(
 
     kept, edited, purged = (block.text for block in markdown.split(filled))
     assert (kept, edited) == ("kept", "edited")
-    assert outline.is_stand_in(purged)
+    assert outline.is_placeholder(purged)
     assert "purged" not in shape + filled

@@ -1,4 +1,4 @@
-"""Making the embeddings of notes, away from the requests that write them."""
+"""Compute note embeddings in the background, so that writes do not wait for the model."""
 
 from __future__ import annotations
 
@@ -7,11 +7,11 @@ import random
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, nullcontext
 
 from airflow_agent_memory import settings
-from airflow_agent_memory.core.errors import AgentMemoryError, NotConfigured
-from airflow_agent_memory.service.background import in_background
+from airflow_agent_memory.core.errors import NotConfigured
+from airflow_agent_memory.service.background import repeating
 from airflow_agent_memory.service.search.embedding.model import REST_SECONDS, Model, configured
 from airflow_agent_memory.store import database, scopes, vectors
 from airflow_agent_memory.store.scopes import ScopeState
@@ -24,7 +24,7 @@ _REPORT_SECONDS = 10
 
 
 def reindex(report: Callable[[int, int], None]) -> int:
-    """Embed every note that the configured model has not, and return how many. Reports (done, total)."""
+    """Embed the notes that lack an embedding, and return their count. Calls ``report(done, total)``."""
     model = configured()
     if model is None:
         raise NotConfigured(f"Search is by words only, which needs no index. Set {settings.embedding_model}.")
@@ -36,36 +36,30 @@ def reindex(report: Callable[[int, int], None]) -> int:
     return done
 
 
-@contextmanager
-def embedding_in_background() -> Iterator[None]:
-    """Keep embeddings up to date while the block runs, if a model is configured."""
+def embedding_in_background() -> AbstractContextManager[None]:
+    """Keep embeddings up to date during the ``with`` block, if a model is configured."""
     model = configured()
     if model is None:
-        yield
-        return
-    with in_background("embedding", lambda stop: _keep_up(model, stop)):
-        yield
-
-
-def _keep_up(model: Model, stop: threading.Event) -> None:
+        return nullcontext()
     finished: set[ScopeState] = set()
-    pause = 0
-    while not stop.wait(pause):
-        try:
-            with database.reading() as connection:
-                states = scopes.all_states(connection)
-            reported = time.monotonic()
-            for done, total in _embed_missing(model, [state for state in states if state not in finished]):
-                if stop.is_set():
-                    return
-                if total > _BATCH_SIZE and (done == total or time.monotonic() > reported + _REPORT_SECONDS):
-                    log.info("Embedded %d of %d notes with %s.", done, total, model.name)
-                    reported = time.monotonic()
-            finished, pause = set(states), _POLL_SECONDS
-        except Exception as error:
-            pause = REST_SECONDS
-            message = "New notes are found by words only; trying again in %d seconds. %s"
-            log.warning(message, pause, error, exc_info=not isinstance(error, AgentMemoryError))
+
+    def embed_changed_scopes(stop: threading.Event) -> None:
+        nonlocal finished
+        with database.reading() as connection:
+            states = scopes.all_states(connection)
+        reported = time.monotonic()
+        for done, total in _embed_missing(model, [state for state in states if state not in finished]):
+            if stop.is_set():
+                return
+            if total > _BATCH_SIZE and (done == total or time.monotonic() > reported + _REPORT_SECONDS):
+                log.info("Embedded %d of %d notes with %s.", done, total, model.name)
+                reported = time.monotonic()
+        finished = set(states)
+
+    failure = f"New notes are found by words only; trying again in {REST_SECONDS} seconds."
+    return repeating(
+        "embedding", embed_changed_scopes, every=_POLL_SECONDS, failure=failure, retry_after=REST_SECONDS
+    )
 
 
 def _embed_missing(model: Model, states: Sequence[ScopeState]) -> Iterator[tuple[int, int]]:
@@ -77,7 +71,7 @@ def _embed_missing(model: Model, states: Sequence[ScopeState]) -> Iterator[tuple
             for state in states
             for batch in database.batches(vectors.missing(connection, state, key), _BATCH_SIZE)
         ]
-    # In an order of its own, each replica mostly finds the others' batches done and skips them.
+    # Replicas need no lease: each takes the batches in random order, and skips those already embedded.
     random.shuffle(batches)
     done, total = 0, sum(len(batch) for _, batch in batches)
     for state, batch in batches:

@@ -37,7 +37,7 @@ class LocalModel:
         self._unknown = set(map(self._tokenizer.token_to_id, ("[UNK]", "<unk>")))
 
         options = onnxruntime.SessionOptions()
-        # The API server has other work to do.
+        # Limit the threads, to leave CPU for the API server.
         options.intra_op_num_threads = min(max((os.cpu_count() or 1) // 2, 1), 4)
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         self._session = onnxruntime.InferenceSession(weights, options, providers=["CPUExecutionProvider"])

@@ -1,4 +1,4 @@
-"""The configured embedding model: loaded once, and left alone for a while after it fails."""
+"""The configured embedding model: loaded once, and not retried for a while after a failure."""
 
 from __future__ import annotations
 
@@ -33,7 +33,7 @@ class _Backend(Protocol):
 
 
 class EmbeddedQuery(NamedTuple):
-    """A query's meaning, and the key of the model whose vectors it can be compared with."""
+    """A query's embedding, and the key of the model whose vectors it can be compared with."""
 
     model_key: str | None
     meaning: Meaning | None
@@ -44,7 +44,7 @@ _WORDS_ONLY = EmbeddedQuery(None, None)
 
 class Model:
     """
-    Every failure of it is :class:`Unavailable`.
+    An embedding model. Every failure is raised as :class:`Unavailable`.
 
     :param name: ``[agent_memory] embedding_model``.
     :param conn_id: ``[agent_memory] embedding_conn_id``.
@@ -58,7 +58,7 @@ class Model:
         self._rest_until = 0.0
 
     def key(self) -> str:
-        """What its vectors are stored under. It changes with the model."""
+        """The key under which its vectors are stored. It changes with the model."""
         with self._use() as backend:
             return _key(backend)
 
@@ -70,7 +70,7 @@ class Model:
             return vectors
 
     def try_query(self, query: str) -> EmbeddedQuery:
-        """Words only, with a warning, if the model cannot be used now."""
+        """Embed a query. If the model is unavailable, log a warning and return no embedding."""
         if time.monotonic() < self._rest_until:
             return _WORDS_ONLY
         if self._backend is None:
@@ -95,7 +95,7 @@ class Model:
             with self._loading:
                 backend = self._backend = self._backend or self._load()
             yield backend
-        except Exception as error:  # Runtimes, the hub and each provider have their own.
+        except Exception as error:  # Runtimes, the hub and providers raise their own types.
             self._backend = None  # Loading it again picks up a corrected connection.
             raise Unavailable(
                 f"The embedding model {self.name!r} failed: {type(error).__name__}: {str(error)[:300]}. "
@@ -124,7 +124,7 @@ def configured() -> Model | None:
 
 
 def embed_query(query: str | None) -> EmbeddedQuery:
-    """It may be slow, so hold no lock or connection."""
+    """Embed a query. This may be slow, so call it without a lock or database connection."""
     model = configured()
     return model.try_query(query) if model and query and not query.isspace() else _WORDS_ONLY
 
