@@ -168,7 +168,7 @@ def test_a_missing_connection_is_named(database):
     [
         ({"text": ValueError("boom")}, "must be text, not ValueError"),
         ({"text": "a\0b"}, "NUL"),
-        ({"text": "a", "scope": "team"}, "'dag' or 'global'"),
+        ({"text": "a", "scope": "team"}, "'dag', 'all_keys' or 'global'"),
         *(
             ({"text": "a", "expires_in_days": days}, "expires_in_days")
             for days in (0, -1, 1e12, float("nan"), "3")
