@@ -119,6 +119,13 @@ def test_a_damaged_export_imports_nothing(cli, api, database, export, damage, wo
     assert stored_anywhere(database, "Owner") == []
 
 
+def test_a_file_in_another_code_page_imports_once_its_encoding_is_named(cli, admin, tmp_path):
+    file = tmp_path / "MEMORY.md"
+    file.write_bytes("- Yükleme başarısız\n".encode("cp1254"))
+    cli("import", file, "-d", "etl", "--encoding", "cp1254")
+    assert [note["text"] for note in notes(admin)] == ["Yükleme başarısız"]
+
+
 @pytest.mark.parametrize(
     "data",
     [
