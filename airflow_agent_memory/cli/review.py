@@ -6,13 +6,14 @@ import sys
 from argparse import Namespace
 from dataclasses import asdict
 
-from airflow_agent_memory.cli.console import FOR_PROGRAMS, Rows, command, scope_of
+from airflow_agent_memory.cli.console import MACHINE_FORMATS, Rows, command, scope_of
 from airflow_agent_memory.core.errors import InvalidInput
-from airflow_agent_memory.core.notes.evidence import Evidence
+from airflow_agent_memory.core.notes.note import Evidence
 from airflow_agent_memory.core.scope import Scope
 from airflow_agent_memory.service.callers import Trusted
 from airflow_agent_memory.service.notes import history
 from airflow_agent_memory.service.review import proposals
+from airflow_agent_memory.service.review.lifecycle import AnyProposal
 from airflow_agent_memory.service.runs import undo
 
 
@@ -75,9 +76,9 @@ def reject(caller: Trusted, args: Namespace) -> Rows:
     return [{"id": proposal.id, "status": proposal.status}]
 
 
-def _changes(proposal: proposals.AnyProposal, output: str) -> object:
+def _changes(proposal: AnyProposal, output: str) -> object:
     changes = getattr(proposal, "changes", [])
-    if output in FOR_PROGRAMS:
+    if output in MACHINE_FORMATS:
         return [{"action": one.action, "text": one.text, "old_text": one.old_text} for one in changes]
     # A single change is in the other columns already.
     lines = [

@@ -21,10 +21,8 @@ from airflow_agent_memory.store.tables.workspace import file_proposal as table
 Action = Literal["write", "edit", "delete", "sql"]
 
 
-@dataclass(frozen=True, slots=True)
-class FileProposalDetails:
-    """A proposal about a file, as callers are shown it."""
-
+@dataclass(frozen=True, slots=True, kw_only=True)
+class FileProposal:
     id: str
     agent: str
     path: str
@@ -38,6 +36,10 @@ class FileProposalDetails:
     #: The bytes of its payload: the file to write, or as JSON the arguments of the edit or the SQL.
     size: int
     created_at: datetime
+    #: The digest of the file that it was made against.
+    base: str | None
+    #: Equal for repeats of one proposal.
+    digest: str
     status: Status = "pending"
     repeats: int = 0
     decided_at: datetime | None = None
@@ -46,14 +48,6 @@ class FileProposalDetails:
     dag_id: None = None
     key: None = None
     note_id: None = None
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class FileProposal(FileProposalDetails):
-    #: The digest of the file that it was made against.
-    base: str | None
-    #: Equal for repeats of one proposal.
-    digest: str
 
 
 _COLUMNS = [field.name for field in fields(FileProposal) if field.name in table.c]

@@ -11,8 +11,7 @@ import sqlalchemy as sa
 from pydantic import TypeAdapter
 
 from airflow_agent_memory.core.author import Author
-from airflow_agent_memory.core.notes.evidence import Evidence
-from airflow_agent_memory.core.notes.note import has_expired
+from airflow_agent_memory.core.notes.note import Evidence, has_expired
 from airflow_agent_memory.core.scope import Scope
 from airflow_agent_memory.store.database import Connection
 from airflow_agent_memory.store.scopes import ScopeState, scope_of
@@ -35,8 +34,8 @@ class ProposedChange:
     expires_at: datetime | None
 
 
-@dataclass(frozen=True, slots=True)
-class ProposalDetails:
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Proposal:
     """A proposal about notes. The fields from ``action`` to ``expires_at`` are its first change."""
 
     id: str
@@ -50,6 +49,8 @@ class ProposalDetails:
     pinned: bool
     expires_at: datetime | None
     created_at: datetime
+    #: Equal for repeats of one proposal.
+    digest: str
     status: Status = "pending"
     repeats: int = 0
     decided_at: datetime | None = None
@@ -67,12 +68,6 @@ class ProposalDetails:
 
     def is_expired(self, now: datetime) -> bool:
         return has_expired(self.expires_at, now)
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Proposal(ProposalDetails):
-    #: Equal for repeats of one proposal.
-    digest: str
 
 
 _CHANGE_FIELDS = [field.name for field in fields(ProposedChange)]

@@ -8,8 +8,7 @@ from dataclasses import replace
 from airflow_agent_memory.core.author import Author
 from airflow_agent_memory.core.errors import Conflict, InvalidInput
 from airflow_agent_memory.core.notes.entry import POSITION_STEP, Change, Entry
-from airflow_agent_memory.core.notes.evidence import Evidence
-from airflow_agent_memory.core.notes.note import has_expired, new_note_id
+from airflow_agent_memory.core.notes.note import Evidence, has_expired, new_note_id
 from airflow_agent_memory.core.scope import Scope
 from airflow_agent_memory.core.text import fingerprint
 from airflow_agent_memory.service import audit, clock, screening

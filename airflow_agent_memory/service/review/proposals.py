@@ -9,18 +9,17 @@ from airflow_agent_memory.core.scope import Scope
 from airflow_agent_memory.service import agents
 from airflow_agent_memory.service.callers import Caller, Method
 from airflow_agent_memory.service.review import file_approval, lifecycle, note_changes
+from airflow_agent_memory.service.review.lifecycle import AnyProposal
 from airflow_agent_memory.service.review.policy import METHODS
 from airflow_agent_memory.store import database, file_proposals, proposals, scopes
-from airflow_agent_memory.store.file_proposals import FileProposal, FileProposalDetails
-from airflow_agent_memory.store.proposals import ProposalDetails
-
-AnyProposal = ProposalDetails | FileProposalDetails
+from airflow_agent_memory.store.file_proposals import FileProposal
+from airflow_agent_memory.store.proposals import Proposal
 
 _DECIDE = "approve or reject a proposal"
 
 
 @dataclass(frozen=True)
-class ProposalPage:
+class PendingProposals:
     proposals: list[AnyProposal]
     total_entries: int
 
@@ -34,7 +33,7 @@ def pending_counts(caller: Caller) -> dict[Scope, int]:
     return {scope: count for scope, count in counts.items() if scope in readable}
 
 
-def pending(caller: Caller, limit: int, offset: int = 0, dag_id: str | None = None) -> ProposalPage:
+def pending(caller: Caller, limit: int, offset: int = 0, dag_id: str | None = None) -> PendingProposals:
     """Oldest first. Files belong to no DAG, and only people who may use agents see their proposals."""
     if dag_id is not None:
         caller.require("GET", Scope(dag_id))
@@ -47,11 +46,11 @@ def pending(caller: Caller, limit: int, offset: int = 0, dag_id: str | None = No
         found: list[AnyProposal] = [*file_proposals.pending(connection, end)] if file_count else []
         found += proposals.pending(connection, {scope.dag_id for scope in counts}, end - start, start)
     found.sort(key=lambda proposal: (proposal.created_at, proposal.id))
-    return ProposalPage(found[offset - start : end - start], sum(counts.values()) + file_count)
+    return PendingProposals(found[offset - start : end - start], sum(counts.values()) + file_count)
 
 
 def may_decide(caller: Caller, proposal: AnyProposal) -> bool:
-    if isinstance(proposal, FileProposalDetails):
+    if isinstance(proposal, FileProposal):
         return agents.may(caller, METHODS[proposal.action])
     return all(caller.may(method, proposal.scope) for method in _methods(proposal))
 
@@ -81,7 +80,7 @@ def reject(caller: Caller, proposal_id: str) -> AnyProposal:
         return lifecycle.decide(connection, caller, proposal, "rejected")
 
 
-def _to_decide(caller: Caller, proposal_id: str) -> lifecycle.AnyProposal:
+def _to_decide(caller: Caller, proposal_id: str) -> AnyProposal:
     """The proposal, if the caller has the rights to make its changes themselves."""
     caller.require_person(_DECIDE)
     with database.reading() as connection:
@@ -96,5 +95,5 @@ def _to_decide(caller: Caller, proposal_id: str) -> lifecycle.AnyProposal:
     return proposal
 
 
-def _methods(proposal: ProposalDetails) -> set[Method]:
+def _methods(proposal: Proposal) -> set[Method]:
     return {METHODS[change.action] for change in proposal.changes}

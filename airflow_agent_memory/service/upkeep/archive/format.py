@@ -69,6 +69,15 @@ class _ExportedProposal(Shape):
     digest: str
 
 
+class ExportedChange(Shape):
+    action: Literal["add", "replace", "forget"]
+    text: str
+    old_text: str | None
+    note_id: str | None
+    pinned: bool
+    expires_at: AwareDatetime | None
+
+
 class ExportedNoteProposal(_ExportedProposal):
     action: Literal["add", "replace", "forget"]
     dag_id: str | None
@@ -77,6 +86,8 @@ class ExportedNoteProposal(_ExportedProposal):
     pinned: bool
     expires_at: datetime | None
     evidence: ExportedEvidence | None = None
+    #: The changes after the first, which the fields above describe.
+    more_changes: tuple[ExportedChange, ...] = ()
 
 
 class ScopeRecord(Shape):

@@ -77,7 +77,8 @@ def _check(record: ScopeRecord, scope: Scope, live: list[Entry]) -> None:
             f"{block.raw}\n\n{block.text}\n\n{block.heading}", f"A version of note {block.note_id}"
         )
     for proposal in record.proposals:
-        screening.screen(f"{proposal.text}\n\n{proposal.old_text or ''}", f"Proposal {proposal.id}")
+        for change in proposal.to(Proposal).changes:
+            screening.screen(f"{change.text}\n\n{change.old_text or ''}", f"Proposal {proposal.id}")
         if proposal.evidence:
             screening.screen(proposal.evidence.quote, f"The quote of proposal {proposal.id}")
 
@@ -142,7 +143,11 @@ def export(out: Exporting) -> Iterator[Record]:
                 replace(one, evidence=None) if one.id in about_them else _requoted(one, erase)
                 for one in history
             ]
-            raised = [_requoted(one, erase) for one in raised if one.note_id not in forgotten]
+            raised = [
+                _requoted(one, erase)
+                for one in raised
+                if forgotten.isdisjoint(change.note_id for change in one.changes)
+            ]
             out.counts["forgotten_notes_left_out"] += len(forgotten)
         out.counts.update(scopes=1, notes=state.note_count, proposals=len(raised))
         scope = state.scope
