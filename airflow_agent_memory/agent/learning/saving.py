@@ -59,7 +59,7 @@ class LessonSaver:
         for draft in drafts:
             try:
                 lesson = self._check(draft)
-                if lesson.evidence.quote not in quoted:
+                if not any(lesson.evidence.quote in earlier for earlier in quoted):
                     quoted.add(lesson.evidence.quote)
                     self._run.outcomes[self._save(lesson, draft)] += 1
                     self.kept_feedback |= lesson.evidence.source == "person"
@@ -92,7 +92,7 @@ class LessonSaver:
         if not self._needs_review(draft):
             return lessons.check(draft.problem, draft.fix, draft.note, self._sources)
         # A repeated or rejected proposal is recognised by its text, so the model must not choose its words.
-        about = lessons.find_quote(draft.problem, self._sources, least_words=1)
+        about = lessons.find_quote(draft.problem, self._sources, least_terms=1)
         return lessons.check(about.quote if about else draft.problem, draft.fix, "", self._sources)
 
     def _needs_review(self, draft: DraftLesson) -> bool:

@@ -9,12 +9,14 @@ from __future__ import annotations
 
 import re
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 from airflow_agent_memory.core.notes.note import MAX_QUOTE_LENGTH, Evidence
 from airflow_agent_memory.core.search.tokens import terms
+
+SourceKind = Literal["prompt", "tool", "person"]
 
 _MOST_SENTENCES = 4
 _LONGEST_SENTENCE = 400
@@ -38,6 +40,18 @@ _REMEDY = re.compile(
     r"\b(?:fix|resol|solv|solut|work|cured|cleared|stopped|passed|succe|always|never|must|remember|instead)",
     re.IGNORECASE,
 )
+_WORKED = re.compile(
+    r"\b(?:fixed|(?:re)?solved|resolution|workaround|work(?:s|ed)|cured|passe[ds]|succe|green|finished|"
+    r"completed|went through|gone|cleanly|fine|recovered|did it|did the trick|no (?:more|longer)|since)",
+    re.IGNORECASE,
+)
+_EXPLAINS = re.compile(
+    r"\b(?:cause|because|due to|turned out|reason|confirm|verif|found|need|require|should|ha(?:s|ve) to|"
+    r"(?:set|us|rais|lower|increas|reduc|switch|mov|add|remov|"
+    r"delet|renam|pinn|chang|updat|restart)(?:e|ed|t?ing)?\b)",
+    re.IGNORECASE,
+)
+_ENGLISH = re.compile(r"\b(?:the|with|for|to|and|by|of|on|at|from|not)\b", re.IGNORECASE)
 _GUESS = re.compile(
     r"\b(?:maybe|perhaps|probably|possibly|might|could be|may be|suspects?|thinks?|guess(?:es)?|wonders?|"
     r"not sure|unconfirmed|untested|unverified)\b",
@@ -66,7 +80,7 @@ _NEGATION = re.compile(r"\b(?:not|no|never|cannot)\b|n['\u2019]t\b", re.IGNORECA
 class Source:
     """Text that can be quoted: the prompt, one tool's result, or a person's feedback."""
 
-    kind: Literal["prompt", "tool", "person"]
+    kind: SourceKind
     text: str
 
 
@@ -121,11 +135,11 @@ def check(subject: str, quote: str, wording: str, sources: Sequence[Source]) -> 
     :param quote: The fix or rule, as the model copied it.
     :param wording: The model's own text for the note, if any. It is used only if it adds nothing.
     """
-    evidence = find_quote(quote, sources)
+    evidence = _find_fix(quote, sources)
     if evidence is None:
         raise Unsupported("its quote is not in the prompt, a tool result or the feedback")
-    about = find_quote(subject, sources, least_words=1)
-    _require_lasting_fact(evidence, about)
+    about = find_quote(subject, sources, least_terms=1)
+    _require_lasting_fact(evidence, about, sources)
     subject = _subject(subject, about, sources)
     said = _without_log_prefix(evidence.quote)
     if _is_faithful(wording, said, sources):
@@ -134,28 +148,43 @@ def check(subject: str, quote: str, wording: str, sources: Sequence[Source]) -> 
     return Lesson(said if repeats_subject else f"{subject}. {said}", subject, evidence)
 
 
-def find_quote(quote: str, sources: Sequence[Source], least_words: int = 3) -> Evidence | None:
+def find_quote(quote: str, sources: Sequence[Source], least_terms: int = 2) -> Evidence | None:
     """
-    The fewest whole sentences of one source that hold the quote's words, in their order.
+    The fewest whole sentences of one source that hold all of the quote's search terms.
 
     Whole sentences, because a quote that leaves out a "not" or an "only if" would say something else.
     """
-    wanted = _words(quote)
-    if not wanted:
-        return None
-    split = [(source, _sentences(source.text)) for source in sources]
-    for size in range(1, _MOST_SENTENCES + 1):
-        for source, sentences in split:
-            for start in range(len(sentences) - size + 1):
-                end = start + size
-                words = _words(" ".join(sentences[start:end]))
-                remaining = iter(words)
-                if len(wanted) >= min(least_words, len(words)) and all(word in remaining for word in wanted):
-                    # What did not help is of use only beside what was tried next.
-                    end += bool(_DID_NOT_HELP.search(sentences[end - 1]))
-                    passage = " ".join(sentences[start:end])
-                    return Evidence(source.kind, passage) if len(passage) <= MAX_QUOTE_LENGTH else None
+    return next(
+        (Evidence(kind, " ".join(found)) for kind, found, _ in _matches(quote, sources, least_terms)), None
+    )
+
+
+def _find_fix(quote: str, sources: Sequence[Source]) -> Evidence | None:
+    """Like :func:`find_quote`. A model often points at a first attempt, so what worked is added."""
+    for kind, found, following in _matches(quote, sources, least_terms=2):
+        if not _WORKED.search(found[-1]) or _DID_NOT_HELP.search(found[-1]):
+            ends = (n for n, sentence in enumerate(following, 1) if _WORKED.search(sentence))
+            found += following[: next(ends, int(bool(_DID_NOT_HELP.search(found[-1]))))]
+        return Evidence(kind, " ".join(found)[:MAX_QUOTE_LENGTH])
     return None
+
+
+def _matches(
+    quote: str, sources: Sequence[Source], least_terms: int
+) -> Iterator[tuple[SourceKind, list[str], list[str]]]:
+    """Runs of sentences that hold the quote, shortest first, each with the few that follow on its line."""
+    wanted = set(terms(quote))
+    if len(wanted) < least_terms:
+        return
+    split = [(source.kind, list(_sentences(source.text))) for source in sources]
+    for size in range(1, _MOST_SENTENCES + 1):
+        for kind, numbered in split:
+            for end in range(size, len(numbered) + 1):
+                found = [sentence for _, sentence in numbered[end - size : end]]
+                passage = " ".join(found)
+                if len(passage) <= MAX_QUOTE_LENGTH and wanted <= set(terms(passage)):
+                    line = numbered[end - 1][0]
+                    yield kind, found, [text for n, text in numbered[end : end + 3] if n == line]
 
 
 def share_in(note: str, text: str) -> float:
@@ -177,7 +206,7 @@ def clipped(sources: Sequence[Source], most: int) -> list[Source]:
     return [kept[place] for place in sorted(kept)]
 
 
-def _require_lasting_fact(evidence: Evidence, about: Evidence | None) -> None:
+def _require_lasting_fact(evidence: Evidence, about: Evidence | None, sources: Sequence[Source]) -> None:
     quote = evidence.quote
     if _MASK in quote:
         raise Unsupported("its quote holds a secret")
@@ -195,6 +224,12 @@ def _require_lasting_fact(evidence: Evidence, about: Evidence | None) -> None:
     is_error_line = _ERROR.match(_without_log_prefix(quote)) or re.search(r"\bERROR\b", quote)
     if (is_error_line or (is_its_own_subject and _ERROR.search(quote))) and not _REMEDY.search(quote):
         raise Unsupported("its quote is an error with no fix")
+    # Shown only an error, a model may offer its next log line as the fix.
+    is_about_error = about is not None and _ERROR.search(about.quote)
+    is_confirmed = any(_WORKED.search(source.text) for source in sources)
+    is_explanation = _REMEDY.search(quote) or _EXPLAINS.search(quote)
+    if is_about_error and _ENGLISH.search(quote) and not (is_confirmed or is_explanation):
+        raise Unsupported("nothing says that its quote fixed the error")
 
 
 def _subject(copied: str, about: Evidence | None, sources: Sequence[Source]) -> str:
@@ -219,13 +254,12 @@ def _is_faithful(wording: str, said: str, sources: Sequence[Source]) -> bool:
     )
 
 
-def _sentences(text: str) -> list[str]:
-    return [
-        piece
-        for line in text.splitlines()
-        for sentence in _SENTENCE_END.split(line)
-        for piece in textwrap.wrap(sentence.strip(), _LONGEST_SENTENCE, expand_tabs=False)
-    ]
+def _sentences(text: str) -> Iterator[tuple[int, str]]:
+    """Each sentence, with the number of its line."""
+    for number, line in enumerate(text.splitlines()):
+        for sentence in _SENTENCE_END.split(line):
+            for piece in textwrap.wrap(sentence.strip(), _LONGEST_SENTENCE, expand_tabs=False):
+                yield number, piece
 
 
 def _words(text: str) -> list[str]:

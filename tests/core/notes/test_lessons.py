@@ -21,7 +21,7 @@ def test_a_note_is_the_error_and_its_fix_without_the_times_of_the_log():
 
 @pytest.mark.parametrize(
     "quote",
-    ["Raised undo_retention to 9000", "The tablespace is too small", "7200 to undo_retention", "to", ""],
+    ["Raised undo_retention to 9000", "The tablespace is too small", "to", ""],
 )
 def test_a_quote_that_the_source_lacks_is_no_evidence(quote):
     with pytest.raises(Unsupported, match="not in the prompt"):
@@ -36,6 +36,18 @@ def test_a_quote_cannot_drop_a_negation():
 def test_what_did_not_help_comes_with_what_was_tried_next():
     text = "A restart did not help. Doubling the heap cured it. Explain."
     assert lesson("heap", "A restart did not help", text=text).text.endswith("Doubling the heap cured it.")
+
+
+def test_a_first_attempt_is_extended_to_what_worked():
+    text = (
+        "We raised the retries. Then we saw two writers. With one pool it has been green for a week. Sum up."
+    )
+    assert lesson("retries", "raised the retries", text=text).text == text.removesuffix(" Sum up.")
+
+
+def test_the_log_line_after_an_error_is_no_fix():
+    with pytest.raises(Unsupported, match="nothing says"):
+        lesson(quote="Task exited with return code 1", text=f"ERROR {ERROR}\nTask exited with return code 1")
 
 
 def test_a_script_without_spaces_can_be_quoted():
