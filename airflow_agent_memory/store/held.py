@@ -12,7 +12,7 @@ from typing import Any, Literal
 import sqlalchemy as sa
 
 from airflow_agent_memory.core.author import Author
-from airflow_agent_memory.core.notes.evidence import Evidence
+from airflow_agent_memory.core.notes.note import Evidence
 from airflow_agent_memory.core.scope import Scope
 from airflow_agent_memory.store import chunks
 from airflow_agent_memory.store.database import Connection

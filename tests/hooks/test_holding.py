@@ -8,7 +8,7 @@ from airflow.sdk.log import mask_secret
 
 from airflow_agent_memory import AgentMemoryHook
 from airflow_agent_memory.core import errors
-from airflow_agent_memory.core.notes.evidence import Evidence
+from airflow_agent_memory.core.notes.note import Evidence
 from airflow_agent_memory.hooks.task import current_task
 from tests.api.memory import history, pending, stored_anywhere
 from tests.api.workspace.agent_files import read

@@ -12,7 +12,7 @@ from sqlalchemy.dialects import mysql
 from sqlalchemy.types import TypeEngine
 
 from airflow_agent_memory.core.author import Author
-from airflow_agent_memory.core.notes.evidence import Evidence
+from airflow_agent_memory.core.notes.note import Evidence
 
 metadata = sa.MetaData(
     schema=airflow_metadata.schema,

@@ -6,9 +6,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from airflow_agent_memory.core.notes.entry import Entry
-from airflow_agent_memory.core.notes.evidence import Evidence
 from airflow_agent_memory.core.notes.markdown import clean_note_text, render_note
-from airflow_agent_memory.core.notes.note import new_note_id
+from airflow_agent_memory.core.notes.note import Evidence, new_note_id
 from airflow_agent_memory.core.scope import Scope
 from airflow_agent_memory.core.text import fingerprint
 from airflow_agent_memory.service import clock, quotas
