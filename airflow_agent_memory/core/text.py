@@ -21,6 +21,15 @@ _INVISIBLE = re.compile(r"[\u00ad\u200b\u2060\ufeff]")
 # turn "10²" into "102".
 _SAME_LETTERS = re.compile(r"[\u2026\ufb00-\ufdff\ufe70-\ufefc\uff00-\uffef]+")
 
+# Code in backticks or a fence, or a word with a sign of a format, path, flag, identifier or file name.
+_CODE_OR_WORD = re.compile(r"`++[^`]*+`*+|~~~.*|[^\s`]++", re.DOTALL)
+_TECHNICAL = re.compile(
+    r"[`/\\_$=]|^~~~|%[-#]?[a-z]|^\W*-[a-z]|\w[.(][a-z]|\(\)|yy(?:yy|\W?mm)|hh\W?mm|mm\W?(?:dd|ss)|dd\W?mm",
+    re.IGNORECASE,
+)
+QUOTES = "'\u2018\u2019\u201a\u2039\u203a\u02bc" + '"\u201c\u201d\u201e\u00ab\u00bb'
+_STRAIGHT = str.maketrans(QUOTES, "'" * 7 + '"' * 6)
+
 # UTF-32's little-endian BOM starts with UTF-16's, so it comes first.
 _BOMS = {
     codecs.BOM_UTF8: "utf-8",
@@ -69,11 +78,23 @@ def fingerprint(text: str) -> str:
 
     Fingerprints are stored, so a change here needs a migration.
     """
-    if not text.isascii():
-        text = _SAME_LETTERS.sub(lambda match: unicodedata.normalize("NFKC", match.group()), text)
-        text = unicodedata.normalize("NFD", _INVISIBLE.sub("", text))
-    folded = " ".join(unicodedata.normalize("NFC", text.casefold()).split())
+    folded = " ".join(unicodedata.normalize("NFC", _decomposed(text).casefold()).split())
     return hashlib.blake2b(folded.encode("utf-8", "surrogatepass"), digest_size=16).hexdigest()
+
+
+def case_sensitive_parts(text: str) -> tuple[str, ...]:
+    """The code, formats and paths in a text. A fingerprint ignores their case, but ``%y`` is not ``%Y``."""
+    parts = filter(_TECHNICAL.search, _CODE_OR_WORD.findall(_decomposed(text)))
+    return tuple(word for part in parts for word in part.split())
+
+
+def text_key(text: str) -> tuple[str, tuple[str, ...]]:
+    """Equal for texts that say the same. Look a text up by its fingerprint, then compare this."""
+    return fingerprint(text), case_sensitive_parts(text)
+
+
+def with_straight_quotes(text: str) -> str:
+    return text.translate(_STRAIGHT)
 
 
 def decode(data: bytes, name: str, encoding: str | None = None, *, advice: str = "Save it as UTF-8.") -> str:
@@ -110,6 +131,13 @@ def encoded_like(old: bytes, text: str) -> bytes:
     if 2 * old.count(b"\r\n") > old.count(b"\n"):
         text = text.replace("\n", "\r\n")
     return text.encode("utf-8-sig" if old.startswith(codecs.BOM_UTF8) else "utf-8")
+
+
+def _decomposed(text: str) -> str:
+    if text.isascii():
+        return text
+    text = _SAME_LETTERS.sub(lambda match: unicodedata.normalize("NFKC", match.group()), text)
+    return unicodedata.normalize("NFD", _INVISIBLE.sub("", text))
 
 
 def _refuse_binary(text: str, name: str) -> None:

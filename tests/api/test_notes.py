@@ -186,11 +186,12 @@ def test_a_retry_or_a_mapped_sibling_can_forget_what_its_run_has_forgotten(api, 
     assert [revision["action"] for revision in history(admin)] == ["forget", "remember"]
 
 
-def test_an_expired_note_that_is_reworded_in_the_document_is_used_again(admin):
+def test_an_expired_note_that_is_reworded_in_the_document_stays_expired(admin):
     for text in ("The daily limit is 10 loads.", "The freeze is on."):
         ok(admin.patch(f"{ETL}/notes/{remember(admin, text)['id']}", json={"expires_at": in_days(-1)}))
     put(admin, content(admin).replace("10", "20"))
-    assert [note["text"] for note in load(admin)["notes"]] == ["The daily limit is 20 loads."]
+    assert load(admin)["notes"] == []
+    assert (notes(admin)[0]["text"], notes(admin)[0]["expired"]) == ("The daily limit is 20 loads.", True)
 
 
 def test_notes_after_an_unclosed_comment_or_fence_reach_the_prompt_and_survive_a_save(admin):

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from airflow_agent_memory.core.errors import InvalidInput
-from airflow_agent_memory.core.text import check_text, decode, fingerprint
+from airflow_agent_memory.core.text import check_text, decode, fingerprint, text_key
 
 WIDE_ENCODINGS = ["utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"]
 
@@ -34,6 +34,20 @@ def test_any_other_text_can_be_stored(text):
 )
 def test_case_spacing_and_unicode_form_do_not_change_a_fingerprint(one, other):
     assert fingerprint(one) == fingerprint(other)
+    assert text_key(one) == text_key(other)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *["Dates are %d.%m.%Y", "Use %Y", "Use yyyy-MM-dd", "At HH:mm", "Run `git branch D`", "Use ls -R"],
+        *["See /data/Orders", r"See C:\Data", "Load Orders.csv", "Set DB_HOST", "Do\n```\nSELECT A\n```"],
+    ],
+)
+def test_case_counts_in_formats_code_and_paths_but_not_in_the_words_around_them(text):
+    first_word_lowered = text[0].lower() + text[1:]
+    assert text_key(text) == text_key(first_word_lowered) != text_key(text.lower())
+    assert fingerprint(text) == fingerprint(text.lower())
 
 
 @pytest.mark.parametrize(

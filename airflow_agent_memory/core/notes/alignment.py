@@ -6,6 +6,7 @@ import re
 from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
+from difflib import SequenceMatcher
 from typing import NamedTuple
 
 # A word, or one character of a script that has no spaces.
@@ -15,6 +16,8 @@ _RARE = 8
 _CANDIDATES = 4
 _REWORDING_OVERLAP = 0.4
 _FEW_WORDS = 3
+_SHORT_TEXT = 30
+_TYPO_LIKENESS = 0.8
 
 
 class Piece(NamedTuple):
@@ -52,7 +55,7 @@ def align(old: Sequence[Piece], new: Sequence[Piece]) -> Alignment:
     origins: dict[int, int] = {}
     doubtful: dict[int, int] = {}
     # Neighbours come first, to tell apart blocks that say the same.
-    for key in (_with_previous, _with_next, _with_heading, _alone, _by_fingerprint):
+    for key in (_with_previous, _with_next, _with_heading, _between_neighbours, _alone, _by_fingerprint):
         taken = set(origins.values())
         origins |= pair_equal(
             ((at, key(old, at)) for at in range(len(old)) if at not in taken),
@@ -100,7 +103,11 @@ def unmoved(origins: dict[int, int]) -> list[int]:
 
 def is_rewording(old: Piece, new: Piece) -> bool:
     """Whether two blocks have enough words in common to be versions of one text."""
-    return _overlap(*_words({0: old, 1: new}).values())
+    if _overlap(*_words({0: old, 1: new}).values()):
+        return True
+    # A typo in a note of one or two words may leave no word in common.
+    is_short = max(len(old.text), len(new.text)) <= _SHORT_TEXT
+    return is_short and SequenceMatcher(None, old.text, new.text).ratio() >= _TYPO_LIKENESS
 
 
 def _alone(pieces: Sequence[Piece], at: int) -> Hashable:
@@ -121,6 +128,12 @@ def _with_previous(pieces: Sequence[Piece], at: int) -> Hashable:
 
 def _with_next(pieces: Sequence[Piece], at: int) -> Hashable:
     return pieces[at][:3], pieces[at + 1].text if at + 1 < len(pieces) else ""
+
+
+def _between_neighbours(pieces: Sequence[Piece], at: int) -> Hashable:
+    """Tells equal notes apart when their heading was renamed."""
+    near = (pieces[other] for other in (at - 1, at + 1) if 0 <= other < len(pieces))
+    return pieces[at][:2], tuple(piece.text for piece in near if piece.kind == "note")
 
 
 def _pair_reworded(gone: dict[int, Piece], fresh: dict[int, Piece], *, ends_section: bool) -> Alignment:

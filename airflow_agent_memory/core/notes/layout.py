@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from airflow_agent_memory.core.notes import markdown
-from airflow_agent_memory.core.notes.alignment import Piece, align, is_rewording, unmoved
+from airflow_agent_memory.core.notes import markdown, sections
+from airflow_agent_memory.core.notes.alignment import Piece, align, is_rewording, pair_equal, unmoved
 from airflow_agent_memory.core.notes.entry import POSITION_STEP, Entry
 from airflow_agent_memory.core.notes.note import new_note_id
 from airflow_agent_memory.core.text import fingerprint
 
 _ROOMY_GAP = POSITION_STEP // 16
+
+#: The headings in force at one place, outermost first, with their levels.
+_Headings = list[tuple[int, Entry]]
 
 
 def parse(document: str, most_blocks: int) -> list[Entry] | None:
@@ -63,18 +66,26 @@ def inherit(current: Sequence[Entry], parsed: Sequence[Entry]) -> Sequence[Entry
     return entries
 
 
+def counterparts(current: Sequence[Entry], incoming: Sequence[Entry]) -> dict[int, int]:
+    """Map the index of each incoming note that ``current`` has, by id or as a repeat, to its index there."""
+    by_id = {entry.note_id: at for at, entry in enumerate(current) if entry.is_note}
+    found = {at: by_id[entry.note_id] for at, entry in enumerate(incoming) if entry.note_id in by_id}
+    taken = set(found.values())
+    shared = {entry.fingerprint for entry in current} & {entry.fingerprint for entry in incoming}
+    old, new = (
+        [
+            (at, sections.identity(entry))
+            for at, entry in enumerate(side)
+            if entry.is_note and entry.fingerprint in shared and at not in paired
+        ]
+        for side, paired in ((current, taken), (incoming, set(found)))
+    )
+    return found | pair_equal(old, new)
+
+
 def extended(current: Sequence[Entry], incoming: Sequence[Entry], after_position: int) -> list[Entry]:
-    """``current``, then the incoming notes that it lacks, each under its headings."""
-    known = {key for entry in current if entry.is_note for key in (entry.note_id, entry.fingerprint)}
-    additions: list[Entry] = [] if current else list(incoming)
-    headings: list[Entry] = []
-    for entry in incoming if current else ():
-        if not entry.is_note:
-            headings.append(entry)
-        elif known.isdisjoint((entry.note_id, entry.fingerprint)):
-            above = (one for one in headings if one.heading and entry.heading.startswith(one.heading))
-            additions += [*(replace(one, note_id=new_note_id()) for one in above), entry]
-            headings = []
+    """``current``, then the incoming notes that it lacks, each under the headings that it came with."""
+    additions = _under_own_headings(current, _missing(current, incoming)) if current else incoming
     placed = (
         replace(entry, position=after_position + POSITION_STEP * number, origin_revision=0)
         for number, entry in enumerate(additions, 1)
@@ -88,6 +99,64 @@ def with_true_headings(entries: Sequence[Entry]) -> list[Entry]:
     return [
         replace(entry, heading=next(headings, entry.heading)) if entry.is_note else entry for entry in entries
     ]
+
+
+def _missing(current: Sequence[Entry], incoming: Sequence[Entry]) -> Iterator[tuple[_Headings, list[Entry]]]:
+    """Each missing note with the comments and rules before it, and each new heading that has no body."""
+    known = counterparts(current, incoming)
+    paths = {sections.section_key(entry.heading) for entry in current}
+    headings: _Headings = []
+    layout: list[Entry] = []
+    for at, entry in enumerate(incoming):
+        if level := sections.level_of(entry):
+            headings, layout = _opened(headings, level, entry), []
+            if sections.section_key(entry.heading) not in paths:
+                yield headings, []
+        elif entry.is_note:
+            if at not in known:
+                yield headings, [*layout, entry]
+            layout = []
+        elif headings:
+            layout.append(replace(entry, note_id=new_note_id()))
+
+
+def _under_own_headings(
+    current: Sequence[Entry], missing: Iterator[tuple[_Headings, list[Entry]]]
+) -> Iterator[Entry]:
+    """The blocks to append, with the headings that keep them out of the section that is open there."""
+    in_force: _Headings = []
+    for entry in current:
+        if level := sections.level_of(entry):
+            in_force = _opened(in_force, level, entry)
+    for headings, blocks in missing:
+        if in_force and not headings:
+            headings = [(1, *sections.headings_for(sections.NEUTRAL_HEADING))]
+        shared = 0
+        while (
+            shared < min(len(headings), len(in_force))
+            and headings[shared][1].text == in_force[shared][1].text
+        ):
+            shared += 1
+        if shared == len(headings) < len(in_force):
+            shared -= 1  # Only repeating a heading ends its subsection.
+        for depth, (level, heading) in enumerate(headings[shared:], shared):
+            # Deeper than its parent, and no deeper than the heading whose section it ends.
+            lowest = in_force[depth - 1][0] + 1 if depth else 1
+            fitting = min(
+                max(level, lowest), in_force[depth][0] if depth < len(in_force) else sections.MAX_LEVEL
+            )
+            written = (
+                heading
+                if fitting == level
+                else sections.heading_entry(heading.text, fitting, heading.heading)
+            )
+            in_force = _opened(in_force, fitting, written)
+            yield replace(written, note_id=new_note_id())
+        yield from blocks
+
+
+def _opened(headings: _Headings, level: int, heading: Entry) -> _Headings:
+    return [*(above for above in headings if above[0] < level), (level, heading)]
 
 
 def _match(current: Sequence[Entry], parsed: Sequence[Entry]) -> dict[int, int]:

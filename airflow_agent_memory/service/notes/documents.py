@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
 from typing import TypeVar
@@ -116,28 +116,15 @@ def parse(content: str, what: str = "The content") -> list[Entry]:
 
 def change_to(connection: Connection, state: ScopeState, parsed: Sequence[Entry]) -> Change:
     current = entries.at(connection, state, state.revision)
-    now = clock.now()
-    # Rewording an expired note clears its expiry, which the author cannot see in the Markdown.
-    wanted = [
-        replace(entry, expires_at=None) if not entry.origin_revision and entry.is_expired(now) else entry
-        for entry in layout.inherit(current, parsed)
-    ]
-    return Change.between(current, wanted)
+    return Change.between(current, layout.inherit(current, parsed))
 
 
 def extension(connection: Connection, state: ScopeState, incoming: Sequence[Entry]) -> Change:
     current = entries.at(connection, state, state.revision)
-    now = clock.now()
-    duplicates = {
-        entry.fingerprint: entry for entry in incoming if entry.is_note and not entry.is_expired(now)
-    }
-
-    def renewed(entry: Entry) -> Entry:
-        """An incoming duplicate is not added, but it can pin the existing note or extend its expiry."""
-        duplicate = duplicates.get(entry.fingerprint)
-        if duplicate is None or duplicate.note_id == entry.note_id or not entry.is_note:
-            return entry
-        return Draft(duplicate.text, duplicate.pinned, duplicate.expires_at).applied_to(entry)
-
-    kept = [renewed(entry) for entry in current]
+    kept, now = list(current), clock.now()
+    for at, origin in layout.counterparts(current, incoming).items():
+        # An incoming repeat is not added, but it can pin the existing note or extend its expiry.
+        repeat = incoming[at]
+        if repeat.note_id != kept[origin].note_id and not repeat.is_expired(now):
+            kept[origin] = Draft(repeat.text, repeat.pinned, repeat.expires_at).applied_to(kept[origin])
     return Change.between(current, layout.extended(kept, incoming, state.last_position))
