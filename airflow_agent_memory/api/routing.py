@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 import hashlib
-from collections import Counter
 from collections.abc import Callable, Coroutine
 from typing import Annotated, Any, TypeVar
 
 from fastapi import APIRouter, Depends, Request, Response
-from fastapi.dependencies.utils import get_flat_dependant
 from fastapi.routing import APIRoute
 from starlette.types import Message
 
 from airflow_agent_memory.api.authentication import authenticate
-from airflow_agent_memory.core.errors import InvalidInput, LimitExceeded
+from airflow_agent_memory.api.query import refuse_unknown_parameters
+from airflow_agent_memory.core.errors import LimitExceeded
 from airflow_agent_memory.service.callers import Caller
 from airflow_agent_memory.settings import MB, Setting
 
@@ -45,11 +44,10 @@ class GuardedRoute(APIRoute):
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handle = super().get_route_handler()
-        parameters = {parameter.alias for parameter in get_flat_dependant(self.dependant).query_params}
 
         async def guarded(request: Request) -> Response:
             request.state.caller = await authenticate(request)
-            _refuse_unknown_parameters(request, parameters)
+            refuse_unknown_parameters(request, self.endpoint)
             response = await handle(_bounded(request, self.endpoint))
             response.headers.setdefault("Cache-Control", "no-store")
             response.headers["X-Content-Type-Options"] = "nosniff"
@@ -70,16 +68,6 @@ async def _caller(request: Request) -> Caller:
 
 
 CallerDep = Annotated[Caller, Depends(_caller)]
-
-
-def _refuse_unknown_parameters(request: Request, known: set[str]) -> None:
-    given = [pair for pair in request.query_params.multi_items() if pair != ("remoteNode", "local")]
-    for name, times in Counter(name for name, _ in given).items():
-        if name not in known:
-            takes = ", ".join(sorted(known)) or "none"
-            raise InvalidInput(f"Unknown query parameter {name[:60]!r}. This route takes: {takes}.")
-        if times > 1:
-            raise InvalidInput(f"The query parameter {name!r} is given {times} times. Give it once.")
 
 
 def _bounded(request: Request, endpoint: Callable[..., Any]) -> Request:
