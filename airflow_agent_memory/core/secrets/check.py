@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Collection, Iterable, Iterator
-from itertools import chain
+from itertools import chain, islice
 from urllib.parse import quote, quote_plus
 
 from airflow_agent_memory.core.errors import SecretRefused
@@ -16,25 +16,36 @@ from airflow_agent_memory.core.text import line_at
 
 _MASK = "***"
 _MAX_MASKING_ROUNDS = 4
+_MAX_NAMED_LINES = 20
 
 
 def refuse_secrets(
     text: str, *, known: Iterable[str] = (), allowed: Iterable[re.Pattern[str]] = (), what: str = "The text"
 ) -> None:
-    """Raise ``SecretRefused``, naming the first secret's kind and line but never its value.
+    """Raise ``SecretRefused``, naming each suspect line and its kind of secret, but never the value.
 
     :param known: values that are secret whatever they look like. One that is an ordinary word, such as
         ``postgres``, counts only where the text presents it as a password.
     :param allowed: a suspected secret that one of these matches in full is accepted.
     :param what: how the message names the text.
     """
-    first = min(_find(text, set(known), list(allowed)), key=lambda finding: finding.start, default=None)
-    if first:
-        raise SecretRefused(
-            f"{what} seems to hold {first.kind} on line {line_at(text, first.start)}. Leave the value out "
-            "and say where it is kept, such as a connection's id. If it is not a secret, an admin can "
-            "allow it in [agent_memory] secret_allow_patterns."
-        )
+    if not (findings := sorted(_find(text, set(known), list(allowed)), key=lambda finding: finding.start)):
+        return
+    kinds: dict[int, str] = {}
+    line, position = 1, 0
+    for finding in findings:
+        line += line_at(text[position : finding.start], finding.start - position) - 1
+        position = finding.start
+        kinds.setdefault(line, finding.kind)
+    first, *others = (f"{kind} on line {line}" for line, kind in islice(kinds.items(), _MAX_NAMED_LINES))
+    if len(kinds) > _MAX_NAMED_LINES:
+        others.append(f"and more on {len(kinds) - _MAX_NAMED_LINES:,} later lines")
+    also = f" It also seems to hold {', '.join(others)}." if others else ""
+    raise SecretRefused(
+        f"{what} seems to hold {first}.{also} Leave the value out and say where it is kept, such as a "
+        "connection's id. If it is not a secret, an admin can allow it in [agent_memory] "
+        "secret_allow_patterns."
+    )
 
 
 def mask_secrets(text: str, *, known: Iterable[str] = (), allowed: Iterable[re.Pattern[str]] = ()) -> str:

@@ -85,6 +85,8 @@ _FORMATS = (
 # These continue a word, so nothing is asked of the character before them.
 _MID_WORD = ("Q~", ":AA", "/api/webhooks/", "-----BEGIN")
 _BLANKED_OUT = re.compile(r"[^xX]{0,16}[xX_-]{12,}")
+# Too little of a key, or a JWT without its signature, before an ellipsis. An AWS key id is whole at 20.
+_ABRIDGED = re.compile(r"(?:(?!A[KS]IA)[\w-]{1,31}+|eyJ[\w-]{1,500}+\.[\w-]{1,2000}+)(?:\.{3}|…)")
 _FERNET_KEY = re.compile(rf"=(?<={_URLSAFE}{{43}}=)(?<![\w+/:-].{{44}})(?![\"']?[\w=$])")
 _FERNET_LENGTH = 44
 
@@ -97,16 +99,16 @@ def _compile(prefix: str, rest: str) -> re.Pattern[str]:
 
 
 _PATTERNS = [
-    (kind, _compile(prefix, rest)) for kind, prefixes, rest in _FORMATS for prefix in prefixes.split()
+    (kind, prefix, _compile(prefix, rest)) for kind, prefixes, rest in _FORMATS for prefix in prefixes.split()
 ]
 
 
 def find_formats(text: str) -> Iterator[Finding]:
     """Every secret of a known shape, in no particular order."""
-    for kind, pattern in _PATTERNS:
-        for match in pattern.finditer(text):
+    for kind, prefix, pattern in _PATTERNS:
+        for match in pattern.finditer(text) if prefix in text else ():
             start, end = match.span(match.lastindex or 0)
-            if not _BLANKED_OUT.fullmatch(text, start, end):
+            if not (_BLANKED_OUT.fullmatch(text, start, end) or _ABRIDGED.match(text, start)):
                 yield Finding(start, end, kind)
     for match in _FERNET_KEY.finditer(text):
         key = text[match.end() - _FERNET_LENGTH : match.end()]

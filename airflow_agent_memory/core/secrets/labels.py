@@ -7,12 +7,14 @@ secret found, so the whole is linear.
 from __future__ import annotations
 
 import base64
+import heapq
 import re
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from airflow_agent_memory.core.secrets.formats import Finding, looks_random
 from airflow_agent_memory.core.secrets.values import (
+    is_example,
     is_name,
     is_passphrase,
     is_plain_word,
@@ -29,11 +31,28 @@ _CONTEXT = 60
 _PASSWORD = "a password"
 
 # Labels and links are matched against the text in lower case.
-_LABEL = re.compile(
-    r"pass(?:word|wd|phrase|code|wort)?|pwd?|secret|token|key|credentials?|creds|login|auth(?:orization)?"
-    r"|bearer|identified by|kennwort|contraseña|senha|пароль|密码|密碼|パスワード"
+_FOREIGN_PASSWORDS = (
+    *("kennwort", "mot de passe", "contraseña", "contrasena", "senha", "wachtwoord", "lösenord", "salasana"),
+    *("adgangskode", "hasło", "haslo", "heslo", "jelszó", "şifre", "sifre", "parola", "пароль"),
+    *("密码", "密碼", "パスワード", "비밀번호"),
 )
-_ALWAYS_PASSWORD = re.compile(r"pass\w+|pwd|identified by|kennwort|contraseña|senha|.*[^a-z ].*")
+_TURKISH_SUFFIX = "(?:s[i\u0131]|miz|m)?"
+# How each label starts, and what may follow. A search for each literal is faster than one for all of them.
+_LABEL_ENDINGS = {
+    **dict.fromkeys(("secret", "token", "key", "login", "bearer", "identified by", *_FOREIGN_PASSWORDS), ""),
+    **dict.fromkeys(("şifre", "sifre", "parola"), _TURKISH_SUFFIX),
+    "pass": "(?:word|wd|phrase|code|wort|ord)?",
+    "pw": "d?",
+    "cred": "(?:entials?|s)",
+    "auth": "(?:orization)?",
+}
+_LABELS = {start: re.compile(start + ending) for start, ending in _LABEL_ENDINGS.items()}
+_FOREIGN_LABEL = re.compile(f"(?:passwort|passord|{'|'.join(_FOREIGN_PASSWORDS)}){_TURKISH_SUFFIX}")
+_ALWAYS_PASSWORD = re.compile(rf"pass\w+|pwd|identified by|{_FOREIGN_LABEL.pattern}")
+# As in "checks_pass" or "first_pass".
+_OTHER_PASS = re.compile(
+    r"(?:checks?|tests|all|first|second|last|single|next|did|does|must|should|is|can|to|validation|quality)_$"
+)
 _LOGIN_LABELS = ("login", "creds", "credential", "credentials")
 _SECRET_KEY = re.compile(
     r"(?:api|access|secret|private|account|fernet|signing|encryption|master|license|subscription|auth|app"
@@ -44,7 +63,12 @@ _NOT_SECRET = re.compile(
     r"|public|pub|partition|primary|foreign|sort|dedup|object|surrogate|unique)[ _.-]?$"
 )
 _SPACE = r"[^\S\r\n]"
-_VERB = r"(?:is|was|are|ist|est|es|will be|should be|remains|(?:re)?set to|(?:changed|rotated|updated) to)"
+_FOREIGN_VERB = "ist|lautet|heißt|est|sera|es|è|é|jest|brzmi|je|är|это"
+_VERB = (
+    rf"(?:is|was|are|will be|should be|remains|(?:re)?set to|(?:changed|rotated|updated) to|{_FOREIGN_VERB})"
+)
+_PREPOSITION = "for|of|to|on|in|at|für|von|zum|zur|de[sr]?|pour|du|para|del|d[ao]|dla|voor|van|per|от|для|к"
+_ENDS_IN_FOREIGN_VERB = re.compile(rf" (?:{_FOREIGN_VERB})\W*$")
 # What ties a label to its value. The last group that matched says how sure the tie is:
 # named (a name and value pair), assigned (x=), listed (x:), stated (x is), introduced (x for y:),
 # loose (x, or x to), below (on the next line), basic (an HTTP scheme), or none for a space.
@@ -53,12 +77,12 @@ _LINK = re.compile(
     (?:_?[0-9]|_(?:prod|dev|test|staging|old|new|value))?+ (?![a-z0-9]) (?:(?='s\ )|[\\"'`*_\]]{{0,4}}+)
     (?: (?P<named>,?\s{{1,40}}+"?value"?:)
       | {_SPACE}{{0,40}}+ (?P<assigned>:=|=>|=(?!=)|>(?=[^<\s]{{1,200}}</))
-      | {_SPACE}{{0,40}}+ (?P<listed>[:\uff1a是为は]|\||->|→|[\u2013\u2014-](?=\ ))
-      | (?:(?:\ (?:for|of|to|on|in|at)(?:\ [^\s;,=]{{0,59}}[^\s;,=.:!?]){{1,6}}?
+      | {_SPACE}{{0,40}}+ (?P<listed>[:\uff1a是为は는]|\||->|→|[\u2013\u2014-](?=\ ))
+      | (?:(?:\ (?:{_PREPOSITION})(?:\ [^\s;,=]{{0,59}}[^\s;,=.:!?]){{1,6}}?
            | \ (?:that\ )?(?:we|i|they|you)\ use | \ \([^()\n]{{1,40}}\))?)
         (?: (?P<stated>(?:\ (?:has\ been|was|is|got))?\ {_VERB.replace(" ", "[ ]")}
                        (?:\ (?:now|still|just|currently|always))?(?::|(?=\s)))
-          | (?P<introduced>:|\ =) )
+          | (?P<introduced>\ ?:|\ =) )
       | (?P<loose>['\u2019]s|,|\ to)?(?=\ )
     )
     (?:[*_]{{1,2}}(?=\ ))?+ {_SPACE}{{0,40}}+
@@ -73,6 +97,10 @@ _UNQUOTED = re.compile(r"""(?:(?![&;,]\w{1,30}+=|</|\]\(|\\[nr"]|["'`](?!\w))[^\
 _REST_OF_WORD = re.compile(r"""[^\s"'`]*""")
 _PUNCTUATION = ".,;:!?)]}>|"
 _ENDS_CLAUSE = re.compile(rf"""{_SPACE}{{0,40}}+(?:$|[\r\n]|[.!;,](?:\s|$)|["'`)}}]|\# )""")
+# The rest of a name such as "com.example:shop-auth:jar:2.1.0:compile" or "shop-auth:2.1-slim".
+_VERSION = re.compile(
+    r"(?:[a-z][a-z0-9.-]*:){0,3}v?[0-9]{1,4}\.[0-9]{1,4}(?:[.+-][A-Za-z0-9]{1,10})*(?::[a-z]+)*"
+)
 _NEXT_SETTING = re.compile(r"[\w.-]+[=:].|[-#]")
 _SQL_USER = re.compile(r"(?:(?:create|alter) user \S+|@\S+) $")
 # As in "the owner of the password is Dana".
@@ -104,6 +132,7 @@ class _Mention(NamedTuple):
 
     :param before: the few characters before the label, in lower case.
     :param link: the group of ``_LINK`` that ties the two together; ``None`` if only a space does.
+    :param between: the text between the label and the value, in lower case.
     :param quote: what closes the value, if it is quoted.
     :param is_final: whether the clause ends with the value.
     """
@@ -114,6 +143,7 @@ class _Mention(NamedTuple):
     value: str
     quote: str
     is_final: bool
+    between: str
 
 
 def find_labelled(text: str, weak: Collection[str]) -> Iterator[Finding]:
@@ -133,7 +163,7 @@ def _in_urls_and_commands(text: str, weak: Collection[str]) -> Iterator[Finding]
     for pattern in (_URL_PASSWORD, *_COMMANDS):
         for match in pattern.finditer(text):
             value = match[1][:_JUDGED_LENGTH]
-            if value in weak or not is_stand_in(value):
+            if value in weak or not (is_stand_in(value) or is_example(value)):
                 yield Finding(
                     *match.span(1), "a password in a URL" if pattern is _URL_PASSWORD else _PASSWORD
                 )
@@ -146,7 +176,10 @@ def _after_labels(text: str, weak: Collection[str]) -> Iterator[Finding]:
     # "İ" is the one letter whose lower case is longer, which would shift every offset.
     lowered = text.replace("İ", "I").lower()
     position = 0
-    while label := _LABEL.search(lowered, position):
+    searches = [pattern.finditer(lowered) for start, pattern in _LABELS.items() if start in lowered]
+    for label in heapq.merge(*searches, key=lambda match: match.start()):
+        if label.start() < position:
+            continue
         position = label.end()
         link = _LINK.match(lowered, position)
         if not link:
@@ -157,7 +190,8 @@ def _after_labels(text: str, weak: Collection[str]) -> Iterator[Finding]:
         before = lowered[max(0, label.start() - _CONTEXT) : label.start()]
         is_final = bool(quote or _ENDS_CLAUSE.match(text, end))
         if kind := _kind_of(
-            _Mention(before, label.group(), link.lastgroup, text[start:end], quote, is_final), weak
+            _Mention(before, label.group(), link.lastgroup, text[start:end], quote, is_final, link.group()),
+            weak,
         ):
             rest = _REST_OF_WORD.match(text, end) if end - start > _JUDGED_LENGTH // 2 and not quote else None
             position = rest.end() if rest else end
@@ -175,24 +209,52 @@ def _value_span(text: str, start: int) -> tuple[int, int, str]:
     match = _UNQUOTED.match(text, start)
     word = match.group() if match else ""
     value = word.rstrip(_PUNCTUATION)
+    if word.startswith("...", len(value)) and not is_plain_word(value):
+        return start, start + len(value) + len("..."), ""
     if not value.isalpha():  # "!" ends many a password, and few sentences about one
         value = word.rstrip(_PUNCTUATION.replace("!", ""))
     return start, start + len(value), ""
 
 
 def _kind_of(mention: _Mention, weak: Collection[str]) -> str | None:
-    is_abbreviated = mention.label in ("pass", "pw") and mention.before.endswith(("_", "db"))
+    if _continues_a_name(mention):
+        return None
     if mention.link == "below" and not _stands_alone(mention):
         return None
     if mention.label == "identified by" and not _SQL_USER.search(mention.before):
         return None
-    if _ALWAYS_PASSWORD.fullmatch(mention.label) or (is_abbreviated and mention.link):
+    if _ALWAYS_PASSWORD.fullmatch(mention.label) or _is_abbreviated_password(mention):
         is_presented = mention.is_final or mention.link not in ("listed", "introduced")
         is_known = mention.value in weak and is_presented and mention.link != "loose"
-        return _PASSWORD if is_known or (_is_password(mention) and not is_stand_in(mention.value)) else None
+        return _PASSWORD if is_known or (_is_password(mention) and not _is_harmless(mention)) else None
     if mention.link == "basic":
         return _PASSWORD if _is_basic_login(mention.value) else None
-    return "a key or token" if _is_token(mention) and not is_stand_in(mention.value) else None
+    is_secret = _is_token(mention) and (mention.value in weak or not _is_harmless(mention))
+    return "a key or token" if is_secret else None
+
+
+def _is_harmless(mention: _Mention) -> bool:
+    # A command or a setting may be a manual's. "The password is admin" tells of a real one.
+    return is_stand_in(mention.value) or (mention.link != "stated" and is_example(mention.value))
+
+
+def _continues_a_name(mention: _Mention) -> bool:
+    """Whether label and value are parts of a package's coordinates, or alternatives of a search pattern."""
+    if mention.between == ":":
+        return bool(_VERSION.fullmatch(mention.value))
+    if mention.between in ("|", "\\|") and not mention.before.rpartition("\n")[2].lstrip().startswith("|"):
+        following = mention.value.partition("|")[0].rstrip("\\")
+        return is_stand_in(following) or not looks_like_token(following)
+    return False
+
+
+def _is_abbreviated_password(mention: _Mention) -> bool:
+    if mention.label not in ("pass", "pw") or not mention.link or not mention.before.endswith(("_", "db")):
+        return False
+    is_code = (
+        mention.between == " = " and not mention.quote and "_" in mention.value and is_name(mention.value)
+    )
+    return not (is_code or _OTHER_PASS.search(mention.before)) or looks_like_token(mention.value)
 
 
 def _stands_alone(mention: _Mention) -> bool:
@@ -201,7 +263,7 @@ def _stands_alone(mention: _Mention) -> bool:
 
 
 def _is_password(mention: _Mention) -> bool:
-    before, _, link, value, quote, is_final = mention
+    before, label, link, value, quote, is_final, between = mention
     if link in ("assigned", "named"):
         return True
     if link is None:
@@ -214,15 +276,18 @@ def _is_password(mention: _Mention) -> bool:
         return False
     if looks_like_password(value):
         return True
+    # Only English remarks are known, so in "Das Passwort ist abgelaufen" a word cannot be judged.
+    if not quote and (_FOREIGN_LABEL.fullmatch(label) or _ENDS_IN_FOREIGN_VERB.search(between)):
+        return False
     # A word is the password only if nothing else is said, as in YAML or "the password is swordfish."
     if link == "listed" and is_final and (quote or _STARTS_LINE.search(before)):
-        return value == "secret" or not is_remark(value)
+        return not is_remark(value)
     is_word = bool(quote) or (value.isalpha() and value.isascii() and not _IN_PASSING.search(before))
     return link == "stated" and is_final and is_word and not is_remark(value)
 
 
 def _is_password_after_space(mention: _Mention) -> bool:
-    before, _, _, value, quote, is_final = mention
+    before, _, _, value, quote, is_final, _ = mention
     if _FLAG.search(before):
         return not value.startswith("-") and (is_final or not is_plain_word(value))
     if before.endswith("_") or "=" in value or (not value[0].isalnum() and not quote):
@@ -233,7 +298,7 @@ def _is_password_after_space(mention: _Mention) -> bool:
 
 
 def _is_token(mention: _Mention) -> bool:
-    before, label, link, value, _, _ = mention
+    before, label, link, value, *_ = mention
     if link == "loose":
         return False
     if label in _LOGIN_LABELS and not looks_random(value):

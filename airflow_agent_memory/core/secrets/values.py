@@ -10,7 +10,7 @@ from airflow_agent_memory.core.secrets.formats import looks_random
 _STAND_IN = re.compile(
     r"""
     # Blanked out
-      [\W_]* | [xX*•.\#_-]+ | .{0,8}(?:\*{3}|•{3}|…|\.{3}|[xX]{4}).{0,4}
+      [\W_]* | [xX*•.\#_-]+ | .{0,8}(?:\*{3}|•{3}|…|\.{3}|[xX]{4}).{0,4} | .*(?:\.{3}|…)
     # Placeholders
     | <[^<>]*>? | \[[A-Za-z _-]*\]? | &lt;.*
     | (?i:pass|password|passwd|pwd|pw|token|str|string|secretstr|placeholder|example|value)
@@ -19,19 +19,30 @@ _STAND_IN = re.compile(
     # Templates and variables
     | .*(?:\{\{|\{%|\$\{|\$\().* | \{[A-Za-z_][\w.()\[\]'"]*(?:\}.*)? | %s | %\(.* | %\w+% | :[a-z_]+
     | \$(?:env:)?(?:[A-Z_][A-Z0-9_]*|[A-Za-z_]+|[0-9]) | [A-Z][A-Z0-9]*(?:_[A-Z][A-Z0-9]*|__[A-Z0-9]+)+
+    | (?:[a-z][\w.-]*[:/])? (?:\$[A-Z_][A-Z0-9_]*+[:/@._-]?)++ | (?:\$[a-z_]++[:/@]?){2,}+
     | ![A-Za-z]+
     # Code, as in a traceback
     | \(?(?=[\w.]{3})[A-Za-z_.]+(?:[0-9]{1,2}[a-z_.]{3,})?[(\[][\w.,=:*/{}()\[\]"'-]* | [fbr{]["'].*
     | \(?(?i:(?:self|conn\w*|os|var|config|cfg|settings|args|params|secrets?|creds|env)\.[\w.]+)
     | (?i:_?(?:[a-z][a-z0-9]*[_.])+(?:password|passwd|pwd|token|key|default|conn|id)(?:\.[a-z_]+)*)
-    # Where it is kept
-    | (?:~|\.{1,2})?(?:/[a-z_.][a-z0-9_.-]*)+(?:/[\w.-]*)? | /Users/.* | [A-Z]:\\.*
+    # Where it is kept. No top folder has a name like /k3x9q2.
+    | (?!/(?:[a-z]++[0-9]++){2})(?:~|\.{1,2})?(?:/[a-z_.][a-z0-9_.-]*)+(?:/[\w.-]*)? | /Users/.* | [A-Z]:\\.*
     | (?:[a-z][a-z0-9+]*:)?//.* | (?:arn|vault|ssm|env|file|secret|ref\+\w+):.*
     | [a-z][a-z0-9_-]*(?:/[a-z][a-z0-9_.-]*){2,}(?:\#\w+)?
     # Encrypted or hashed
     | ENC[(\[].* | \$(?:2[aby]|argon2\w*|[56]|pbkdf2[\w-]*)\$.*
     """,
     re.VERBOSE | re.DOTALL,
+)
+# What manuals write for a password, and the defaults that products ship with.
+_EXAMPLE = re.compile(
+    r"""(?ix)
+      (?:(?:my|your|some|test|dummy|fake|sample|example|demo|new|old|user|owner|admin|root|db|api)[_-]?){1,2}
+      (?:secret[_-]?)?(?:pass(?:word|wd|phrase)?|pwd?|secret|token|key)
+    | change[_-]?(?:me|it|this) | replace[_-]?me | secret | test | testing | dummy | demo | foo | foobar
+    | airflow | postgres | mysql | mariadb | redis | mongo | rabbitmq | minio | minioadmin | grafana | elastic
+    | admin | root | guest | user
+    """
 )
 _SETTING = re.compile(
     r"(?i)true|false|yes|no|none|null|nil|n/a|tbd|todo|on|off|empty|unset|required|optional|redacted|masked"
@@ -75,6 +86,11 @@ _UNPRONOUNCEABLE = re.compile(r"(?i)[b-df-hj-np-tv-xz]{6}")
 def is_stand_in(value: str) -> bool:
     """A placeholder, a template, a setting such as ``None``, or the place where the secret is kept."""
     return bool(_STAND_IN.fullmatch(value) or _SETTING.fullmatch(value))
+
+
+def is_example(value: str) -> bool:
+    """A value as manuals show it, such as ``mypassword`` or ``airflow``."""
+    return bool(_EXAMPLE.fullmatch(value))
 
 
 def is_weak(value: str) -> bool:

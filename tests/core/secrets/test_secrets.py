@@ -72,6 +72,19 @@ IN_CONTEXT = [
     ("| password | {} |", PASSWORD),
     ("The credentials are {}", "admin/" + PASSWORD),
     ("数据库密码是{}。", PASSWORD),
+    *[
+        (form, value)
+        for form in [
+            *["Le mot de passe est {}", "Mot de passe de la base : {}", "Hasło: {}", "Hasło do bazy to: {}"],
+            *["Şifre: {}", "Veritabanı şifresi: {}", "Das Passwort lautet {}.", "Пароль от базы: {}"],
+            *["Das Passwort für Oracle lautet: {}", "La contraseña de la base es {}", "Wachtwoord: {}"],
+            *["|password|{}|", "checks_pass={}", "비밀번호는 {}"],
+        ]
+        for value in (PASSWORD, "k3x9q2m7v5")
+    ],
+    ("DB_PASSWORD={}", "/k3x9q2m7v5"),
+    ("The password is {}.", "admin"),
+    ("Using {}...", "ghp_" + RANDOM[:36]),
     ("İİİ password={}", PASSWORD),
     ("password={}", RANDOM * 10),
     ("Set the password to {} first", PASSWORD),
@@ -163,6 +176,16 @@ The secret is `prod/Snowflake-v2`; secret: MyApp/Prod/DB1
 Move the password to s3_default
 "password": {{"type": "string"}}; import HTTPBearer, OAuth2PasswordBearer
 first pass: 120ms; bypass=cache_v2; the secret is patience!
+Das Passwort ist abgelaufen. Le mot de passe est incorrect. La password è scaduta.
+Hasło: nieznane
+Пароль от базы: хранится в Vault
+checks_pass = all_green; first_pass=quick; lint_pass = no_errors
+AUTH="$DB_USER:$DB_PASSWORD" TOKEN=$PREFIX-$SUFFIX auth=etl:$DB_PASSWORD auth="$user:$pass"
+grep -E "VENDOR_API_KEY|VENDOR_MODEL" .env; grep "VENDOR_API_KEY\\|VENDOR_MODEL\\|VENDOR_URL" .env
+grep -iE 'password|secret|token' app.log
+com.example:shop-auth:jar:2.1.0-SNAPSHOT:compile com.example:reset-password:1.4.2 shop-auth:2.1.0-rc1
+api_key={RANDOM[:14]}... "token": "{RANDOM[:20]}..." password={RANDOM[:12]}… sk-{RANDOM[:18]}...
+DB_PASSWORD=/secrets or DB_PASSWORD=/k8s/db1
 """
 
 
@@ -223,6 +246,31 @@ def test_a_weak_known_value_does_not_ban_the_word(word):
 @pytest.mark.parametrize("word", ["postgres", "password"])
 def test_a_weak_known_value_is_found_where_it_is_presented_as_a_password(form, word):
     assert mask_secrets(form.format(word), known=[word]) == form.format("***")
+
+
+@pytest.mark.parametrize(
+    ("form", "value"),
+    [
+        ("unzip --password={} a.zip", "mypassword"),
+        ("POSTGRES_PASSWORD: {}", "airflow"),
+        ("postgresql://airflow:{}@postgres/airflow", "airflow"),
+        ("mysql -u root -p{}", "changeme"),
+        ('connect(password="{}")', "my_secret"),
+        ("API_TOKEN={}", "mysecrettoken"),
+    ],
+)
+def test_a_manuals_example_is_accepted_unless_the_masker_knows_the_value(form, value):
+    assert not is_refused(form.format(value))
+    assert is_refused(form.format(value), known=[value])
+
+
+def test_one_refusal_names_every_suspect_line_up_to_a_limit():
+    with pytest.raises(
+        SecretRefused, match=r"line 1.*a GitHub token on line 3, a password on line 4\. Leave"
+    ):
+        refuse_secrets(f"pwd={PASSWORD} pwd={PASSWORD}\r\nfine\rghp_{RANDOM}\npwd={PASSWORD}")
+    with pytest.raises(SecretRefused, match="on line 20, and more on 80 later lines"):
+        refuse_secrets(f"pwd={PASSWORD}\n" * 100)
 
 
 def test_an_allowed_pattern_must_match_the_whole_value_and_spares_no_other():
