@@ -103,9 +103,19 @@ def decode(data: bytes, name: str, encoding: str | None = None, *, advice: str =
     :param encoding: If left out, the file must be UTF-8, UTF-16, UTF-32 or Windows-1252.
     :param advice: What the error tells the user to do about an unknown encoding.
     """
+    text, _ = decode_exactly(data, name, encoding, advice=advice)
+    # DOS tools end a file with Ctrl-Z.
+    return with_lf(text.lstrip("\ufeff").removesuffix("\x1a"))
+
+
+def decode_exactly(
+    data: bytes, name: str, encoding: str | None = None, *, advice: str = "Save it as UTF-8."
+) -> tuple[str, str]:
+    """As ``decode``, but with the BOM and line endings as they are. Also returns the encoding."""
     encoding = encoding or next((codec for bom, codec in _BOMS.items() if data.startswith(bom)), None)
+    used = encoding or (b"\0" in data and _detect_wide(data)) or "utf-8"
     try:
-        text = data.decode(encoding or (b"\0" in data and _detect_wide(data)) or "utf-8")
+        text = data.decode(used)
     except LookupError:
         raise InvalidInput(f"{encoding!r} is not a text encoding. Use a name such as cp1250.") from None
     except UnicodeDecodeError as error:
@@ -114,7 +124,7 @@ def decode(data: bytes, name: str, encoding: str | None = None, *, advice: str =
         problem = f"{name} is not valid {(encoding or 'utf-8').upper()} on line {line}"
         if encoding:
             raise InvalidInput(f"{problem}. {advice}") from None
-        text = data.decode("cp1252", "replace")
+        text, used = data.decode("cp1252", "replace"), "cp1252"
         _refuse_binary(text, name)
         if not _is_windows_1252(text):
             raise InvalidInput(f"{problem}, and its encoding cannot be told for sure. {advice}") from None
@@ -122,8 +132,7 @@ def decode(data: bytes, name: str, encoding: str | None = None, *, advice: str =
             "%s is not UTF-8 (line %d), so it was read as Windows-1252. Check its accents.", name, line
         )
     _refuse_binary(text, name)
-    # DOS tools end a file with Ctrl-Z.
-    return with_lf(text.lstrip("\ufeff").removesuffix("\x1a"))
+    return text, used
 
 
 def encoded_like(old: bytes, text: str) -> bytes:

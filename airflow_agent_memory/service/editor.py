@@ -9,8 +9,8 @@ from airflow_agent_memory.core.errors import NotFound
 from airflow_agent_memory.core.notes.entry import Change
 from airflow_agent_memory.core.notes.merge import Clash, merge
 from airflow_agent_memory.core.scope import Scope
-from airflow_agent_memory.core.text import encoded_like, fingerprint, newline_of, with_lf
-from airflow_agent_memory.core.workspace.file_text import text_of
+from airflow_agent_memory.core.text import fingerprint, newline_of, with_lf
+from airflow_agent_memory.core.workspace.file_text import rewritten, text_of
 from airflow_agent_memory.service import agents, screening
 from airflow_agent_memory.service.callers import Caller
 from airflow_agent_memory.service.notes import commits, documents, reading, writing
@@ -105,7 +105,7 @@ def save_file(caller: Caller, agent: str, path: str, before: str, after: str) ->
     if present != before:
         return Clash(before, after, present)
     terms = files.Terms(if_match=digest, if_none_match=None if digest else "*")
-    files.write(caller, agent, path, encoded_like(data, after), terms)
+    files.write(caller, agent, path, rewritten(data if present else b"", path, after), terms)
     return None
 
 

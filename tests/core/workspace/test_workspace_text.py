@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from airflow_agent_memory.core.errors import InvalidInput
 from airflow_agent_memory.core.search import passages
 from airflow_agent_memory.core.workspace import listing
-from airflow_agent_memory.core.workspace.file_text import edited, skill_description
+from airflow_agent_memory.core.workspace.file_text import edited, rewritten, skill_description, text_of
 from airflow_agent_memory.core.workspace.paths import IDENTITY_FILES, check_path
 
 PATH_PIECES = ["a", "a", "/", "/", ".", "..", "\\", "%2e", "%2F", "%25", "2e", " ", "SOUL.md", "soul.md"]
@@ -38,11 +38,37 @@ def test_an_accepted_path_stays_inside_and_is_no_other_name_for_identity(path):
     [
         (b"a\nb\n", "a\né\n".encode()),
         (b"\xef\xbb\xbfa\r\nb\r\n", "\ufeffa\r\né\r\n".encode()),
-        ("a\nb\n".encode("utf-16"), "a\né\n".encode()),
+        ("a\nb\n".encode("utf-16"), "a\né\n".encode("utf-16")),
     ],
 )
 def test_an_edit_keeps_a_files_line_endings(data, expected):
     assert edited(data, "f", "a\nb", "a\né") == expected
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "cp1252", "utf-16", "utf-16-be", "utf-32"])
+@pytest.mark.parametrize("end", ["", "\r\n", "\r\n\x1a"])
+@pytest.mark.parametrize("word", ["name", "first", "second", "last"])
+def test_editing_one_word_leaves_all_other_bytes(encoding, end, word):
+    text = f'id,name\r\n1,"first\nsecond"\r\n2,Café last{end}'
+    assert edited(text.encode(encoding), "f", word, "new") == text.replace(word, "new").encode(encoding)
+
+
+def test_added_lines_get_the_usual_ending_and_the_others_keep_theirs():
+    data = b'a\r\n"b\nc"\r\nd'
+    assert edited(data, "f", "a", "x\ny") == b'x\r\ny\r\n"b\nc"\r\nd'
+    assert edited(data, "f", "", "e\n") == data + b"\r\ne\r\n"
+
+
+def test_a_character_that_the_files_encoding_lacks_is_refused():
+    with pytest.raises(InvalidInput, match=r"f\.csv is in Windows-1252"):
+        edited("Café late".encode("cp1252"), "f.csv", "late", "遅い")
+
+
+@given(st.text("ab\r\n", max_size=12), st.text("ab\n", max_size=12))
+def test_a_rewritten_file_reads_as_the_new_text_and_an_unchanged_one_keeps_its_bytes(old, new):
+    data = old.encode()
+    assert text_of(rewritten(data, "f", new)) == new
+    assert rewritten(data, "f", text_of(data)) == data
 
 
 @pytest.mark.parametrize(
@@ -53,7 +79,22 @@ def test_an_edit_keeps_a_files_line_endings(data, expected):
         ("description: >\n  Over\n  lines", "Over lines"),
         ("description: Use when: asked", "Use when: asked"),
         ('description: "a\\0\\ud800b"', "ab"),
-        ("description: [a, b]", None),
+        ("description: Use it when\n  the feed: is late\nname: a", "Use it when the feed: is late"),
+        (
+            "description: Use when: asked,\nor when told\n# A comment\nname: a",
+            "Use when: asked, or when told",
+        ),
+        ("description: Posts to #alerts at once", "Posts to #alerts at once"),
+        ("hint: [a] [b]\ndescription: >-\n  Over: two\n\n  # lines\nx: a: b", "Over: two # lines"),
+        ("description:\n  Starts below", "Starts below"),
+        ('description: "Late" feeds, and more', '"Late" feeds, and more'),
+        ("description: [beta] Loads", "[beta] Loads"),
+        ("  name: a\n  description: Indented", "Indented"),
+        pytest.param("description: " + "a" * 2000, "a" * 2000, id="long"),
+        pytest.param(
+            "description: " + "a" * 20_000, "a" * 4096 + " [The description goes on in SKILL.md.]", id="huge"
+        ),
+        ("description: >", None),
         ("x: " + "[" * 2000, None),
     ],
 )
