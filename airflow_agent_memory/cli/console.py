@@ -50,7 +50,7 @@ def print_rows(rows: Rows, output: str) -> None:
 
 
 def scope_of(args: Namespace) -> Scope:
-    return Scope(args.dag_id, args.key)
+    return Scope.from_names(vars(args))
 
 
 def read_file(name: str) -> bytes:

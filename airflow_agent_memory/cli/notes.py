@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import sys
 from argparse import Namespace
-from dataclasses import asdict
 
 from airflow_agent_memory.cli.console import Rows, command, printable, scope_of
 from airflow_agent_memory.service import clock
@@ -18,7 +17,7 @@ _NO_LIMIT = 2**31 - 1
 
 @command
 def list_memories(caller: Trusted, args: Namespace) -> Rows:
-    return [asdict(summary) for summary in overview.summaries(caller)]
+    return [{k: v for k, v in vars(one).items() if k != "scope"} for one in overview.summaries(caller)]
 
 
 @command
@@ -39,7 +38,7 @@ def add(caller: Trusted, args: Namespace) -> Rows:
     note = writing.remember(
         caller, scope_of(args), args.text, replaces=args.replaces, pinned=args.pinned, expires_at=expires_at
     )
-    if args.dag_id and overview.is_orphaned(caller, args.dag_id):
+    if overview.is_orphaned(caller, note.scope):
         print(f"Airflow knows no DAG {args.dag_id!r}. If that is a typo, use `move`.", file=sys.stderr)
     return [
         {

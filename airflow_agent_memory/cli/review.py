@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import sys
 from argparse import Namespace
-from dataclasses import asdict
 
 from airflow_agent_memory.cli.console import MACHINE_FORMATS, Rows, command, scope_of
 from airflow_agent_memory.core.errors import InvalidInput
 from airflow_agent_memory.core.notes.note import Evidence
-from airflow_agent_memory.core.scope import Scope
+from airflow_agent_memory.core.scope import GLOBAL, Scope
 from airflow_agent_memory.service.callers import Trusted
 from airflow_agent_memory.service.notes import history
 from airflow_agent_memory.service.review import proposals
@@ -46,15 +45,20 @@ def undo_run(caller: Trusted, args: Namespace) -> Rows:
     if undone.withdrawn_proposals:
         print(f"Pending proposals withdrawn: {undone.withdrawn_proposals}", file=sys.stderr)
     outcomes = {"reverted": undone.reverted, "overtaken": undone.overtaken}
-    return [{"outcome": outcome, **asdict(note)} for outcome, notes in outcomes.items() for note in notes]
+    return [
+        dict(outcome=outcome, id=one.id, text=one.text, **one.scope.names, agent=one.agent, path=one.path)
+        for outcome, notes in outcomes.items()
+        for one in notes
+    ]
 
 
 @command
 def list_proposals(caller: Trusted, args: Namespace) -> Rows:
-    columns = ("id", "dag_id", "key", "agent", "path", "action", "text", "old_text", "author", "repeats")
+    columns = ("agent", "path", "action", "text", "old_text", "author", "repeats")
     found = proposals.pending(caller, args.limit, dag_id=args.dag_id).proposals
     return [
-        {name: getattr(one, name, None) for name in columns}
+        {"id": one.id, **getattr(one, "scope", GLOBAL).names}
+        | {name: getattr(one, name, None) for name in columns}
         | {"evidence": _shown(getattr(one, "evidence", None)), "changes": _changes(one, args.output)}
         for one in found
     ]

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import re
 import unicodedata
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Any, Literal
 
 from airflow_agent_memory.core.errors import InvalidInput
 
@@ -33,6 +34,20 @@ class Scope:
             return "global memory"
         partition = "" if self.key is None else f", key {self.key!r}"
         return f"the memory of DAG {self.dag_id!r}{partition}"
+
+    @classmethod
+    def from_names(cls, values: Mapping[str, Any]) -> Scope:
+        """The reverse of ``names``. Other entries are ignored."""
+        return cls(**{name: values.get(name) for name in GLOBAL.names})
+
+    @property
+    def names(self) -> dict[str, str | None]:
+        """The flat form that JSON, page URLs and command arguments use."""
+        return {"dag_id": self.dag_id, "key": self.key}
+
+    @property
+    def title(self) -> str:
+        return " / ".join(filter(None, self.names.values())) or "Global"
 
     @property
     def kind(self) -> Literal["global", "dag", "key"]:

@@ -12,7 +12,6 @@ from airflow_agent_memory.service import audit, clock, quotas, screening
 from airflow_agent_memory.service.callers import Caller, Method, Task
 from airflow_agent_memory.store import agents, database
 from airflow_agent_memory.store.agents import Agent as Agent
-from airflow_agent_memory.store.agents import AgentDetails as AgentDetails
 from airflow_agent_memory.store.database import Connection
 
 

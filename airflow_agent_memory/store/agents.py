@@ -16,11 +16,13 @@ from airflow_agent_memory.store.tables.base import author_values, read_author
 from airflow_agent_memory.store.tables.workspace import admission
 from airflow_agent_memory.store.tables.workspace import agent as table
 
+#: Starts the name of an agent that an import is still writing. No real agent's name can.
+STAGING_PREFIX = "."
+
 
 @dataclass(frozen=True, slots=True)
-class AgentDetails:
-    """An agent without its database id."""
-
+class Agent:
+    id: int
     name: str
     #: None admits every DAG.
     admitted_dags: list[str] | None
@@ -32,11 +34,6 @@ class AgentDetails:
     author: Author
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Agent(AgentDetails):
-    id: int
-
-
 def _fetch(connection: Connection, query: sa.Select[Any]) -> list[Agent]:
     rows = connection.execute(query).all()
     admitted = defaultdict(list)
@@ -45,6 +42,7 @@ def _fetch(connection: Connection, query: sa.Select[Any]) -> list[Agent]:
             admitted[agent_id].append(dag_id)
     return [
         Agent(
+            row.id,
             row.name,
             None if row.admits_all else sorted(admitted[row.id]),
             row.file_count,
@@ -52,7 +50,6 @@ def _fetch(connection: Connection, query: sa.Select[Any]) -> list[Agent]:
             row.history_size,
             row.created_at,
             read_author(row),
-            id=row.id,
         )
         for row in rows
     ]
@@ -70,7 +67,8 @@ def lock(connection: Connection, agent_id: int) -> Agent | None:
 
 
 def all_agents(connection: Connection) -> list[Agent]:
-    return sorted(_fetch(connection, table.select()), key=lambda agent: agent.name)
+    query = table.select().where(~table.c.name.startswith(STAGING_PREFIX))
+    return sorted(_fetch(connection, query), key=lambda agent: agent.name)
 
 
 def add_if_absent(connection: Connection, name: str, author: Author, at: datetime) -> tuple[Agent, bool]:

@@ -14,7 +14,7 @@ import sqlalchemy as sa
 from airflow_agent_memory.core.author import Author
 from airflow_agent_memory.core.notes.note import Evidence
 from airflow_agent_memory.core.scope import Scope
-from airflow_agent_memory.store import chunks
+from airflow_agent_memory.store import chunks, scopes
 from airflow_agent_memory.store.database import Connection
 from airflow_agent_memory.store.file_proposals import Action
 from airflow_agent_memory.store.tables.base import evidence_values, read_evidence
@@ -27,7 +27,7 @@ Step = tuple[Action, dict[str, Any]]
 
 @dataclass(frozen=True, slots=True)
 class Holder:
-    """A task try. It owns what it held itself, and what earlier tries held under one of its ``holds``."""
+    """A task try. It owns its own held changes, and earlier tries' whose hold id is in ``holds``."""
 
     author: Author
     holds: Collection[str]
@@ -84,7 +84,7 @@ def notes_around(connection: Connection, dag_id: str | None) -> list[HeldNote]:
 
 
 def add_note(connection: Connection, author: Author, hold: str, note: HeldNote) -> None:
-    where = {"author_dag_id": author.dag_id, "dag_id": note.scope.dag_id, "partition_key": note.scope.key}
+    where = {"author_dag_id": author.dag_id, **scopes.column_values(note.scope)}
     connection.execute(held_note.insert(), _note_values(note) | _owner_values(author, hold) | where)
 
 
@@ -121,7 +121,7 @@ def delete_file(connection: Connection, file: HeldFile) -> None:
 def of_task_instance(
     connection: Connection, author: Author, except_holds: Collection[str] = ()
 ) -> tuple[list[HeldNote], list[HeldFile]]:
-    """What this try and earlier ones hold."""
+    """The changes held by this try and by earlier tries of the same task instance."""
 
     def where(table: sa.Table) -> sa.ColumnElement[bool]:
         return _up_to_try(table, author) & table.c.hold.not_in([_hash(hold) for hold in except_holds])
@@ -139,7 +139,7 @@ def older_than(connection: Connection, before: datetime) -> tuple[list[HeldNote]
 def _notes(connection: Connection, where: sa.ColumnElement[bool]) -> list[HeldNote]:
     return [
         HeldNote(
-            scope=Scope(row.dag_id, row.partition_key),
+            scope=scopes.scope_of(row),
             evidence=read_evidence(row),
             **{name: getattr(row, name) for name in _NOTE_COLUMNS},
         )

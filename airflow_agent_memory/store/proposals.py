@@ -14,7 +14,7 @@ from airflow_agent_memory.core.author import Author
 from airflow_agent_memory.core.notes.note import Evidence, has_expired
 from airflow_agent_memory.core.scope import Scope
 from airflow_agent_memory.store.database import Connection
-from airflow_agent_memory.store.scopes import ScopeState, scope_of
+from airflow_agent_memory.store.scopes import SCOPE_COLUMNS, ScopeState, is_among, scope_of
 from airflow_agent_memory.store.tables.base import author_values, evidence_values, read_author, read_evidence
 from airflow_agent_memory.store.tables.notes import proposal as table
 from airflow_agent_memory.store.tables.notes import scope as scope_table
@@ -39,8 +39,7 @@ class Proposal:
     """A proposal about notes. The fields from ``action`` to ``expires_at`` are its first change."""
 
     id: str
-    dag_id: str | None
-    key: str | None
+    scope: Scope
     author: Author
     action: Action
     text: str
@@ -62,10 +61,6 @@ class Proposal:
     def changes(self) -> list[ProposedChange]:
         return [ProposedChange(*(getattr(self, name) for name in _CHANGE_FIELDS)), *self.more_changes]
 
-    @property
-    def scope(self) -> Scope:
-        return Scope(self.dag_id, self.key)
-
     def is_expired(self, now: datetime) -> bool:
         return has_expired(self.expires_at, now)
 
@@ -73,11 +68,7 @@ class Proposal:
 _CHANGE_FIELDS = [field.name for field in fields(ProposedChange)]
 _CHANGES_JSON = TypeAdapter(tuple[ProposedChange, ...])
 _COLUMNS = [field.name for field in fields(Proposal) if field.name in table.c]
-_PROPOSALS = (
-    sa.select(table, scope_table.c.dag_id, scope_table.c.partition_key)
-    .join(scope_table)
-    .order_by(table.c.created_at, table.c.id)
-)
+_PROPOSALS = sa.select(table, *SCOPE_COLUMNS).join(scope_table).order_by(table.c.created_at, table.c.id)
 _IS_PENDING = table.c.status == "pending"
 
 
@@ -95,8 +86,7 @@ def _encoded(values: dict[str, Any]) -> dict[str, Any]:
 def _fetch(connection: Connection, query: sa.Select[Any]) -> list[Proposal]:
     return [
         Proposal(
-            dag_id=row.dag_id or None,
-            key=row.partition_key or None,
+            scope=scope_of(row),
             author=read_author(row),
             evidence=read_evidence(row),
             more_changes=_CHANGES_JSON.validate_json(row.more_changes or "[]"),
@@ -130,17 +120,14 @@ def by_author(connection: Connection, dag_id: str, run_id: str | None = None) ->
 
 
 def pending_counts(connection: Connection) -> dict[Scope, int]:
-    name = (scope_table.c.dag_id, scope_table.c.partition_key)
-    query = sa.select(*name, sa.func.count().label("total")).join_from(table, scope_table).where(_IS_PENDING)
-    return {scope_of(row): row.total for row in connection.execute(query.group_by(*name))}
+    query = sa.select(*SCOPE_COLUMNS, sa.func.count().label("total")).join_from(table, scope_table)
+    rows = connection.execute(query.where(_IS_PENDING).group_by(*SCOPE_COLUMNS))
+    return {scope_of(row): row.total for row in rows}
 
 
-def pending(
-    connection: Connection, dag_ids: Collection[str | None], limit: int, offset: int
-) -> list[Proposal]:
-    """Oldest first, for those DAGs. None stands for global memory."""
-    query = _PROPOSALS.where(_IS_PENDING, scope_table.c.dag_id.in_([dag_id or "" for dag_id in dag_ids]))
-    return _fetch(connection, query.limit(limit).offset(offset))
+def pending(connection: Connection, scopes: Collection[Scope], limit: int, offset: int) -> list[Proposal]:
+    """Oldest first."""
+    return _fetch(connection, _PROPOSALS.where(_IS_PENDING, is_among(scopes)).limit(limit).offset(offset))
 
 
 def update(connection: Connection, proposal: Proposal, **values: Any) -> None:

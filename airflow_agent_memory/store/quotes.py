@@ -1,4 +1,4 @@
-"""Erasing from the quotes that revisions and proposals keep as evidence."""
+"""Removing purged text from the evidence quotes of revisions and proposals."""
 
 from __future__ import annotations
 

@@ -35,17 +35,12 @@ class Revision:
 _NEWEST_FIRST = (table.c.created_at.desc(), table.c.id.desc())
 
 
+def _values(source: Any) -> dict[str, Any]:
+    return {name: getattr(source, name) for name in ("created_at", "action", "reason", "note_count", "size")}
+
+
 def _revision(row: Any) -> Revision:
-    return Revision(
-        row.id,
-        row.created_at,
-        row.action,
-        row.reason,
-        read_author(row),
-        row.note_count,
-        row.size,
-        read_evidence(row),
-    )
+    return Revision(row.id, author=read_author(row), evidence=read_evidence(row), **_values(row))
 
 
 def _kept(state: ScopeState) -> sa.ColumnElement[bool]:
@@ -54,9 +49,7 @@ def _kept(state: ScopeState) -> sa.ColumnElement[bool]:
 
 def add(connection: Connection, state: ScopeState, revision: Revision, request_key: str | None = None) -> int:
     """Store a revision under a new id, which is returned."""
-    names = ("created_at", "action", "reason", "note_count", "size")
-    values = {name: getattr(revision, name) for name in names} | author_values(revision.author)
-    values |= evidence_values(revision.evidence)
+    values = _values(revision) | author_values(revision.author) | evidence_values(revision.evidence)
     return insert_one(connection, table, values | {"scope_id": state.id, "request_key": request_key})
 
 
@@ -68,6 +61,13 @@ def get(connection: Connection, state: ScopeState, revision_id: int) -> Revision
 def get_many(connection: Connection, ids: Iterable[int]) -> dict[int, Revision]:
     queries = (sa.select(table).where(table.c.id.in_(batch)) for batch in batches(set(ids)))
     return {row.id: _revision(row) for query in queries for row in connection.execute(query)}
+
+
+_TIMES = sa.select(table.c.id, table.c.created_at).where(table.c.id.in_(sa.bindparam("ids", expanding=True)))
+
+
+def times(connection: Connection, ids: Iterable[int]) -> dict[int, datetime]:
+    return {key: time for batch in batches(ids) for key, time in connection.execute(_TIMES, {"ids": batch})}
 
 
 def page(connection: Connection, state: ScopeState, limit: int, offset: int) -> list[Revision]:

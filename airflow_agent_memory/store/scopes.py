@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import secrets
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields
 from datetime import datetime
 from typing import Any
@@ -46,8 +46,13 @@ def scope_of(row: Any) -> Scope:
     return Scope(row.dag_id or None, row.partition_key or None)
 
 
-def _name(scope: Scope) -> dict[str, str]:
+def column_values(scope: Scope) -> dict[str, str]:
     return {"dag_id": scope.dag_id or "", "partition_key": scope.key or ""}
+
+
+def is_among(readable: Iterable[Scope]) -> sa.ColumnElement[bool]:
+    """Matches those scopes and all others that have the same permissions: the rest of their DAGs."""
+    return table.c.dag_id.in_(sorted({scope.dag_id or "" for scope in readable}))
 
 
 def _state(row: Any) -> ScopeState:
@@ -55,29 +60,30 @@ def _state(row: Any) -> ScopeState:
 
 
 def get(connection: Connection, scope: Scope) -> ScopeState:
-    row = connection.execute(_BY_NAME, _name(scope)).first()
+    row = connection.execute(_BY_NAME, column_values(scope)).first()
     return _state(row) if row else ScopeState(scope)
 
 
 def get_chain(connection: Connection, chain: Sequence[Scope]) -> list[ScopeState]:
     """The states of several scopes, in the order given, from one query."""
-    names = {column.name: [_name(scope)[column.name] for scope in chain] for column in SCOPE_COLUMNS}
+    names = {column.name: [column_values(scope)[column.name] for scope in chain] for column in SCOPE_COLUMNS}
     found = {state.scope: state for state in map(_state, connection.execute(_BY_NAMES, names))}
     return [found.get(scope) or ScopeState(scope) for scope in chain]
 
 
 def lock(connection: Connection, scope: Scope) -> ScopeState:
     """Lock the scope's row, creating it if needed. To avoid deadlocks, lock several in ``lock_order``."""
-    row = connection.execute(_LOCK, _name(scope)).first()
+    name = column_values(scope)
+    row = connection.execute(_LOCK, name).first()
     if row is None:
         counters = dict.fromkeys(("revision", "kept_from", "note_count", "size", "last_position"), 0)
-        insert_if_absent(connection, table, {**_name(scope), **counters, "generation": _new_generation()})
-        row = connection.execute(_LOCK, _name(scope)).one()
+        insert_if_absent(connection, table, {**name, **counters, "generation": _new_generation()})
+        row = connection.execute(_LOCK, name).one()
     return _state(row)
 
 
 def lock_order(scope: Scope) -> tuple[str, ...]:
-    return tuple(_name(scope).values())
+    return tuple(column_values(scope).values())
 
 
 def all_states(connection: Connection, dag_id: str | None = None) -> list[ScopeState]:
@@ -110,7 +116,7 @@ def update(connection: Connection, state: ScopeState, **values: Any) -> None:
 
 
 def rename(connection: Connection, state: ScopeState, scope: Scope) -> None:
-    update(connection, state, **_name(scope), generation=_new_generation())
+    update(connection, state, **column_values(scope), generation=_new_generation())
 
 
 def delete_unwritten(connection: Connection, state: ScopeState) -> None:

@@ -11,6 +11,7 @@ from airflow_agent_memory.core.errors import InvalidInput, LimitExceeded, NotCon
 from airflow_agent_memory.core.git_paths import AgentFile, Item
 from airflow_agent_memory.core.notes import outline
 from airflow_agent_memory.core.notes.merge import Clash
+from airflow_agent_memory.core.scope import GLOBAL
 from airflow_agent_memory.service import clock
 from airflow_agent_memory.service import sync as service
 from airflow_agent_memory.service.callers import Caller
@@ -118,8 +119,8 @@ def _file_status(snapshot: Snapshot, records: Records, item: Item) -> FileStatus
         status = "untracked"
     path, problem = snapshot.paths[item], untaken.problem if untaken else None
     if isinstance(item, AgentFile):
-        return FileStatus(path, status, None, None, item.agent, in_review, problem)
-    return FileStatus(path, status, item.dag_id, item.key, None, in_review, problem)
+        return FileStatus(GLOBAL, path, status, item.agent, in_review, problem)
+    return FileStatus(item, path, status, None, in_review, problem)
 
 
 def _live_digest(records: Records, item: Item, versions: Mapping[Role, Version], stamp: str | None) -> str:

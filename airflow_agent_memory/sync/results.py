@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
 
+from airflow_agent_memory.service.shapes import InScope
+
 Status = Literal["synced", "modified", "untracked", "conflict", "missing"]
 Outcome = Literal["pulled", "published", "discarded", "resolved", "conflict", "refused"]
 
@@ -40,11 +42,10 @@ class LastSync:
 
 
 @dataclass(frozen=True)
-class FileStatus:
+class FileStatus(InScope):
     path: str
     status: Status
-    dag_id: str | None
-    key: str | None
+    #: Set for an agent's file, whose scope is global.
     agent: str | None
     #: Whether the current live version is on the review branch, not yet merged.
     in_review: bool

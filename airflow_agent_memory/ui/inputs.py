@@ -43,12 +43,7 @@ def before() -> str:
 
 
 def scope() -> Scope:
-    return Scope(request.args.get("dag_id"), request.args.get("key"))
-
-
-def scope_query(scope: Scope) -> dict[str, str | None]:
-    """The query parameters that :func:`scope` reads."""
-    return {"dag_id": scope.dag_id, "key": scope.key}
+    return Scope.from_names(request.args)
 
 
 @dataclass(frozen=True)

@@ -11,14 +11,13 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
 from pydantic import Field
 
-from airflow_agent_memory.api import answers
 from airflow_agent_memory.api.in_process import InProcessTransport
 from airflow_agent_memory.api.parameters import Body, PageDep
 from airflow_agent_memory.api.routing import CallerDep, new_router
 from airflow_agent_memory.chat.replies import Event, Reply
 from airflow_agent_memory.core.conversations.transcript import Message, Status
 from airflow_agent_memory.core.errors import AgentMemoryError
-from airflow_agent_memory.service import agents
+from airflow_agent_memory.service import agents, answers
 from airflow_agent_memory.service.conversations import recording, sessions
 
 router = new_router("Conversations")
@@ -31,7 +30,7 @@ _KEEP_ALIVE_SECONDS = 15
 _MAX_MESSAGES = 1000
 
 AgentName = Annotated[str, Path(alias="name")]
-Messages = Annotated[list[answers.Message], Field(min_length=1)]
+Messages = Annotated[list[answers.MessageAnswer], Field(min_length=1)]
 OfDag = Annotated[str | None, Query(description="The DAG whose conversations are meant.")]
 
 
@@ -98,12 +97,10 @@ def read_session(
     page: PageDep,
     dag_id: OfDag = None,
     latest: Annotated[bool, Query(description="Count the offset back from the last message.")] = False,
-) -> answers.Transcript:
+) -> sessions.Transcript:
     """Its messages, oldest first, at most 1,000 at a time."""
     limit = min(page.limit, _MAX_MESSAGES)
-    return answers.Transcript.of(
-        sessions.read(caller, agent, session, limit, page.offset, dag_id, latest=latest)
-    )
+    return sessions.read(caller, agent, session, limit, page.offset, dag_id, latest=latest)
 
 
 @router.delete(_SESSION)
@@ -142,18 +139,11 @@ async def chat(
 
 
 @router.post(_AGENT + "/turns", dependencies=[Depends(_require_agent_access)])
-def begin_turn(caller: CallerDep, agent: AgentName, body: NewTurn) -> answers.Begun:
+def begin_turn(caller: CallerDep, agent: AgentName, body: NewTurn) -> recording.Begun:
     """Internal: store a run's request, and get the earlier messages that fit the budget."""
-    return answers.Begun.of(
-        recording.begin(
-            caller,
-            agent,
-            body.session,
-            body.key,
-            [one.to(Message) for one in body.messages],
-            dag_id=body.dag_id,
-            replay=body.replay,
-        )
+    said = [one.to(Message) for one in body.messages]
+    return recording.begin(
+        caller, agent, body.session, body.key, said, dag_id=body.dag_id, replay=body.replay
     )
 
 

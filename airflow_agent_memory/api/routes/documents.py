@@ -7,7 +7,6 @@ from fastapi import Path, Response
 from pydantic import Field
 
 from airflow_agent_memory import settings
-from airflow_agent_memory.api import answers
 from airflow_agent_memory.api.parameters import AsOfDep, Body, DagName, IfMatch, PageDep, ScopeDep
 from airflow_agent_memory.api.routing import CallerDep, body_limit, new_router
 from airflow_agent_memory.core.scope import GLOBAL
@@ -111,17 +110,17 @@ class Rollback(Body):
 
 
 @history_router.get("/history")
-def list_revisions(caller: CallerDep, scope: ScopeDep, page: PageDep) -> answers.HistoryPage:
+def list_revisions(caller: CallerDep, scope: ScopeDep, page: PageDep) -> history.HistoryPage:
     """Revisions, newest first, each with its author and the start of its diff."""
-    return answers.HistoryPage.of(history.page(caller, scope, page.limit, page.offset))
+    return history.page(caller, scope, page.limit, page.offset)
 
 
 @history_router.get("/history/{revision}")
 def get_revision(
     caller: CallerDep, scope: ScopeDep, revision: Annotated[int, Path(ge=0, lt=2**63)]
-) -> answers.RevisionDetails:
+) -> history.RevisionDetails:
     """One revision with its whole diff."""
-    return answers.RevisionDetails.of(history.get(caller, scope, revision))
+    return history.get(caller, scope, revision)
 
 
 @history_router.post("/rollback")

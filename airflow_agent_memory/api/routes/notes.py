@@ -8,7 +8,6 @@ from fastapi import Header, Path, Query, Response
 from pydantic import Field
 
 from airflow_agent_memory import settings
-from airflow_agent_memory.api import answers
 from airflow_agent_memory.api.parameters import (
     HOLD,
     MAX_NUMBER,
@@ -22,7 +21,7 @@ from airflow_agent_memory.api.parameters import (
 from airflow_agent_memory.api.routing import CallerDep, body_limit, new_router
 from airflow_agent_memory.core.notes.note import Evidence
 from airflow_agent_memory.core.options import DEFAULT_BUDGET
-from airflow_agent_memory.service import clock, preconditions
+from airflow_agent_memory.service import answers, clock, preconditions
 from airflow_agent_memory.service.notes import reading, writing
 from airflow_agent_memory.service.notes.planning import Written
 from airflow_agent_memory.service.notes.reading import NoteSummary
@@ -51,7 +50,7 @@ _note_body_limit = body_limit(settings.max_note_length, escaping=24)
 class WriteOptions(Body):
     review: bool = Field(False, description="Hold the change as a proposal.")
     inherit: bool = Field(False, description="Also look in the wider scopes: the DAG's and global memory.")
-    evidence: answers.Evidence | None = Field(None, description="The quote that supports the change.")
+    evidence: answers.EvidenceAnswer | None = Field(None, description="The quote that supports the change.")
     hold: HoldName | None = Field(None, description=HOLD)
 
 

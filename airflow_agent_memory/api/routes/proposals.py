@@ -6,10 +6,10 @@ from fastapi import Path
 from pydantic import Field
 
 from airflow_agent_memory import settings
-from airflow_agent_memory.api import answers
 from airflow_agent_memory.api.parameters import Body, PageDep
 from airflow_agent_memory.api.routing import CallerDep, body_limit, new_router
 from airflow_agent_memory.core.scope import Scope
+from airflow_agent_memory.service import answers
 from airflow_agent_memory.service.review import proposals
 
 router = new_router("Proposals")
@@ -28,22 +28,24 @@ class Approval(Body):
 
 
 @router.get("/memory/proposals")
-def list_proposals(caller: CallerDep, page: PageDep, dag_id: str | None = None) -> answers.ProposalPage:
+def list_proposals(caller: CallerDep, page: PageDep, dag_id: str | None = None) -> proposals.PendingProposals:
     """The pending proposals that the caller may read, oldest first."""
-    return answers.ProposalPage.of(proposals.pending(caller, page.limit, page.offset, dag_id))
+    return proposals.pending(caller, page.limit, page.offset, dag_id)
 
 
 @router.post("/memory/proposals/{id}/approve")
 @body_limit(settings.max_note_length, escaping=12)
-def approve(caller: CallerDep, proposal_id: ProposalId, body: Approval | None = None) -> answers.AnyProposal:
+def approve(
+    caller: CallerDep, proposal_id: ProposalId, body: Approval | None = None
+) -> answers.AnyProposalAnswer:
     """Make the proposed change."""
     text, target = (body.text, body.scope) if body else (None, None)
     return answers.proposal_of(
-        proposals.approve(caller, proposal_id, text, Scope(target.dag_id, target.key) if target else None)
+        proposals.approve(caller, proposal_id, text, Scope.from_names(vars(target)) if target else None)
     )
 
 
 @router.post("/memory/proposals/{id}/reject")
-def reject(caller: CallerDep, proposal_id: ProposalId) -> answers.AnyProposal:
+def reject(caller: CallerDep, proposal_id: ProposalId) -> answers.AnyProposalAnswer:
     """Decline it. The same change is not proposed again."""
     return answers.proposal_of(proposals.reject(caller, proposal_id))

@@ -8,7 +8,6 @@ from typing import Annotated
 from fastapi import Query
 from pydantic import Field
 
-from airflow_agent_memory.api import answers
 from airflow_agent_memory.api.parameters import (
     MAX_NUMBER,
     Body,
@@ -55,12 +54,10 @@ def get_run(
     page: PageDep,
     task_id: str | None = None,
     map_index: Annotated[int | None, Query(ge=-1, le=MAX_NUMBER)] = None,
-) -> answers.RunRecord:
+) -> records.RunRecord:
     """What each try in the run loaded, recalled, wrote and proposed."""
-    return answers.RunRecord.of(
-        records.record(
-            caller, dag_name, run_id, page.limit, page.offset, task_id=task_id, map_index=map_index
-        )
+    return records.record(
+        caller, dag_name, run_id, page.limit, page.offset, task_id=task_id, map_index=map_index
     )
 
 

@@ -15,7 +15,7 @@ router = new_router("Git sync")
 _PATH = "A file's path as the status lists it, such as `memory/dags/etl/MEMORY.md`."
 
 
-class Selection(Body):
+class SyncPaths(Body):
     paths: list[str] | None = Field(None, min_length=1, description="The files meant. Without it: all.")
 
 
@@ -26,7 +26,7 @@ class Resolution(Body):
     version: str | None = Field(None, description="From the diff. If it is stale, nothing changes: 412.")
 
 
-async def _paths(body: Selection | None = None) -> list[str] | None:
+async def _paths(body: SyncPaths | None = None) -> list[str] | None:
     return body.paths if body else None
 
 

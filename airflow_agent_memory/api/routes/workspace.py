@@ -12,10 +12,9 @@ from fastapi.concurrency import run_in_threadpool
 from pydantic import Field
 
 from airflow_agent_memory import settings
-from airflow_agent_memory.api import answers
 from airflow_agent_memory.api.parameters import HOLD, Body, PageDep
 from airflow_agent_memory.api.routing import CallerDep, limits_own_body, new_router
-from airflow_agent_memory.service import agents
+from airflow_agent_memory.service import agents, answers
 from airflow_agent_memory.service.review import file_approval
 from airflow_agent_memory.service.workspace import briefing, browsing, files, history, sandbox, sql
 from airflow_agent_memory.service.workspace.files import FileChange, Terms
@@ -88,20 +87,20 @@ def list_agents(caller: CallerDep, page: PageDep) -> answers.Agents:
     """Every agent, by name."""
     found = agents.list_all(caller)
     return answers.Agents(
-        agents=[answers.AgentDetails.of(one) for one in found[page.window]], total_entries=len(found)
+        agents=[answers.AgentAnswer.of(one) for one in found[page.window]], total_entries=len(found)
     )
 
 
 @router.get(_AGENT)
-def get_agent(caller: CallerDep, name: str) -> answers.AgentDetails:
+def get_agent(caller: CallerDep, name: str) -> answers.AgentAnswer:
     """The DAGs that it admits, and the bytes that it uses."""
-    return answers.AgentDetails.of(agents.use(caller, name))
+    return answers.AgentAnswer.of(agents.use(caller, name))
 
 
 @router.put(_AGENT)
-def put_agent(caller: CallerDep, name: str, body: Admission) -> answers.AgentDetails:
+def put_agent(caller: CallerDep, name: str, body: Admission) -> answers.AgentAnswer:
     """Create the agent, or set the DAGs that it admits."""
-    return answers.AgentDetails.of(agents.put(caller, name, body.admitted_dags))
+    return answers.AgentAnswer.of(agents.put(caller, name, body.admitted_dags))
 
 
 @router.delete(_AGENT)
@@ -114,9 +113,9 @@ def delete_agent(caller: CallerDep, name: str) -> dict[str, str]:
 @router.get(_AGENT + "/files")
 def list_files(
     caller: CallerDep, name: str, page: PageDep, prefix: str = "", hold: Hold = None
-) -> answers.FilePage:
+) -> files.FilePage:
     """The files whose paths start with `prefix`, each with its origin."""
-    return answers.FilePage.of(files.page(caller, name, prefix, page.limit, page.offset, hold))
+    return files.page(caller, name, prefix, page.limit, page.offset, hold)
 
 
 @router.get(_FILE, response_class=Response, responses={200: _RAW})
@@ -180,7 +179,7 @@ async def search_files(caller: CallerDep, name: str, body: FileSearch) -> answer
     found = await asyncio.wrap_future(
         _SEARCH_THREADS.submit(browsing.search, caller, name, body.q, body.limit)
     )
-    return answers.Passages(passages=[answers.Passage.of(one) for one in found])
+    return answers.Passages(passages=[answers.PassageAnswer.of(one) for one in found])
 
 
 @router.post(_AGENT + "/load")
@@ -192,17 +191,17 @@ def load_briefing(caller: CallerDep, name: str, body: BriefingRequest) -> briefi
 @router.get(_AGENT + "/history")
 def list_versions(
     caller: CallerDep, name: str, page: PageDep, path: str | None = None
-) -> answers.VersionPage:
+) -> history.VersionPage:
     """The kept versions of one file or of all, newest first."""
-    return answers.VersionPage.of(history.page(caller, name, path, page.limit, page.offset))
+    return history.page(caller, name, path, page.limit, page.offset)
 
 
 @router.post(_AGENT + "/restore")
 def restore_version(
     caller: CallerDep, name: str, body: Restore, if_match: IfMatch = None
-) -> answers.FileVersion:
+) -> answers.FileVersionAnswer:
     """Make a file what it was at a version. That is a new version."""
-    return answers.FileVersion.of(history.restore(caller, name, body.version, if_match))
+    return answers.FileVersionAnswer.of(history.restore(caller, name, body.version, if_match))
 
 
 @router.get(_AGENT + "/proposals/{id}", response_class=Response, responses={200: _RAW})

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Annotated
 
 from airflow_agent_memory import settings
 from airflow_agent_memory.core.conversations.cleaning import clean_text, clean_turn
@@ -12,9 +13,10 @@ from airflow_agent_memory.core.conversations.trimming import trim
 from airflow_agent_memory.core.errors import Conflict, NotFound
 from airflow_agent_memory.core.scope import MAX_NAME_LENGTH
 from airflow_agent_memory.core.secrets.check import mask_secrets
-from airflow_agent_memory.service import agents, clock, screening
+from airflow_agent_memory.service import agents, answers, clock, screening
 from airflow_agent_memory.service.callers import Caller, Task
 from airflow_agent_memory.service.conversations import sessions
+from airflow_agent_memory.service.shapes import ShownAs
 from airflow_agent_memory.store import airflow_tables, conversations, database, turns
 from airflow_agent_memory.store.conversations import Owner, digest
 from airflow_agent_memory.store.database import Connection
@@ -29,7 +31,7 @@ class Begun:
     session: str
     turn: str
     #: The earlier messages to show the model, oldest first.
-    history: list[Message]
+    history: list[Annotated[Message, ShownAs(answers.MessageAnswer)]]
 
 
 def begin(

@@ -10,6 +10,7 @@ import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from typing import Annotated
 
 from airflow_agent_memory.core.author import Author
 from airflow_agent_memory.core.conversations.transcript import Message, Status, check_session
@@ -17,10 +18,11 @@ from airflow_agent_memory.core.errors import Conflict, Forbidden, NotFound
 from airflow_agent_memory.core.scope import Scope
 from airflow_agent_memory.core.search.ranking import rank_texts
 from airflow_agent_memory.core.text import check_text
-from airflow_agent_memory.service import agents, audit, clock
+from airflow_agent_memory.service import agents, answers, audit, clock
 from airflow_agent_memory.service.agents import Agent
 from airflow_agent_memory.service.callers import Caller, Person, Task
 from airflow_agent_memory.service.review import policy
+from airflow_agent_memory.service.shapes import ShownAs
 from airflow_agent_memory.store import conversations, database, turns
 from airflow_agent_memory.store.conversations import Conversation, Owner
 from airflow_agent_memory.store.turns import MessageStart, Turn
@@ -39,7 +41,7 @@ _PASSAGES = 4
 
 
 @dataclass(frozen=True)
-class Session:
+class SessionSummary:
     name: str
     #: The DAG that it belongs to, or None if it is the caller's own chat.
     dag_id: str | None
@@ -49,7 +51,7 @@ class Session:
 
 @dataclass(frozen=True)
 class SessionPage:
-    sessions: list[Session]
+    sessions: list[SessionSummary]
     total_entries: int
 
 
@@ -69,7 +71,7 @@ class StoredMessage(Message):
 class Transcript:
     name: str
     dag_id: str | None
-    messages: list[StoredMessage]
+    messages: list[Annotated[StoredMessage, ShownAs(answers.StoredMessageAnswer)]]
     total_entries: int
 
 
@@ -123,7 +125,7 @@ def page(
     with database.reading() as connection:
         found, total = conversations.page(connection, agent.id, owners, limit, offset)
         counts = turns.count_messages(connection, [one.id for one in found])
-    listed = [Session(one.name, one.dag_id, one.updated_at, counts.get(one.id, 0)) for one in found]
+    listed = [SessionSummary(one.name, one.dag_id, one.updated_at, counts.get(one.id, 0)) for one in found]
     return SessionPage(listed, total)
 
 

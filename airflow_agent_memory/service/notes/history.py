@@ -4,15 +4,17 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Literal
+from typing import Annotated, Literal
 
 from airflow_agent_memory.core.author import Author
 from airflow_agent_memory.core.errors import NotFound
 from airflow_agent_memory.core.notes.entry import NEVER, Change, Entry
 from airflow_agent_memory.core.notes.note import Evidence
 from airflow_agent_memory.core.scope import Scope
+from airflow_agent_memory.service import answers
 from airflow_agent_memory.service.callers import Caller
 from airflow_agent_memory.service.notes import commits, documents
+from airflow_agent_memory.service.shapes import InScope, ShownAs
 from airflow_agent_memory.store import database, entries, revisions, scopes
 from airflow_agent_memory.store.database import Connection
 from airflow_agent_memory.store.revisions import Revision
@@ -36,14 +38,12 @@ class NoteChange:
 
 
 @dataclass(frozen=True)
-class RevisionDetails:
+class RevisionDetails(InScope):
     id: int
-    dag_id: str | None
-    key: str | None
     created_at: datetime
     action: str
     reason: str | None
-    author: Author
+    author: Annotated[Author, ShownAs(answers.AuthorAnswer)]
     note_count: int
     size: int
     changes: list[NoteChange]
@@ -51,7 +51,7 @@ class RevisionDetails:
     #: Fetch this revision by its id to get all changes.
     has_more_changes: bool
     #: The quote that supports a lesson.
-    evidence: Evidence | None
+    evidence: Annotated[Evidence, ShownAs(answers.EvidenceAnswer)] | None
 
 
 @dataclass(frozen=True)
@@ -109,8 +109,7 @@ def describe(
     pairs = [(removed.get(entry.note_id), added.get(entry.note_id)) for entry in touched[:most]]
     return RevisionDetails(
         id=revision.id,
-        dag_id=state.scope.dag_id,
-        key=state.scope.key,
+        scope=state.scope,
         created_at=revision.created_at,
         action=revision.action,
         reason=revision.reason,

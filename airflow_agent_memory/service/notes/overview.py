@@ -10,6 +10,7 @@ from datetime import datetime
 from airflow_agent_memory.core.scope import GLOBAL, Scope
 from airflow_agent_memory.service.callers import Caller
 from airflow_agent_memory.service.review import proposals
+from airflow_agent_memory.service.shapes import UnserializedScope
 from airflow_agent_memory.store import airflow_tables, database, scopes
 from airflow_agent_memory.store.scopes import ScopeState
 
@@ -18,6 +19,7 @@ from airflow_agent_memory.store.scopes import ScopeState
 class Summary:
     """Global memory, or a DAG's with its partitions."""
 
+    scope: UnserializedScope
     dag_id: str | None
     note_count: int
     size: int
@@ -28,14 +30,6 @@ class Summary:
     orphaned: bool
 
 
-@dataclass(frozen=True)
-class Partition:
-    key: str
-    note_count: int
-    size: int
-    updated_at: datetime | None
-
-
 def dags_with_memory(caller: Caller) -> list[str]:
     with database.reading() as connection:
         dag_ids = scopes.dags_with_memory(connection)
@@ -43,7 +37,7 @@ def dags_with_memory(caller: Caller) -> list[str]:
 
 
 def keys(caller: Caller, dag_id: str) -> list[str]:
-    return [partition.key for partition in partitions(caller, dag_id) if partition.size]
+    return [one.scope.key for one in partitions(caller, Scope(dag_id)) if one.scope.key and one.size]
 
 
 def summaries(caller: Caller) -> list[Summary]:
@@ -61,16 +55,11 @@ def summaries(caller: Caller) -> list[Summary]:
     return [_summary(scope, states[scope], waiting[scope], active) for scope in shown]
 
 
-def partitions(caller: Caller, dag_id: str) -> list[Partition]:
+def partitions(caller: Caller, scope: Scope) -> list[ScopeState]:
     """Includes partitions that are now empty, since they still have a history."""
-    caller.require("GET", Scope(dag_id))
+    caller.require("GET", scope)
     with database.reading() as connection:
-        states = scopes.partitions(connection, Scope(dag_id))
-    return [
-        Partition(state.scope.key, state.note_count, state.size, state.updated_at)
-        for state in states
-        if state.scope.key is not None and state.revision
-    ]
+        return [state for state in scopes.partitions(connection, scope) if state.revision]
 
 
 def active_dags(caller: Caller) -> list[str]:
@@ -80,14 +69,16 @@ def active_dags(caller: Caller) -> list[str]:
     return sorted(caller.readable_dags(dag_ids))
 
 
-def is_orphaned(caller: Caller, dag_id: str) -> bool:
-    caller.require("GET", Scope(dag_id))
+def is_orphaned(caller: Caller, scope: Scope) -> bool:
+    """Whether it belongs to a DAG that no file defines."""
+    caller.require("GET", scope.without_key())
     with database.reading() as connection:
-        return dag_id not in airflow_tables.active_dags(connection)
+        return scope.dag_id is not None and scope.dag_id not in airflow_tables.active_dags(connection)
 
 
 def _summary(scope: Scope, states: Sequence[ScopeState], waiting: int, active_dags: set[str]) -> Summary:
     return Summary(
+        scope=scope,
         dag_id=scope.dag_id,
         note_count=sum(state.note_count for state in states),
         size=sum(state.size for state in states),

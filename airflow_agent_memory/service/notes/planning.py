@@ -54,9 +54,7 @@ class Draft:
 
 
 def written(scope: Scope, note: Entry, outcome: Outcome) -> Written:
-    return Written(
-        note.note_id, note.text, note.heading, scope.dag_id, scope.key, note.pinned, note.expires_at, outcome
-    )
+    return Written(scope, note.note_id, note.text, note.heading, note.pinned, note.expires_at, outcome)
 
 
 def add(connection: Connection, state: ScopeState, draft: Draft) -> tuple[Entry, Change]:

@@ -14,25 +14,23 @@ from airflow_agent_memory.core.notes.note import NOTE_ID_PATTERN, Note
 from airflow_agent_memory.core.scope import Scope
 from airflow_agent_memory.service import clock
 from airflow_agent_memory.service.callers import Caller
+from airflow_agent_memory.service.shapes import InScope
 from airflow_agent_memory.store import database, entries, revisions, scopes, tries
 from airflow_agent_memory.store.database import Connection
 from airflow_agent_memory.store.scopes import ScopeState
 
 
 @dataclass(frozen=True)
-class NoteSummary:
+class NoteSummary(InScope):
     id: str
     text: str
     heading: str
-    dag_id: str | None
-    key: str | None
     pinned: bool
     expires_at: datetime | None
 
     @classmethod
     def of(cls, note: Note) -> NoteSummary:
-        scope = note.scope
-        return cls(note.id, note.text, note.heading, scope.dag_id, scope.key, note.pinned, note.expires_at)
+        return cls(note.scope, note.id, note.text, note.heading, note.pinned, note.expires_at)
 
 
 @dataclass(frozen=True)
@@ -85,8 +83,7 @@ def details(connection: Connection, scope: Scope, notes: Sequence[Entry]) -> lis
             id=note.note_id,
             text=note.text,
             heading=note.heading,
-            dag_id=scope.dag_id,
-            key=scope.key,
+            scope=scope,
             pinned=note.pinned,
             expires_at=note.expires_at,
             expired=note.is_expired(now),

@@ -197,10 +197,7 @@ def _propose(
     if proposal.status == "approved" and proposal.note_id:
         return written(state.scope, reading.by_id(connection, state, proposal.note_id), "existing")
     outcome: Outcome = "rejected" if proposal.status == "rejected" else "proposed"
-    scope = state.scope
-    return Written(
-        proposal.id, proposal.text, "", scope.dag_id, scope.key, proposal.pinned, proposal.expires_at, outcome
-    )
+    return Written(state.scope, proposal.id, proposal.text, "", proposal.pinned, proposal.expires_at, outcome)
 
 
 def _require_change(caller: Caller, method: Method, scope: Scope) -> None:

@@ -54,7 +54,7 @@ def propose_changes(
             copies = [] if reference is None else planning.find(connection, state, reference)
             if reference is not None and not copies:
                 raise planning.no_such_note(scope)
-            note, change = _edit(connection, state, copies, draft)
+            note, change = plan(connection, state, copies, draft)
             described.append(describe(copies[0] if copies else None, note if draft else None))
             if change:
                 effective.append(described[-1])
@@ -86,8 +86,7 @@ def propose(
         proposals.delete(connection, earlier)
     proposal = Proposal(
         id=new_note_id(),
-        dag_id=state.scope.dag_id,
-        key=state.scope.key,
+        scope=state.scope,
         author=caller.author,
         created_at=clock.now(),
         evidence=evidence,
@@ -206,14 +205,7 @@ def _approve_elsewhere(caller: Caller, proposal: Proposal, draft: Draft, scope: 
                 connection, caller, states[origin], replace(proposal, evidence=None), Change(removed=copies)
             )
 
-        moved = replace(
-            proposal,
-            dag_id=scope.dag_id,
-            key=scope.key,
-            action="add",
-            old_text=None,
-            note_id=note.note_id,
-        )
+        moved = replace(proposal, scope=scope, action="add", old_text=None, note_id=note.note_id)
         moved = replace(moved, digest=_digest(moved.changes))
         for superseded in filter(
             None, (proposal, proposals.by_digest(connection, states[scope], moved.digest))
@@ -244,20 +236,19 @@ def _change_of(
         raise Conflict(f"{which} was changed or forgotten after this proposal was made. Reject it{way_out}.")
     copies = entries.by_fingerprint(connection, state, old.fingerprint) if old else []
     draft = None if forgets else Draft(text or proposed.text, proposed.pinned, proposed.expires_at)
-    note, change = _edit(connection, state, copies, draft)
+    note, change = plan(connection, state, copies, draft)
     return proposed.note_id if forgets else note.note_id, change
 
 
-def _edit(
+def plan(
     connection: Connection, state: ScopeState, copies: Sequence[Entry], draft: Draft | None
 ) -> tuple[Entry, Change]:
+    """Add the draft, correct the note that ``copies`` holds with it, or without a draft forget that note."""
     if draft is None:
         return copies[0], Change(removed=copies)
-    return (
-        planning.correct(connection, state, copies, draft)
-        if copies
-        else planning.add(connection, state, draft)
-    )
+    if copies:
+        return planning.correct(connection, state, copies, draft)
+    return planning.add(connection, state, draft)
 
 
 def _was_reworded_by_reviewer(connection: Connection, state: ScopeState, approved: Proposal) -> bool:

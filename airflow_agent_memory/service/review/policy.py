@@ -7,7 +7,7 @@ from airflow_agent_memory.core.errors import Forbidden
 from airflow_agent_memory.core.scope import Scope
 from airflow_agent_memory.service.callers import Caller, Method, Task
 
-#: The right that each proposed action takes, on notes and on files.
+#: The permission that each proposed action needs, for notes and on files.
 METHODS: dict[str, Method] = {
     "add": "POST",
     "replace": "PUT",
@@ -20,8 +20,8 @@ METHODS: dict[str, Method] = {
 
 
 def needs_review(caller: Caller, scope: Scope) -> bool:
-    """Whether this caller's changes there are held as proposals, even if they did not ask for it."""
-    return isinstance(caller, Task) and (scope.dag_id is None or settings.require_review())
+    """Whether this caller's changes to the scope become proposals, even without ``review=True``."""
+    return isinstance(caller, Task) and (scope.kind == "global" or settings.require_review())
 
 
 def require_direct_write(caller: Caller, method: Method, scope: Scope) -> None:

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Annotated
 
 from airflow_agent_memory.core.errors import InvalidInput, NotFound
 from airflow_agent_memory.core.scope import Scope
-from airflow_agent_memory.service import agents
+from airflow_agent_memory.service import agents, answers
 from airflow_agent_memory.service.callers import Caller, Method
 from airflow_agent_memory.service.review import file_approval, lifecycle, note_changes
 from airflow_agent_memory.service.review.lifecycle import AnyProposal
 from airflow_agent_memory.service.review.policy import METHODS
+from airflow_agent_memory.service.shapes import ShownAs
 from airflow_agent_memory.store import database, file_proposals, proposals, scopes
 from airflow_agent_memory.store.file_proposals import FileProposal
 from airflow_agent_memory.store.proposals import Proposal
@@ -20,7 +22,7 @@ _DECIDE = "approve or reject a proposal"
 
 @dataclass(frozen=True)
 class PendingProposals:
-    proposals: list[AnyProposal]
+    proposals: list[Annotated[AnyProposal, ShownAs(answers.AnyProposalAnswer)]]
     total_entries: int
 
 
@@ -44,7 +46,7 @@ def pending(caller: Caller, limit: int, offset: int = 0, dag_id: str | None = No
         # The page is cut from two tables, so read every row of each that could fall on it.
         start, end = max(offset - file_count, 0), offset + limit
         found: list[AnyProposal] = [*file_proposals.pending(connection, end)] if file_count else []
-        found += proposals.pending(connection, {scope.dag_id for scope in counts}, end - start, start)
+        found += proposals.pending(connection, counts, end - start, start)
     found.sort(key=lambda proposal: (proposal.created_at, proposal.id))
     return PendingProposals(found[offset - start : end - start], sum(counts.values()) + file_count)
 
@@ -59,7 +61,7 @@ def approve(
     caller: Caller, proposal_id: str, text: str | None = None, scope: Scope | None = None
 ) -> AnyProposal:
     """Make the change, with the reviewer's ``text`` if they edited it, and in ``scope`` if they moved it."""
-    proposal = _to_decide(caller, proposal_id)
+    proposal = to_decide(caller, proposal_id)
     if not isinstance(proposal, FileProposal):
         return note_changes.approve(caller, proposal, text, scope)
     if scope is not None:
@@ -68,7 +70,7 @@ def approve(
 
 
 def reject(caller: Caller, proposal_id: str) -> AnyProposal:
-    proposal = _to_decide(caller, proposal_id)
+    proposal = to_decide(caller, proposal_id)
     owner = agents.use(caller, proposal.agent) if isinstance(proposal, FileProposal) else proposal.scope
     with database.writing() as connection:
         if isinstance(owner, Scope):
@@ -80,7 +82,7 @@ def reject(caller: Caller, proposal_id: str) -> AnyProposal:
         return lifecycle.decide(connection, caller, proposal, "rejected")
 
 
-def _to_decide(caller: Caller, proposal_id: str) -> AnyProposal:
+def to_decide(caller: Caller, proposal_id: str) -> AnyProposal:
     """The proposal, if the caller has the rights to make its changes themselves."""
     caller.require_person(_DECIDE)
     with database.reading() as connection:

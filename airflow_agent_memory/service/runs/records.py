@@ -1,21 +1,23 @@
-"""What each try of a DAG run was given and what it wrote."""
+"""The run record: the notes and files that each task try of a DAG run read, wrote and proposed."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from typing import Annotated
 
 from airflow_agent_memory.core.author import Author
 from airflow_agent_memory.core.errors import NotFound
 from airflow_agent_memory.core.notes.note import Note
 from airflow_agent_memory.core.scope import Scope
 from airflow_agent_memory.core.text import check_text
-from airflow_agent_memory.service import agents
+from airflow_agent_memory.service import agents, answers
 from airflow_agent_memory.service.callers import Caller
 from airflow_agent_memory.service.notes import history
 from airflow_agent_memory.service.notes.history import RevisionDetails
 from airflow_agent_memory.service.notes.reading import NoteSummary
+from airflow_agent_memory.service.shapes import ShownAs
 from airflow_agent_memory.store import (
     airflow_tables,
     database,
@@ -32,6 +34,9 @@ from airflow_agent_memory.store.file_proposals import FileProposal
 from airflow_agent_memory.store.file_records import FileRead
 from airflow_agent_memory.store.files import FileVersion
 from airflow_agent_memory.store.proposals import Proposal
+
+_ShownVersion = Annotated[FileVersion, ShownAs(answers.FileVersionAnswer)]
+_ShownFileProposal = Annotated[FileProposal, ShownAs(answers.FileProposalDetails)]
 
 
 @dataclass(frozen=True)
@@ -54,10 +59,10 @@ class TryRecord:
     loaded: list[Given] = field(default_factory=list)
     recalled: list[Given] = field(default_factory=list)
     wrote: list[RevisionDetails] = field(default_factory=list)
-    proposed: list[Proposal] = field(default_factory=list)
-    files_read: list[FileRead] = field(default_factory=list)
-    files_written: list[FileVersion] = field(default_factory=list)
-    files_proposed: list[FileProposal] = field(default_factory=list)
+    proposed: list[Annotated[Proposal, ShownAs(answers.ProposalDetails)]] = field(default_factory=list)
+    files_read: list[Annotated[FileRead, ShownAs(answers.FileReadAnswer)]] = field(default_factory=list)
+    files_written: list[_ShownVersion] = field(default_factory=list)
+    files_proposed: list[_ShownFileProposal] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

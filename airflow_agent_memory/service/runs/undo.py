@@ -9,11 +9,12 @@ from dataclasses import dataclass, field, replace
 from airflow_agent_memory.core.notes import layout
 from airflow_agent_memory.core.notes.entry import Change
 from airflow_agent_memory.core.notes.undo import Reversal, reversals, safe_to_revert
-from airflow_agent_memory.core.scope import Scope
+from airflow_agent_memory.core.scope import GLOBAL, Scope
 from airflow_agent_memory.service import agents, audit
 from airflow_agent_memory.service.callers import Caller
 from airflow_agent_memory.service.notes import commits
 from airflow_agent_memory.service.runs import records
+from airflow_agent_memory.service.shapes import InScope
 from airflow_agent_memory.service.workspace import history as file_history
 from airflow_agent_memory.store import database, entries, proposals, revisions, scopes
 from airflow_agent_memory.store.database import Connection
@@ -22,19 +23,17 @@ from airflow_agent_memory.store.scopes import ScopeState
 
 
 @dataclass(frozen=True)
-class UndoneNote:
+class UndoneNote(InScope):
     id: str
     #: What the run wrote or forgot.
     text: str
-    dag_id: str | None
-    key: str | None
     #: Set for a file. ``id`` is then the version that the run wrote, and ``text`` is the path.
     agent: str | None = None
     path: str | None = None
 
     @classmethod
     def of_file(cls, version: FileVersion) -> UndoneNote:
-        return cls(str(version.id), version.path, None, None, version.agent, version.path)
+        return cls(GLOBAL, str(version.id), version.path, version.agent, version.path)
 
 
 @dataclass
@@ -122,4 +121,4 @@ def _reverse(connection: Connection, state: ScopeState, undone: Collection[int],
 
 def _report(notes: list[UndoneNote], scope: Scope, reversal: Reversal) -> None:
     if reversal.note.is_note:
-        notes.append(UndoneNote(reversal.note.note_id, reversal.note.text, scope.dag_id, scope.key))
+        notes.append(UndoneNote(scope, reversal.note.note_id, reversal.note.text))

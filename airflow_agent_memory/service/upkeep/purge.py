@@ -126,4 +126,4 @@ def _blank_copies(connection: Connection, dag_id: str | None, texts: Collection[
 
 def _dag_of(proposal: Proposal) -> str | None:
     """The DAG whose conversations may hold its text. After a move, that is its scope's DAG."""
-    return proposal.dag_id or proposal.author.dag_id
+    return proposal.scope.dag_id or proposal.author.dag_id

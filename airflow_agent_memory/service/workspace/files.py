@@ -4,16 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Annotated
 
 from airflow_agent_memory import settings
 from airflow_agent_memory.core.errors import InvalidInput, LimitExceeded, NotFound
 from airflow_agent_memory.core.text import check_text
 from airflow_agent_memory.core.workspace import file_text
 from airflow_agent_memory.core.workspace.paths import MAX_PATH_LENGTH, check_path
-from airflow_agent_memory.service import agents, clock
+from airflow_agent_memory.service import agents, answers, clock
 from airflow_agent_memory.service.agents import Agent
 from airflow_agent_memory.service.callers import Caller, Task
 from airflow_agent_memory.service.runs.held import files as held_files
+from airflow_agent_memory.service.shapes import ShownAs
 from airflow_agent_memory.service.workspace import changes, contents, sandbox
 from airflow_agent_memory.service.workspace.changes import DEFAULT_TERMS, Plan
 from airflow_agent_memory.service.workspace.changes import FileChange as FileChange
@@ -27,7 +29,7 @@ from airflow_agent_memory.store.files import FileVersion as FileVersion
 
 @dataclass(frozen=True)
 class FilePage:
-    files: list[FileVersion]
+    files: list[Annotated[FileVersion, ShownAs(answers.FileVersionAnswer)]]
     total_entries: int
     #: Bytes in all of the agent's files, and the most that they may hold.
     size: int

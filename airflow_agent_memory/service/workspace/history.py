@@ -6,12 +6,14 @@ from collections import Counter
 from dataclasses import dataclass, field
 from datetime import datetime
 from itertools import groupby
+from typing import Annotated
 
 from airflow_agent_memory.core.errors import Conflict, LimitExceeded, NotFound
 from airflow_agent_memory.core.workspace.paths import check_path
-from airflow_agent_memory.service import agents, clock
+from airflow_agent_memory.service import agents, answers, clock
 from airflow_agent_memory.service.agents import Agent
 from airflow_agent_memory.service.callers import Caller
+from airflow_agent_memory.service.shapes import ShownAs
 from airflow_agent_memory.service.workspace import changes, contents
 from airflow_agent_memory.service.workspace.changes import Terms
 from airflow_agent_memory.service.workspace.contents import FileContent
@@ -23,7 +25,7 @@ from airflow_agent_memory.store.files import FileVersion
 
 @dataclass(frozen=True)
 class VersionPage:
-    versions: list[FileVersion]
+    versions: list[Annotated[FileVersion, ShownAs(answers.FileVersionAnswer)]]
     total_entries: int
 
 

@@ -18,7 +18,7 @@ from airflow_agent_memory.core.scope import Scope
 from airflow_agent_memory.service import agents, metrics
 from airflow_agent_memory.service.notes import overview
 from airflow_agent_memory.service.review import proposals
-from airflow_agent_memory.ui import addresses, gate, inputs
+from airflow_agent_memory.ui import addresses, gate
 from airflow_agent_memory.ui.inputs import PastLastPage
 from airflow_agent_memory.ui.rendering import here, render
 
@@ -118,9 +118,9 @@ def render_scope(template: str, scope: Scope, **context: object) -> str:
     return render(
         template,
         scope=scope,
-        where=inputs.scope_query(scope),
-        partitions=overview.partitions(caller, scope.dag_id) if scope.dag_id else [],
-        waiting=sum(count for one, count in waiting.items() if one.dag_id == scope.dag_id),
+        where=scope.names,
+        partitions=overview.partitions(caller, scope.without_key()),
+        waiting=sum(count for one, count in waiting.items() if one.without_key() == scope.without_key()),
         may_add=caller.may("POST", scope),
         may_change=caller.may("PUT", scope),
         may_delete=caller.may("DELETE", scope),

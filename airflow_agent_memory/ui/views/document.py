@@ -72,5 +72,5 @@ class HistoryView(View):
     def rollback(self) -> Response:
         scope, revision = inputs.scope(), inputs.number("revision")
         history.rollback(gate.caller(), scope, revision)
-        address = addresses.page("history", **inputs.scope_query(scope))
+        address = addresses.page("history", **scope.names)
         return done(f"Rolled back to revision {revision}.", address)

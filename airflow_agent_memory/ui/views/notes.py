@@ -24,7 +24,7 @@ class OverviewView(View):
         caller = gate.caller()
         summaries = overview.summaries(caller)
         if query := inputs.text("q", "").strip():
-            named = [one for one in summaries if query.lower() in (one.dag_id or "global").lower()]
+            named = [one for one in summaries if query.lower() in one.scope.title.lower()]
             found, pager = Pager.asked().cut(retrieval.search_everywhere(caller, query, _MOST_FOUND))
             return render("search", query=query, summaries=named[:10], found=found, pager=pager)
         shown, pager = Pager.asked(50).cut(summaries)
@@ -40,14 +40,15 @@ class NotesView(View):
         else:
             found = reading.page(caller, scope, pager.size, pager.offset)
             shown, pager = found.notes, pager.of(found.total_entries)
-        orphaned = scope.dag_id is not None and overview.is_orphaned(caller, scope.dag_id)
+        orphaned = overview.is_orphaned(caller, scope)
         return render_scope("notes", scope, notes=shown, pager=pager, query=query, orphaned=orphaned)
 
     @page("partitions")
     def partitions(self) -> str:
         scope, query = Scope(inputs.text("dag_id")), inputs.text("q", "").strip()
-        every = overview.partitions(gate.caller(), inputs.text("dag_id"))
-        shown, pager = Pager.asked(50).cut([one for one in every if query.lower() in one.key.lower()])
+        every = overview.partitions(gate.caller(), scope)
+        matching = [one for one in every if query.lower() in str(one.scope.key).lower()]
+        shown, pager = Pager.asked(50).cut(matching)
         return render_scope("partitions", scope, shown=shown, pager=pager, query=query)
 
     @action("notes/add")
@@ -59,7 +60,7 @@ class NotesView(View):
         if note.outcome == "existing":
             return done("That note is already there.")
         last = Pager(_PAGE_SIZE, 1, reading.page(caller, scope, 0).total_entries).last
-        address = addresses.page("notes", **inputs.scope_query(scope), page=last if last > 1 else None)
+        address = addresses.page("notes", **scope.names, page=last if last > 1 else None)
         similar = f" It is close to another: “{note.similar.text[:200]}”" if note.similar else ""
         return done(f"Added the note.{similar}", f"{address}#note-{note.id}")
 

@@ -9,12 +9,11 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from airflow_agent_memory.core.errors import Conflict, InvalidInput, LimitExceeded, NotFound
-from airflow_agent_memory.core.notes.entry import Change
 from airflow_agent_memory.core.workspace import file_text
 from airflow_agent_memory.service import agents
 from airflow_agent_memory.service.agents import Agent
 from airflow_agent_memory.service.callers import Caller, Task
-from airflow_agent_memory.service.notes import commits, planning
+from airflow_agent_memory.service.notes import commits
 from airflow_agent_memory.service.notes.planning import Draft
 from airflow_agent_memory.service.review import file_changes, note_changes, policy
 from airflow_agent_memory.service.runs.held.files import content_of
@@ -110,13 +109,11 @@ def _apply_note(connection: Connection, task: Task, note: HeldNote, result: Appl
         result.remarks.append(f"Someone changed note {old.note_id} during the run, so {instead}.")
         old = None
     copies = entries.by_fingerprint(connection, state, old.fingerprint) if old else []
-    draft = Draft(note.text, note.pinned, note.expires_at)
-    if note.action == "forget":
-        action, new, change = "forget", None, Change(removed=copies)
-    elif old:
-        action, (new, change) = "replace", planning.correct(connection, state, copies, draft)
-    else:
-        action, (new, change) = "remember", planning.add(connection, state, draft)
+    draft = None if note.action == "forget" else Draft(note.text, note.pinned, note.expires_at)
+    if not (draft or copies):
+        return
+    new, change = note_changes.plan(connection, state, copies, draft)
+    action = "forget" if draft is None else "replace" if old else "remember"
     if not change:
         return
     if not (note.review or policy.needs_review(task, note.scope)):
@@ -127,10 +124,9 @@ def _apply_note(connection: Connection, task: Task, note: HeldNote, result: Appl
         else:
             result.applied += 1
             return
-    result.proposed += (
-        note_changes.propose(connection, task, state, [note_changes.describe(old, new)], note.evidence).status
-        == "pending"
-    )
+    changed = note_changes.describe(old, new if draft else None)
+    proposal = note_changes.propose(connection, task, state, [changed], note.evidence)
+    result.proposed += proposal.status == "pending"
 
 
 def _rebase(file: HeldFile, deadline: float) -> _Rebased:

@@ -1,4 +1,4 @@
-"""Holding a change to a file. The run that holds it sees the file as changed, and no one else does."""
+"""Holding a change to a file. Until it is applied, only the run that made it sees the change."""
 
 from __future__ import annotations
 

@@ -70,8 +70,8 @@ def hold_change(
                 held.add_note(connection, task.author, hold, wanted)
             else:
                 held.update_note(connection, wanted)
-    home, text = wanted.scope, clean_note_text(wanted.text)
-    return Written(wanted.id, text, "", home.dag_id, home.key, wanted.pinned, wanted.expires_at, "held")
+    text = clean_note_text(wanted.text)
+    return Written(wanted.scope, wanted.id, text, "", wanted.pinned, wanted.expires_at, "held")
 
 
 def _target(

@@ -1,8 +1,8 @@
 """
-The JSON that routes answer with. It is promised to users: add fields, but never rename or remove one.
+How the API shows types from ``store`` and ``core``, which no answer may serialize directly.
 
-The same promise covers the small answer types beside the routes, and the service and sync results that a
-route returns as they are. No answer may contain a type from ``store`` or ``core``.
+These are promised to users: add fields, but never rename or remove one. The same holds for the service and
+sync results that a route returns as they are, which name the types here with ``ShownAs``.
 """
 
 from __future__ import annotations
@@ -14,12 +14,10 @@ from typing import Any, Literal, cast
 from pydantic import TypeAdapter
 
 from airflow_agent_memory.service.notes import reading
-from airflow_agent_memory.service.notes.history import NoteChange
-from airflow_agent_memory.service.runs.records import Given
-from airflow_agent_memory.service.shapes import Shape
+from airflow_agent_memory.service.shapes import ScopeShape, Shape
 
 
-class Author(Shape):
+class AuthorAnswer(Shape):
     """A person, a try of a task, or both when the person approved what the task proposed."""
 
     user: str | None = None
@@ -31,7 +29,7 @@ class Author(Shape):
     logical_date: datetime | None = None
 
 
-class Evidence(Shape):
+class EvidenceAnswer(Shape):
     """Words copied from a run's prompt, from a tool's result or from a person's feedback."""
 
     source: Literal["prompt", "tool", "person"]
@@ -49,17 +47,10 @@ class NoteAuthor:
     logical_date: datetime | None
 
 
-@dataclass
-class NoteDetails:
+@dataclass(frozen=True)
+class ListedNote(reading.NoteSummary):
     """``author`` and ``written_at`` are those of the present text."""
 
-    id: str
-    text: str
-    heading: str
-    dag_id: str | None
-    key: str | None
-    pinned: bool
-    expires_at: datetime | None
     expired: bool
     author: NoteAuthor
     written_at: datetime
@@ -68,42 +59,19 @@ class NoteDetails:
 
 @dataclass
 class Notes:
-    notes: list[NoteDetails]
+    notes: list[ListedNote]
     total_entries: int
 
     @classmethod
     def of(cls, page: reading.NotePage) -> Notes:
         # Copying up to 100,000 notes would double the time to serialize them. pydantic reads the fields
         # of the dataclasses above from the service's objects by name, and fails if one is missing.
-        return cls(cast("list[NoteDetails]", page.notes), page.total_entries)
-
-
-class RevisionDetails(Shape):
-    """If ``has_more_changes`` is true, ask for this revision alone to get its whole diff."""
-
-    id: int
-    dag_id: str | None
-    key: str | None
-    created_at: datetime
-    action: str
-    reason: str | None
-    author: Author
-    note_count: int
-    size: int
-    changes: list[NoteChange]
-    diff: str
-    has_more_changes: bool
-    evidence: Evidence | None
-
-
-class HistoryPage(Shape):
-    revisions: list[RevisionDetails]
-    total_entries: int
+        return cls(cast("list[ListedNote]", page.notes), page.total_entries)
 
 
 class _Proposal(Shape):
     id: str
-    author: Author
+    author: AuthorAnswer
     text: str
     old_text: str | None
     created_at: datetime
@@ -122,16 +90,14 @@ class ProposedNoteChange(Shape):
     expires_at: datetime | None
 
 
-class ProposalDetails(_Proposal):
+class ProposalDetails(_Proposal, ScopeShape):
     """A proposed change to a note. ``text`` is the note to add, its new wording, or the note to forget."""
 
     action: Literal["add", "replace", "forget"]
-    dag_id: str | None
-    key: str | None
     note_id: str | None
     pinned: bool
     expires_at: datetime | None
-    evidence: Evidence | None = None
+    evidence: EvidenceAnswer | None = None
     #: All its changes. The fields above describe the first.
     changes: list[ProposedNoteChange]
 
@@ -150,16 +116,11 @@ class FileProposalDetails(_Proposal):
     note_id: None = None
 
 
-AnyProposal = ProposalDetails | FileProposalDetails
-proposal_of = TypeAdapter[AnyProposal](AnyProposal).validate_python
+AnyProposalAnswer = ProposalDetails | FileProposalDetails
+proposal_of = TypeAdapter[AnyProposalAnswer](AnyProposalAnswer).validate_python
 
 
-class ProposalPage(Shape):
-    proposals: list[AnyProposal]
-    total_entries: int
-
-
-class AgentDetails(Shape):
+class AgentAnswer(Shape):
     """An ``admitted_dags`` of null admits every DAG. Sizes are in bytes."""
 
     name: str
@@ -168,15 +129,15 @@ class AgentDetails(Shape):
     size: int
     history_size: int
     created_at: datetime
-    author: Author
+    author: AuthorAnswer
 
 
 class Agents(Shape):
-    agents: list[AgentDetails]
+    agents: list[AgentAnswer]
     total_entries: int
 
 
-class FileVersion(Shape):
+class FileVersionAnswer(Shape):
     """``digest`` is the content's SHA-256 and the file's ETag, or null for a deletion."""
 
     id: int
@@ -189,33 +150,21 @@ class FileVersion(Shape):
     action: str
     reason: str | None
     created_at: datetime
-    author: Author
+    author: AuthorAnswer
     previous: int = 0
 
 
-class FilePage(Shape):
-    files: list[FileVersion]
-    total_entries: int
-    size: int
-    max_size: int
-
-
-class VersionPage(Shape):
-    versions: list[FileVersion]
-    total_entries: int
-
-
-class Passage(Shape):
+class PassageAnswer(Shape):
     path: str
     line: int
     text: str
 
 
 class Passages(Shape):
-    passages: list[Passage]
+    passages: list[PassageAnswer]
 
 
-class FileRead(Shape):
+class FileReadAnswer(Shape):
     agent: str
     path: str
     version: int
@@ -223,63 +172,28 @@ class FileRead(Shape):
     at: datetime
 
 
-class TryRecord(Shape):
-    task_id: str | None
-    map_index: int | None
-    try_number: int | None
-    loaded: list[Given]
-    recalled: list[Given]
-    wrote: list[RevisionDetails]
-    proposed: list[ProposalDetails]
-    files_read: list[FileRead]
-    files_written: list[FileVersion]
-    files_proposed: list[FileProposalDetails]
-
-
-class RunRecord(Shape):
-    dag_id: str
-    run_id: str
-    tries: list[TryRecord]
-    total_entries: int
-
-
-class ToolCall(Shape):
+class ToolCallAnswer(Shape):
     id: str
     name: str
     arguments: dict[str, Any]
 
 
-class Message(Shape):
+class MessageAnswer(Shape):
     """An ``assistant`` message may call tools. A ``tool`` message is the result of one such call."""
 
     role: Literal["user", "assistant", "tool"]
     content: str
     created_at: datetime
-    tool_calls: tuple[ToolCall, ...] = ()
+    tool_calls: tuple[ToolCallAnswer, ...] = ()
     tool_call_id: str | None = None
     tool_name: str | None = None
 
 
-class StoredMessage(Message):
+class StoredMessageAnswer(MessageAnswer):
     """A message with the details of its turn. ``dag_id`` is the DAG whose memory the turn used."""
 
     turn: str
     status: Literal["running", "done", "failed"]
     error: str | None
-    author: Author
+    author: AuthorAnswer
     dag_id: str | None
-
-
-class Transcript(Shape):
-    name: str
-    dag_id: str | None
-    messages: list[StoredMessage]
-    total_entries: int
-
-
-class Begun(Shape):
-    """``history`` is the earlier messages to show the model, oldest first."""
-
-    session: str
-    turn: str
-    history: list[Message]
