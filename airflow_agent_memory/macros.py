@@ -13,7 +13,8 @@ def load(query: str | None = None, **options: str | int | datetime | None) -> st
     The block of notes for a prompt.
 
     :param query: What the notes should be relevant to, if they do not all fit.
-    :param options: ``key``, ``budget`` and ``as_of``, as in the operator's ``memory``.
+    :param options: ``key``, ``budget``, ``as_of`` and ``filler``, as in the operator's ``memory``.
     """
-    parsed = MemoryOptions.parse(options, only=("key", "budget", "as_of"))
-    return str(AgentMemoryHook(key=parsed.key).load(query, budget=parsed.budget, as_of=parsed.as_of))
+    parsed = MemoryOptions.parse(options, only=("key", "budget", "as_of", "filler"))
+    hook = AgentMemoryHook(key=parsed.key)
+    return str(hook.load(query, budget=parsed.budget, as_of=parsed.as_of, filler=parsed.filler))

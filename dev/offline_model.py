@@ -7,7 +7,7 @@ import re
 
 from dev.model_server import Call, Reply, Request
 
-_NOTE = re.compile(r"^- \[\w+\] (.+)$", re.MULTILINE)
+_NOTE = re.compile(r"^- \[\w+\] \([\d-]+\) (.+)$", re.MULTILINE)
 _ERROR_CODE = re.compile(r"\b[A-Z]{2,}-\d+\b")
 _ERROR_CLASS = re.compile(r"\b\w+(?:Error|Exception)\b")
 _CAUSE = re.compile(r"caused by: *(.+)", re.IGNORECASE)

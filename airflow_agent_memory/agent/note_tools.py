@@ -80,10 +80,20 @@ async def recall(ctx: RunContext[Any], query: str) -> list[dict[str, str]] | str
     notes = await run.attempt(lambda: run.hook.recall(query, as_of=run.options.as_of))
     if isinstance(notes, str):
         return notes
-    return [
-        {"id": note.id, **({"heading": note.heading} if note.heading else {}), "text": note.text}
-        for note in notes
-    ] or "No note matches."
+    # Several matches in one list or procedure have the same context, which is given once.
+    results: dict[tuple[str, str], dict[str, str]] = {}
+    for note in notes:
+        fields = {
+            "id": note.id,
+            "heading": note.heading,
+            "date": note.written_on.isoformat() if note.written_on else "",
+            # The context of a long table has only the matching rows.
+            "text": note.text if note.context is None or len(note.text) < len(note.context) else "",
+            "in_context": note.context,
+        }
+        result = {name: value for name, value in fields.items() if value}
+        results.setdefault((note.heading, note.context or note.id), result)
+    return list(results.values()) or "No note matches."
 
 
 def _answer(ctx: RunContext[Any], change: Change | str) -> str:

@@ -32,6 +32,7 @@ class MemoryOptions:
     learn: bool = False
     learn_conn_id: str | None = None
     tools: bool = True
+    filler: bool = True
 
     @property
     def read_only(self) -> bool:
@@ -194,4 +195,5 @@ _READERS: dict[str, Callable[[object], object]] = {
     "learn": _boolean,
     "learn_conn_id": _name,
     "tools": _boolean,
+    "filler": _boolean,
 }

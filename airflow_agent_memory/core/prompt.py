@@ -6,10 +6,14 @@ import html
 import re
 import string
 import unicodedata
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import date
 from itertools import groupby
+from typing import Literal
 
 from airflow_agent_memory.core.notes.note import NOTE_ID_PATTERN, Note
+from airflow_agent_memory.core.notes.tables import with_rows
 from airflow_agent_memory.core.scope import Scope
 
 _OPENING = (
@@ -26,7 +30,47 @@ _LETTER_OR_ANGLE = re.compile(rf"({_ANGLE.pattern})|[A-Za-z0-9]|[^\x00-\x7f]")
 _LINE_BREAK = "[\n\r\v\f\x1c-\x1e\x85\u2028\u2029]"
 _BEFORE_CONTINUATION = re.compile(f"({_LINE_BREAK})(?!{_LINE_BREAK})")
 _CONTINUATION = re.compile(f"({_LINE_BREAK})  ")
-_LABEL = re.compile(rf"\s*(?:[-*+] +)?\[{NOTE_ID_PATTERN}\] ?|\s*- (?!.*\n)")
+_LABEL = re.compile(rf"\s*(?:[-*+] +)?\[({NOTE_ID_PATTERN})\] ?(\(\d{{4}}-\d\d-\d\d\) )?")
+_BULLET = re.compile(r"\s*- (?!.*\n)")
+
+# Remarks, each on a line of its own after a note.
+END_OF_LIST = "(End of list.)"
+STEPS_MISSING = "(Steps are missing: {} of {} are not shown.)"
+ROWS_MISSING = "(Only {} of the table's {} rows are shown.)"
+PART_MISSING = "(Part of this list or example is not shown.)"
+_REMARKS = re.compile(
+    r"(?:\n(?:{})){{1,2}}\s*\Z".format(
+        "|".join(
+            re.escape(remark).replace(r"\{\}", r"\d+")
+            for remark in (END_OF_LIST, STEPS_MISSING, ROWS_MISSING, PART_MISSING)
+        )
+    )
+)
+#: What a date adds to the cost of a line.
+DATE_TOKENS = 4
+
+#: Why a note was loaded. One that came with another's unit has that note's reason.
+Reason = Literal["pinned", "matched", "filler"]
+
+
+@dataclass(frozen=True, slots=True)
+class Placement:
+    """
+    How a note is shown, where that depends on its neighbours or on the query. It holds none of its text.
+
+    :param step: Its number in a procedure.
+    :param rows: Which rows of its table are shown, if not all.
+    :param remark: What follows it, such as that steps are missing.
+    :param continues: Whether it is in one unit with the note before it.
+    """
+
+    step: int | None = None
+    rows: tuple[int, ...] = ()
+    remark: str = ""
+    continues: bool = False
+
+
+PLAIN = Placement()
 
 
 @dataclass(frozen=True)
@@ -36,13 +80,18 @@ class Selection:
 
     :param notes: Widest scope first, and in document order within a scope.
     :param left_out: How many more notes the reader may see.
+    :param reasons: By note version.
+    :param placements: By note version, for the notes that are not shown plainly.
     """
 
     notes: tuple[Note, ...]
     left_out: int
+    reasons: Mapping[int, Reason] = field(default_factory=dict)
+    placements: Mapping[int, Placement] = field(default_factory=dict)
 
 
-def render(selection: Selection) -> str:
+def render(selection: Selection, days: Mapping[int, date]) -> str:
+    """The block. ``days`` has the day of each revision that wrote one of the notes."""
     if not selection.notes and not selection.left_out:
         return ""
     parts = [_OPENING]
@@ -53,7 +102,8 @@ def render(selection: Selection) -> str:
             if note.heading != heading:
                 heading = note.heading
                 parts.append(render_heading(heading))
-            parts.append(render_line(note))
+            placement = selection.placements.get(note.version, PLAIN)
+            parts.append(render_line(note, days.get(note.origin_revision), placement))
     if selection.left_out:
         notes_are = "note is" if selection.left_out == 1 else "notes are"
         parts.append(f"\n{selection.left_out} more {notes_are} not shown.\n")
@@ -71,18 +121,44 @@ def render_heading(heading: str) -> str:
     return f"### {_one_line(heading)}\n"
 
 
-def render_line(note: Note) -> str:
-    text = _escape(note.text)
+def render_line(note: Note, day: date | None = None, placement: Placement = PLAIN) -> str:
+    label = f"- [{note.id}] ({day.isoformat()}) " if day else f"- [{note.id}] "
+    if placement is PLAIN:
+        return f"{label}{render_text(note.text)}\n"
+    remark = placement.remark and f"{placement.remark}\n"
+    return f"{label}{render_text(shown_text(note, placement))}\n{remark}"
+
+
+def shown_text(note: Note, placement: Placement) -> str:
+    text = with_rows(note.text, placement.rows) if placement.rows else note.text
+    return text if placement.step is None else f"{placement.step}. {text}"
+
+
+def render_text(text: str) -> str:
+    text = _escape(text)
     if not text.isprintable():
         # Indent a note's later lines, so that they cannot be mistaken for another note, a heading or a scope.
         text = _BEFORE_CONTINUATION.sub(r"\1  ", text)
-    return f"- [{note.id}] {text}\n"
+    return text
 
 
-def unquote(line: str) -> str:
-    """Undo what :func:`render` adds to a note, so that saving a line that was shown saves nothing new."""
-    if label := _LABEL.match(line):
-        line = _CONTINUATION.sub(r"\1", line[label.end() :])
+def quoted_id(line: str) -> str | None:
+    """What looks like a note's id at the start of a line. It may as well be a batch number or a commit."""
+    label = _LABEL.match(line)
+    return label[1] if label else None
+
+
+def unquote(line: str, *, has_id: bool = False) -> str:
+    """
+    Undo what :func:`render` adds to a note, so that saving a line that was shown saves nothing new.
+
+    :param has_id: Whether :func:`quoted_id` is known to name a note. If not, it is kept unless a date follows.
+    """
+    label = _LABEL.match(line)
+    if not (label and (has_id or label[2])):
+        label = _BULLET.match(line)
+    if label:
+        line = _CONTINUATION.sub(r"\1", _REMARKS.sub("", line[label.end() :]))
     return _ANGLE.sub(lambda angle: html.unescape(angle[0]) if _opens_frame(angle) else angle[0], line)
 
 

@@ -158,7 +158,12 @@ class AgentMemoryHook(WorkspaceCalls, ConversationCalls, BaseHook):
         return from_json(list[Note], self._call("POST", self.scope, "search", body=body)["notes"])
 
     def load(
-        self, query: str | None = None, *, budget: int = DEFAULT_BUDGET, as_of: datetime | str | None = None
+        self,
+        query: str | None = None,
+        *,
+        budget: int = DEFAULT_BUDGET,
+        as_of: datetime | str | None = None,
+        filler: bool = True,
     ) -> LoadedMemory:
         """
         Choose the notes for a prompt.
@@ -166,15 +171,18 @@ class AgentMemoryHook(WorkspaceCalls, ConversationCalls, BaseHook):
         :param query: What the notes should be relevant to, if they do not all fit.
         :param budget: Most tokens of notes.
         :param as_of: Read the notes as they stood at this time.
+        :param filler: False loads only pinned notes and those that match ``query``.
         """
-        return self._load(query, budget, as_of, replay=None)
+        return self._load(query, budget, as_of, replay=None, filler=filler)
 
     def _load(
-        self, query: str | None, budget: int, as_of: datetime | str | None, replay: int | None
+        self, query: str | None, budget: int, as_of: datetime | str | None, replay: int | None, filler: bool
     ) -> LoadedMemory:
         """``replay`` is the id of an earlier load by this task instance, to get that one again."""
         query = None if query is None else as_query(query) or None
         body = {"q": query, "budget": budget, "as_of": _time(as_of), "replay": replay}
+        if not filler:  # An older server refuses the field.
+            body["filler"] = False
         loaded = from_json(LoadedMemory, self._call("POST", self.scope, "load", body=body))
         self._log_for_task(
             f"Memory: loaded {len(loaded.notes)} note(s), left out {loaded.left_out} "

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import date, datetime
 from typing import Any, Literal, TypeVar
 
 import msgspec
@@ -20,7 +20,16 @@ def from_json(result_type: type[T], answer: Any) -> T:
 
 @dataclass(frozen=True, slots=True)
 class Note:
-    """A note. ``dag_id`` is None in global memory, and ``heading`` is the path of headings above it."""
+    """
+    A note. ``dag_id`` is None in global memory, and ``heading`` is the path of headings above it.
+
+    :param written_on: The day on which its text was written.
+    :param step: Its number, if it is a step of a procedure.
+    :param context: From ``recall``: the note with its lead-in, steps, items or code, as Markdown. None if
+        it stands by itself. Give a model ``context or text``.
+    :param continues: From ``load``: whether it belongs with the note before it, as an item, code or step.
+    :param reason: From ``load``: why it was loaded.
+    """
 
     id: str
     text: str
@@ -29,6 +38,11 @@ class Note:
     key: str | None = None
     pinned: bool = False
     expires_at: datetime | None = None
+    written_on: date | None = None
+    step: int | None = None
+    context: str | None = None
+    continues: bool = False
+    reason: Literal["pinned", "matched", "filler"] | None = None
 
     def __str__(self) -> str:
         return self.text

@@ -39,6 +39,7 @@ class AgentOperator(StockAgentOperator):
         - ``write``: ``"direct"`` (default), ``"on_success"`` to hold changes until the task succeeds,
           ``"review"`` to hold them for approval, or ``"off"``.
         - ``budget``: most tokens of notes in the prompt. Default 2000.
+        - ``filler``: False loads only pinned notes and those that match the prompt. Default True.
         - ``key``: a partition of the DAG's memory, such as a customer.
         - ``as_of``: read notes as they stood at this time, and change nothing.
         - ``agent``: a named agent, whose identity and workspace to use.

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 
 import pendulum
 from airflow import settings
@@ -17,6 +17,11 @@ _YEARS = range(1900, 9999)
 
 def now() -> datetime:
     return datetime.now(UTC)
+
+
+def day_of(moment: datetime) -> date:
+    """The day in Airflow's default zone."""
+    return moment.astimezone(settings.TIMEZONE).date()
 
 
 def parse(value: str | None, name: str) -> datetime | None:

@@ -11,12 +11,14 @@ from typing import Any
 import sqlalchemy as sa
 
 from airflow_agent_memory.core.notes.entry import NEVER, Change, Entry
-from airflow_agent_memory.core.notes.note import Note
+from airflow_agent_memory.core.notes.note import BULLET, HEADING, Note
+from airflow_agent_memory.core.notes.readable import heading_as_note, readable
 from airflow_agent_memory.core.scope import Scope
 from airflow_agent_memory.store import bulk
 from airflow_agent_memory.store.database import Connection, batches
 from airflow_agent_memory.store.scopes import SCOPE_COLUMNS, ScopeState, scope_of
 from airflow_agent_memory.store.tables.notes import entry as table
+from airflow_agent_memory.store.tables.notes import revision as revision_table
 from airflow_agent_memory.store.tables.notes import scope as scope_table
 
 _FIELDS = [field.name for field in fields(Entry)]
@@ -24,20 +26,17 @@ _ENTRIES = sa.select(*(table.c[name] for name in _FIELDS))
 _ORDER = (table.c.position, table.c.version)
 _IS_LIVE = table.c.removed_revision == NEVER
 _IS_NOTE = table.c.is_note == sa.true()
-NOTE_COLUMNS = tuple(
-    table.c[name]
-    for name in (
-        "note_id",
-        "version",
-        "text",
-        "heading",
-        "position",
-        "origin_revision",
-        "pinned",
-        "expires_at",
-    )
+_MARKER = sa.case(
+    (table.c.is_note == sa.false(), HEADING),
+    (table.c.raw.like("- %"), BULLET),
+    (sa.func.substr(table.c.raw, 1, 4) == sa.func.substr(table.c.text, 1, 4), ""),
+    else_=sa.func.substr(table.c.raw, 1, 16),
 )
-_NOTES = sa.select(*NOTE_COLUMNS).where(_IS_NOTE)
+NOTE_COLUMNS = (
+    *table.c["note_id", "version", "text", "heading", "position", "origin_revision", "pinned", "expires_at"],
+    _MARKER.label("marker"),
+)
+_BLOCKS = sa.select(*NOTE_COLUMNS)
 
 
 def _fetch(connection: Connection, query: sa.Executable) -> list[Entry]:
@@ -81,31 +80,82 @@ def _notes(state: ScopeState, rows: Iterable[Sequence[Any]]) -> list[Note]:
 
 
 def notes_at(connection: Connection, state: ScopeState, revision: int) -> list[Note]:
-    return _notes(state, _rows_at(connection, _NOTES, state, revision))
+    """The notes as agents read them: without comments, and with the headings that have no body."""
+    return readable(_notes(state, _rows_at(connection, _BLOCKS, state, revision)))
 
 
 _AFTER, _UNTIL = sa.bindparam("after", type_=sa.BigInteger), sa.bindparam("until", type_=sa.BigInteger)
-_ADDED_SINCE = _NOTES.where(
+_ADDED_SINCE = _BLOCKS.where(
     table.c.scope_id + 0 == sa.bindparam("scope"),
     table.c.added_revision > _AFTER,
     table.c.added_revision <= _UNTIL,
     table.c.removed_revision > _UNTIL,
 ).order_by(*_ORDER)
-_REMOVED_SINCE = sa.select(table.c.version).where(
+_REMOVED_SINCE = sa.select(table.c.version, table.c.position).where(
     table.c.scope_id == sa.bindparam("scope"),
-    _IS_NOTE,
     table.c.removed_revision > _AFTER,
     table.c.removed_revision <= _UNTIL,
     table.c.added_revision + 0 <= _AFTER,
 )
 
 
+def _layout_between() -> sa.Select[Any]:
+    """Layout blocks from the last note before ``first`` up to ``last``, each with the next heading path."""
+
+    def is_live(rows: sa.FromClause) -> sa.ColumnElement[bool]:
+        in_scope = rows.c.scope_id == sa.bindparam("scope")
+        return in_scope & (rows.c.removed_revision == NEVER) & (rows.c.added_revision + 0 <= _UNTIL)
+
+    first, last = (sa.bindparam(name, type_=sa.BigInteger) for name in ("first", "last"))
+    before, after = table.alias(), table.alias()
+    start = sa.select(before.c.position).where(
+        is_live(before), before.c.position < first, before.c.is_note == sa.true()
+    )
+    following = sa.select(after.c.heading).where(
+        is_live(after),
+        after.c.position > table.c.position,
+        (after.c.is_note == sa.true()) | (after.c.heading != table.c.heading),
+    )
+    start_position = start.order_by(before.c.position.desc()).limit(1).scalar_subquery()
+    return _BLOCKS.add_columns(following.order_by(after.c.position).limit(1).scalar_subquery()).where(
+        is_live(table),
+        table.c.is_note == sa.false(),
+        table.c.position.between(sa.func.coalesce(start_position, -NEVER), last),
+    )
+
+
+_LAYOUT_BETWEEN = _layout_between()
+
+
 def changes_since(connection: Connection, state: ScopeState, revision: int) -> tuple[list[Note], list[int]]:
     """The notes added and the versions removed between that revision and the state's."""
     span = {"scope": state.id, "after": revision, "until": state.revision}
-    return _notes(state, connection.execute(_ADDED_SINCE, span)), list(
-        connection.scalars(_REMOVED_SINCE, span)
+    blocks = _notes(state, connection.execute(_ADDED_SINCE, span))
+    gone = connection.execute(_REMOVED_SINCE, span).all()
+    added = readable([block for block in blocks if block.marker != HEADING])
+    removed = [row.version for row in gone]
+    if positions := [block.position for block in blocks] + [row.position for row in gone]:
+        # A change can give a heading its first note, or take its last.
+        around = span | {"first": min(positions), "last": max(positions)}
+        for note_id, version, *rest, following in connection.execute(_LAYOUT_BETWEEN, around):
+            if note := heading_as_note(Note(note_id, version, state.scope, *rest), following):
+                added.append(note)
+            else:
+                removed.append(version)
+    return added, removed
+
+
+def added_alone(connection: Connection, note_ids: Sequence[str]) -> set[str]:
+    """Those of the notes that were first saved on their own, and not as part of a document."""
+    firsts = sa.select(sa.func.min(table.c.version).label("version")).where(table.c.note_id.in_(note_ids))
+    first = firsts.group_by(table.c.note_id).subquery()
+    query = (
+        sa.select(table.c.note_id)
+        .join_from(first, table, table.c.version == first.c.version)
+        .join(revision_table, revision_table.c.id == table.c.origin_revision)
+        .where(revision_table.c.action.in_(("remember", "approve")))
     )
+    return set(connection.scalars(query))
 
 
 def page(
@@ -141,6 +191,18 @@ _LAST_HEADING = (
 def by_id(connection: Connection, state: ScopeState, note_id: str) -> Entry | None:
     row = connection.execute(_BY_ID, {"scope": state.id, "value": note_id}).first()
     return Entry(*row) if row else None
+
+
+def block_by_id(connection: Connection, state: ScopeState, note_id: str) -> Entry | None:
+    """As :func:`by_id`, but it may be a heading."""
+    query = _ENTRIES.where(table.c.note_id == note_id, _of(state), table.c.removed_revision + 0 == NEVER)
+    return next(iter(_fetch(connection, query)), None)
+
+
+def latest_raw(connection: Connection, note_id: str) -> str | None:
+    """The Markdown of a block's last version, in any scope and even if it was forgotten."""
+    latest = sa.select(sa.func.max(table.c.version)).where(table.c.note_id == note_id).correlate(None)
+    return connection.scalar(sa.select(table.c.raw).where(table.c.version == latest.scalar_subquery()))
 
 
 def by_fingerprint(connection: Connection, state: ScopeState, fingerprint: str) -> list[Entry]:
@@ -221,14 +283,11 @@ def apply(connection: Connection, state: ScopeState, revision: int, change: Chan
         bulk.insert(connection, table, _INSERTED, rows)
 
 
-def restore(connection: Connection, state: ScopeState, entries: Sequence[Entry]) -> dict[int, int]:
-    """Store exported entries in a scope that has none. Returns a map from old to new version."""
+def restore(connection: Connection, state: ScopeState, entries: Sequence[Entry]) -> None:
+    """Store exported entries with their own revisions. They get new versions, in the same order."""
     rows = ((*_content(entry), state.id, *_revisions(entry)) for entry in entries)
     with bulk.room_for(connection, len(entries)):
         bulk.insert(connection, table, _INSERTED, rows)
-    # Versions are given in the order of insertion.
-    versions = connection.scalars(sa.select(table.c.version).where(_of(state)).order_by(table.c.version))
-    return {entry.version: version for entry, version in zip(entries, versions, strict=True)}
 
 
 def erase(connection: Connection, entries: Iterable[Entry]) -> None:

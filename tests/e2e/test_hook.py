@@ -34,7 +34,7 @@ def tasks(airflow):
 
 
 def test_a_task_reads_by_macro_and_writes_by_context_and_its_log_says_so(airflow, tasks):
-    assert "] Keep {{ ds }}\n" in tasks.xcom("reads")
+    assert ") Keep {{ ds }}\n" in tasks.xcom("reads")
     assert notes(airflow, "hook_tasks") == {"Keep {{ ds }}", "A task wrote this"}
     assert "Memory: loaded 1 note(s), left out 0" in tasks.log("reads")
     assert "'A task wrote this'" in tasks.log("reads")
@@ -111,4 +111,4 @@ def test_airflow_dags_test_needs_no_server(new_airflow, tmp_path):
         "    write() >> read('{{ macros.agent_memory.load() }}')\n"
     )
     never_started = new_airflow(dag_folders=[tmp_path])
-    assert "] OFFLINE" in never_started.cli("dags", "test", "lone").stdout
+    assert ") OFFLINE" in never_started.cli("dags", "test", "lone").stdout

@@ -38,7 +38,7 @@ def test_a_task_remembers_corrects_finds_and_forgets(api):
         assert (corrected.outcome, found.id, found.text) == ("replaced", corrected.id, "The owner is team B")
         with pytest.raises(dataclasses.FrozenInstanceError):
             found.text = "changed"
-        assert f"- [{found.id}] The owner is team B" in str(agent_memory.load())
+        assert f"- [{found.id}] ({found.written_on}) The owner is team B" in str(agent_memory.load())
         assert agent_memory.get_memory() == "- The owner is team B\n"
         assert agent_memory.forget("The owner is team B").outcome == "forgotten"
         with pytest.raises(errors.NotFound):

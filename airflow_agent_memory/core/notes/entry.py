@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
+from airflow_agent_memory.core.notes.kinds import number_of
 from airflow_agent_memory.core.notes.markdown import clean_note_text, render_note
 from airflow_agent_memory.core.notes.note import has_expired, new_note_id
 from airflow_agent_memory.core.text import fingerprint
@@ -44,6 +45,9 @@ class Entry:
         return cls(new_note_id(), True, raw, clean, heading, fingerprint(clean), position, pinned, expires_at)
 
     def reworded(self, text: str) -> Entry:
+        number = number_of(self.raw)
+        if number is not None and not self.text.startswith(f"{number}. "):
+            text = text.lstrip().removeprefix(f"{number}. ")  # The step keeps its number, once.
         clean = clean_note_text(text)
         if clean == self.text:
             return self

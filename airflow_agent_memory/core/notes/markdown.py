@@ -22,8 +22,8 @@ from airflow_agent_memory.core.text import newline_of
 
 _MAX_HEADING = 500
 _MAX_STACKED_BULLETS = 8
-# At the start of a remembered text, "404) ..." or "2024. ..." says something; "1. ..." does not.
-_MEANINGFUL_NUMBER = re.compile(r"\(?[0-9]{3}")
+# At the start of a remembered text, a number says something: "31. Dezember", or "404) No such file".
+_MEANINGFUL_NUMBER = re.compile(r"\(?[0-9]")
 # CommonMark's way to end a list, so that an indented block after it does not become a child.
 _LIST_END = "<!-- -->"
 _CLOSER = re.compile(r"\s*(?:-->|`+|~+)\s*")
@@ -122,7 +122,7 @@ def render_note(text: str, like: str | None = None) -> str:
 def clean_note_text(text: str) -> str:
     """Normalise a note's text for storage: LF only, stripped, and without a bullet of its own.
 
-    A text that is a list of several items keeps all their bullets.
+    A text that is a list of several items keeps all their bullets, and a leading number always stays.
     """
     cleaned = whole = "\n".join(bare(source_lines(text))).strip()
     for _ in range(_MAX_STACKED_BULLETS):

@@ -11,6 +11,8 @@ from airflow_agent_memory.core.scope import Scope
 
 NOTE_ID_PATTERN = r"[0-9a-f]{12}"
 MAX_QUOTE_LENGTH = 1000
+#: Values of ``Note.marker``: a "- " bullet, and a heading that has no body and so counts as a note.
+BULLET, HEADING = "-", "#"
 
 
 def new_note_id() -> str:
@@ -31,6 +33,8 @@ class Note:
     origin_revision: int
     pinned: bool = False
     expires_at: datetime | None = None
+    #: ``BULLET``, ``HEADING``, empty for a block with no list marker, or else the start of its Markdown.
+    marker: str = BULLET
 
     def is_expired(self, now: datetime) -> bool:
         return has_expired(self.expires_at, now)

@@ -10,14 +10,28 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from airflow_agent_memory.core.prompt import Selection, count_tokens, render_heading, render_scope
+from airflow_agent_memory.core.notes.note import Note
+from airflow_agent_memory.core.prompt import (
+    DATE_TOKENS,
+    PLAIN,
+    Placement,
+    Reason,
+    Selection,
+    count_tokens,
+    render_heading,
+    render_scope,
+)
 from airflow_agent_memory.core.search.index import NoteIndex
 from airflow_agent_memory.core.search.postings import Ints
-from airflow_agent_memory.core.search.ranking import notes_at, relevance, top
+from airflow_agent_memory.core.search.ranking import relevance, top
+from airflow_agent_memory.core.search.structure import AddedAlone, structure_of
+from airflow_agent_memory.core.search.units import Choice
 from airflow_agent_memory.core.search.vectors import Meaning
 
 # How many notes past those that could fit are tried, in case some are too long for what is left.
 _SPARE_CANDIDATES = 50
+# One matching item brings its whole list only if that takes at most this part of the budget.
+_LIST_SHARE = 0.25
 
 
 def select(
@@ -26,73 +40,103 @@ def select(
     budget: int,
     now: datetime,
     meaning: Meaning | None = None,
+    *,
+    filler: bool = True,
+    added_alone: AddedAlone = lambda _: (),
 ) -> Selection:
     """
-    All notes if they fit; otherwise the pinned, then the most relevant, then the newest.
+    The pinned notes, then the most relevant, then with ``filler`` the newest, each with its unit.
 
-    The budget covers the notes as rendered, with their ids, headings and scope titles.
+    The budget covers the notes as rendered, with their ids, dates, remarks, headings and scope titles.
     """
     indexes = [index for index in indexes if len(index)]
     if not indexes:
         return Selection((), 0)
     visible = np.concatenate([index.visible(now)[index.document_order()] for index in indexes])
-    basket = _Basket(indexes, budget)
-    eligible = visible & (basket.costs <= budget)
-    most = budget // int(basket.costs.min()) + _SPARE_CANDIDATES
+    basket = _Basket(indexes, query or "", budget, now, added_alone)
+    eligible = visible & ((basket.costs <= budget) | basket.tables)
+    most = budget // basket.least_cost + _SPARE_CANDIDATES
     scores = relevance(indexes, query, now, meaning) if query else np.zeros(len(visible))
     pinned = eligible & _in_order(indexes, "pinned")
     if pinned.any():
-        basket.fill(top((scores + 1) * pinned, most))
-    basket.fill(top(scores * eligible, most))
-    if not basket.is_full:
-        basket.fill(top((_in_order(indexes, "revision") + 1) * eligible, most))
-    notes = notes_at(indexes, np.array(sorted(basket.places), np.int64))
-    return Selection(tuple(notes), int(np.count_nonzero(visible)) - len(notes))
+        places = top((scores + 1) * pinned, most)
+        # One pinned note's list must not push another pinned note out.
+        basket.fill(places, "pinned", least=True)
+        basket.fill(places, "pinned")
+    basket.fill(top(scores * eligible, most), "matched")
+    if filler and not basket.is_full:
+        basket.fill(top((_in_order(indexes, "revision") + 1) * eligible, most), "filler")
+    return basket.selection(int(np.count_nonzero(visible)))
 
 
 class _Basket:
     """The notes chosen so far. A scope title or heading counts toward the cost of its first note."""
 
-    def __init__(self, indexes: Sequence[NoteIndex], budget: int) -> None:
-        self.places: set[int] = set()
-        self.costs = _in_order(indexes, "tokens")
-        self._indexes = indexes
+    def __init__(
+        self, indexes: Sequence[NoteIndex], query: str, budget: int, now: datetime, added_alone: AddedAlone
+    ) -> None:
+        self._structures = [structure_of(index, added_alone) for index in indexes]
+        self.costs = _in_order(indexes, "tokens") + DATE_TOKENS
+        self.least_cost = int(self.costs.min())
+        self.tables = np.concatenate([structure.tables for structure in self._structures])
         self._left = budget
-        self._least_cost = int(self.costs.min())
-        self._orders = [index.document_order() for index in indexes]
-        self._scope_ends = np.cumsum([len(index) for index in indexes])
-        headings = _in_order(indexes, "heading")
-        changes = np.append(False, headings[1:] != headings[:-1])
-        changes[self._scope_ends[:-1]] = True
-        self._section_starts = np.append(0, np.flatnonzero(changes))
+        all_may_fit = len(self.costs) * self.least_cost <= budget and self.costs.sum() <= budget
+        share = budget if all_may_fit else int(budget * _LIST_SHARE)
+        self._choices = [Choice(structure, query, now, budget, share) for structure in self._structures]
+        self._scope_starts = np.cumsum([0, *map(len, indexes[:-1])])
+        self._section_starts = np.concatenate(
+            [
+                one.section_starts + start
+                for one, start in zip(self._structures, self._scope_starts, strict=True)
+            ]
+        )
+        self._is_plain = np.concatenate([structure.in_plain_section for structure in self._structures])
+        #: By scope, the chosen notes that have no unit to look at.
+        self._plain: list[dict[int, Reason]] = [{} for _ in indexes]
         self._paid_scopes: set[int] = set()
-        self._paid_sections: set[int] = set()
+        self._paid_sections: set[tuple[int, int]] = set()
 
     @property
     def is_full(self) -> bool:
-        return self._left < self._least_cost
+        return self._left < self.least_cost
 
-    def fill(self, places: Ints) -> None:
-        scopes = self._scope_ends.searchsorted(places, "right")
+    def fill(self, places: Ints, reason: Reason, *, least: bool = False) -> None:
+        scopes = self._scope_starts.searchsorted(places, "right") - 1
         sections = self._section_starts[self._section_starts.searchsorted(places, "right") - 1]
-        columns = (places, self.costs[places], scopes, sections)
-        for place, cost, scope, section in zip(*(column.tolist() for column in columns), strict=True):
-            if cost > self._left or place in self.places:
+        starts = self._scope_starts[scopes]
+        # A table can be cut, so its full cost does not rule it out.
+        costs = self.costs[places] * ~self.tables[places]
+        columns = (places - starts, costs, scopes, sections - starts, self._is_plain[places])
+        for place, cost, scope, section, is_plain in zip(*(one.tolist() for one in columns), strict=True):
+            if cost > self._left or place in self._plain[scope]:
                 continue
-            if section not in self._paid_sections:
-                cost += self._title_cost(scope, section)
-                if cost > self._left:
-                    continue
-            self._left -= cost
-            self.places.add(place)
+            titles = 0 if (scope, section) in self._paid_sections else self._title_cost(scope, section)
+            if cost + titles > self._left:
+                continue
+            if is_plain:
+                self._plain[scope][place] = reason
+            elif not (cost := self._choices[scope].add(place, reason, self._left - titles, least=least)):
+                continue
+            self._left -= cost + titles
             self._paid_scopes.add(scope)
-            self._paid_sections.add(section)
+            self._paid_sections.add((scope, section))
+
+    def selection(self, visible: int) -> Selection:
+        notes: list[Note] = []
+        reasons: dict[int, Reason] = {}
+        placements: dict[int, Placement] = {}
+        for structure, choice, plain in zip(self._structures, self._choices, self._plain, strict=True):
+            shown = dict(choice.shown())
+            for place, reason in sorted((plain | choice.reasons).items()):
+                notes.append(note := structure.note(place))
+                reasons[note.version] = reason
+                if place in shown and shown[place] != PLAIN:
+                    placements[note.version] = shown[place]
+        return Selection(tuple(notes), visible - len(notes), reasons, placements)
 
     def _title_cost(self, scope: int, section: int) -> int:
-        order = self._orders[scope]
-        start = section - int(self._scope_ends[scope]) + len(order)
-        note = self._indexes[scope].note(order[start])
-        cost = _heading_cost(note.heading) if note.heading or start else 0
+        note = self._structures[scope].note(section)
+        cost = _heading_cost(note.heading) if note.heading or section else 0
         return cost if scope in self._paid_scopes else cost + count_tokens(render_scope(note.scope))
 
 

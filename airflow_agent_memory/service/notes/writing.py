@@ -12,7 +12,7 @@ from airflow_agent_memory.core.notes.note import Evidence, has_expired
 from airflow_agent_memory.core.scope import Scope
 from airflow_agent_memory.service import clock, preconditions, screening
 from airflow_agent_memory.service.callers import Caller, Method, Task
-from airflow_agent_memory.service.notes import commits, planning, reading
+from airflow_agent_memory.service.notes import commits, planning, quoting, reading
 from airflow_agent_memory.service.notes.planning import Draft, Outcome, Written, written
 from airflow_agent_memory.service.review import note_changes, policy
 from airflow_agent_memory.service.runs.held.notes import hold_change
@@ -55,6 +55,8 @@ def remember(
         raise InvalidInput("expires_at is in the past, so the note would never be used. Give a later time.")
     screening.screen_evidence(evidence)
     chain = caller.readable_chain(scope) if inherit else [scope]
+    if not (replaces or pinned or expires_at) and (shown := quoting.shown_as(chain, text)):
+        return written(*shown, "existing")
     if hold is not None:
         return hold_change(caller.as_task("hold a change"), hold, chain, draft, replaces, review, evidence)
     with database.reading() as connection:

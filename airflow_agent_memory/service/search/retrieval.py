@@ -2,25 +2,58 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import date, datetime
 
 from airflow_agent_memory.core import prompt
-from airflow_agent_memory.core.notes.note import Note, has_expired
+from airflow_agent_memory.core.notes.note import HEADING, Note, has_expired
+from airflow_agent_memory.core.notes.readable import as_read
 from airflow_agent_memory.core.options import DEFAULT_BUDGET
-from airflow_agent_memory.core.prompt import Selection
+from airflow_agent_memory.core.prompt import Reason, Selection
 from airflow_agent_memory.core.scope import Scope
 from airflow_agent_memory.core.search import ranking
+from airflow_agent_memory.core.search.index import NoteIndex
 from airflow_agent_memory.core.search.selection import select
+from airflow_agent_memory.core.search.structure import structure_of
+from airflow_agent_memory.core.search.units import InContext, in_context
 from airflow_agent_memory.service import clock, metrics
 from airflow_agent_memory.service.callers import Caller, Task
 from airflow_agent_memory.service.notes import reading
 from airflow_agent_memory.service.notes.reading import NoteDetails, NoteSummary
-from airflow_agent_memory.service.search import indexes
+from airflow_agent_memory.service.search import context, indexes
 from airflow_agent_memory.service.search.embedding.model import embed_query
 from airflow_agent_memory.store import database, entries, scopes, tries
 from airflow_agent_memory.store.scopes import ScopeState
+
+
+@dataclass(frozen=True)
+class FoundNote(NoteSummary):
+    #: The day on which its text was written, in Airflow's default zone.
+    written_on: date | None
+    #: Its number, if it is a step of a procedure.
+    step: int | None
+    #: The note with its lead-in, steps, items or code, as Markdown. None if it stands by itself.
+    context: str | None
+
+
+@dataclass(frozen=True)
+class LoadedNote(NoteSummary):
+    written_on: date | None
+    step: int | None
+    #: Whether it belongs with the note before it: as its item, its code or the next step.
+    continues: bool
+    #: None in the replay of a load that an earlier release recorded.
+    reason: Reason | None
+
+    @classmethod
+    def all_of(cls, selection: Selection, days: Mapping[int, date]) -> list[LoadedNote]:
+        notes = []
+        for note in selection.notes:
+            placement = selection.placements.get(note.version, prompt.PLAIN)
+            day, reason = days.get(note.origin_revision), selection.reasons.get(note.version)
+            notes.append(cls(*_summary(note), day, placement.step, placement.continues, reason))
+        return notes
 
 
 @dataclass(frozen=True)
@@ -28,7 +61,7 @@ class Loaded:
     #: Internal: a later try passes it as ``replay`` to get the same block. None for a person.
     id: int | None
     block: str
-    notes: list[NoteSummary]
+    notes: list[LoadedNote]
     left_out: int
     tokens: int
 
@@ -41,16 +74,22 @@ def search(
     *,
     as_of: datetime | None = None,
     inherit: bool = False,
-) -> list[NoteSummary]:
+) -> list[FoundNote]:
     """The notes that match, best first. With ``inherit``, also from the wider scopes."""
     if not inherit:
         caller.require("GET", scope)
     chain = caller.readable_chain(scope) if inherit else [scope]
     model_key, meaning = embed_query(query)
     with indexes.borrowed(_revisions(chain, as_of), model_key) as found:
-        notes = ranking.search(found, query, limit, as_of or clock.now(), meaning)
-    _record(caller, "recall", notes, 0, as_of)
-    return [NoteSummary.of(note) for note in notes]
+        now = as_of or clock.now()
+        units = _in_context(found, ranking.search(found, query, limit, now, meaning), query, now)
+        notes = tuple(unit.note for unit in units)
+        days = context.days_of(notes, found[-1]) if notes else {}
+    _record(caller, "recall", Selection(notes, 0), as_of)
+    return [
+        FoundNote(*_summary(note), days.get(note.origin_revision), unit.step, unit.context)
+        for note, unit in zip(notes, units, strict=True)
+    ]
 
 
 def search_with_details(caller: Caller, scope: Scope, query: str, limit: int) -> list[NoteDetails]:
@@ -88,20 +127,27 @@ def load(
     *,
     as_of: datetime | None = None,
     replay: int | None = None,
+    filler: bool = True,
 ) -> Loaded:
-    """The prompt block for a scope and the wider ones."""
+    """The prompt block for a scope and the wider ones. ``filler`` adds the newest notes that still fit."""
     chain = caller.readable_chain(scope)
     with metrics.timed("load_duration"):
         selection = _replayed(caller, replay)
         if selection is None:
             model_key, meaning = embed_query(query)
             with indexes.borrowed(_revisions(chain, as_of), model_key) as found:
-                selection = select(found, query, budget, as_of or clock.now(), meaning)
-        read_id = _record(caller, "load", selection.notes, selection.left_out, as_of)
-        block = prompt.render(selection)
+                now = as_of or clock.now()
+                selection = select(
+                    found, query, budget, now, meaning, filler=filler, added_alone=context.added_alone
+                )
+                days = context.days_of(selection.notes, found[-1] if found else None)
+        else:
+            days = context.days_of(selection.notes)
+        read_id = _record(caller, "load", selection, as_of)
+        block = prompt.render(selection, days)
     metrics.count("notes_loaded", len(selection.notes))
     metrics.count("notes_left_out", selection.left_out)
-    notes = [NoteSummary.of(note) for note in selection.notes]
+    notes = LoadedNote.all_of(selection, days)
     return Loaded(read_id, block, notes, selection.left_out, prompt.count_tokens(block))
 
 
@@ -113,7 +159,9 @@ def notes_left_out(
         return []
     given, then = {note.id for note in loaded.notes}, as_of or clock.now()
     enough = len(given) + limit
-    candidates = search(caller, scope, query, enough, as_of=as_of, inherit=True) if query else []
+    candidates: list[NoteSummary] = []
+    if query:
+        candidates += search(caller, scope, query, enough, as_of=as_of, inherit=True)
     for one in reversed(caller.readable_chain(scope)):
         listed = reading.page(caller, one, enough, as_of=as_of).notes
         candidates += [note for note in listed if not has_expired(note.expires_at, then)]
@@ -124,7 +172,19 @@ def similar(state: ScopeState, text: str) -> NoteSummary | None:
     """A note that a new text nearly repeats or contradicts, as of the state before that was added."""
     with indexes.borrowed([(state, None)]) as found:
         note = ranking.closest(found[0], text, clock.now()) if found else None
-    return NoteSummary.of(note) if note else None
+    return NoteSummary.of(note) if note and note.marker != HEADING else None
+
+
+def _summary(note: Note) -> tuple[Scope, str, str, str, bool, datetime | None]:
+    return note.scope, note.id, note.text, note.heading, note.pinned, note.expires_at
+
+
+def _in_context(
+    found: Sequence[NoteIndex], notes: Sequence[Note], query: str, now: datetime
+) -> list[InContext]:
+    structures = [structure_of(index, context.added_alone) for index in found if len(index)]
+    by_scope = {structure.note(0).scope: structure for structure in structures}
+    return list(filter(None, (in_context(by_scope[note.scope], note, query, now) for note in notes)))
 
 
 def _revisions(chain: Sequence[Scope], as_of: datetime | None) -> list[tuple[ScopeState, int | None]]:
@@ -142,15 +202,14 @@ def _replayed(caller: Caller, read_id: int | None) -> Selection | None:
             return None
         notes = tries.notes_read(connection, [earlier])
     return Selection(
-        tuple(notes[version] for _, version in earlier.notes if version in notes), earlier.left_out
+        tuple(as_read(notes[version]) for _, version in earlier.notes if version in notes), earlier.left_out
     )
 
 
-def _record(
-    caller: Caller, kind: tries.ReadKind, notes: Sequence[Note], left_out: int, as_of: datetime | None
-) -> int | None:
+def _record(caller: Caller, kind: tries.ReadKind, selection: Selection, as_of: datetime | None) -> int | None:
     if not isinstance(caller, Task):
         return None
-    record = tries.Read(kind, [(note.id, note.version) for note in notes], left_out, as_of, clock.now())
+    notes = [(note.id, note.version) for note in selection.notes]
+    record = tries.Read(kind, notes, selection.left_out, as_of, clock.now())
     with database.writing() as connection:
         return tries.add_read(connection, caller.ti_id, record)

@@ -192,7 +192,9 @@ def test_an_empty_note_is_refused(text):
     ("text", "expected"),
     [
         ("  - - a fact \r\n", "a fact"),
-        ("1. parent\r\n   - child", "parent\n- child"),
+        ("* parent\r\n  - child", "parent\n- child"),
+        ("31. Dezember: kein Lauf", "31. Dezember: kein Lauf"),
+        ("- 1. Mai: kein Lauf", "1. Mai: kein Lauf"),
         ("1. first\n2. second", "1. first\n2. second"),
         ("404) means a missing partition", "404) means a missing partition"),
     ],

@@ -32,7 +32,7 @@ def test_the_one_relevant_note_of_500_goes_in(place):
 
 @pytest.mark.parametrize(
     ("budget", "expected"),
-    [(0, []), (12, ["pinned"]), (18, ["wanted", "pinned"]), (24, ["newest", "wanted", "pinned"])],
+    [(0, []), (16, ["pinned"]), (26, ["wanted", "pinned"]), (36, ["newest", "wanted", "pinned"])],
 )
 def test_pinned_notes_come_before_relevant_ones_and_those_before_the_newest(budget, expected):
     notes = [note(0, "newest", origin_revision=9), note(1, "wanted"), note(2, "pinned", pinned=True)]
@@ -41,7 +41,15 @@ def test_pinned_notes_come_before_relevant_ones_and_those_before_the_newest(budg
 
 def test_a_note_too_long_for_the_budget_does_not_keep_others_out():
     index = NoteIndex([note(0, "short"), note(1, "disk " * 500, pinned=True)])
-    assert select([index], "disk", 100, NOW) == Selection((note(0, "short"),), 1)
+    selection = select([index], "disk", 100, NOW)
+    assert (texts(selection), selection.left_out) == (["short"], 1)
+
+
+def test_each_note_has_its_reason_and_filler_can_be_left_out():
+    index = NoteIndex([note(0, "other"), note(1, "wanted"), note(2, "rule", pinned=True)])
+    assert select([index], "wanted", 100, NOW).reasons == {0: "filler", 1: "matched", 2: "pinned"}
+    selection = select([index], "wanted", 100, NOW, filler=False)
+    assert (texts(selection), selection.left_out) == (["wanted", "rule"], 1)
 
 
 ROWS = st.lists(st.tuples(st.text("ab <\n订", max_size=40), st.sampled_from(["", "A", "Long heading " * 4])))
@@ -54,6 +62,6 @@ def test_the_budget_covers_ids_headings_and_scope_titles(wide, narrow, budget):
         for scope, rows in ((GLOBAL, wide), (ETL, narrow))
     ]
     selection = select(indexes, "ab", budget, NOW)
-    body = render(Selection(selection.notes, 0)).removesuffix("</agent_memory>").split("\n", 2)[-1]
+    body = render(Selection(selection.notes, 0), {}).removesuffix("</agent_memory>").split("\n", 2)[-1]
     assert count_tokens(body) <= budget
     assert len(selection.notes) + selection.left_out == len(wide) + len(narrow)

@@ -1,0 +1,49 @@
+"""What a note is in its Markdown document: a list item, a numbered step, a paragraph or a block."""
+
+from __future__ import annotations
+
+import re
+
+from airflow_agent_memory.core.notes.markdown_syntax import indent_of, marker_of
+from airflow_agent_memory.core.notes.note import BULLET, HEADING, Note
+from airflow_agent_memory.core.notes.tables import split_table
+
+#: Plain integers, because the index keeps them in an array. ``BLOCK`` is code or a table.
+ITEM, STEP, PARAGRAPH, QUOTE, BLOCK, TITLE = range(6)
+#: A bit that is added to the kind of a note that holds a table.
+HAS_TABLE = 8
+
+_NUMBER = re.compile(r"[0-9]+")
+_SHOWN_NUMBER = re.compile(r"\A[0-9]{1,10}\. ")
+_CODE_INDENT = 4
+
+
+def kind_of(note: Note) -> int:
+    kind = ITEM if note.marker == BULLET else _kind(note)
+    return kind | HAS_TABLE if "|" in note.text and split_table(note.text) else kind
+
+
+def number_of(marker: str) -> int | None:
+    """The number of a step, given the start of its Markdown. None for any other block."""
+    number = _NUMBER.search(marker_of(marker))
+    return int(number[0]) if number else None
+
+
+def without_step_number(text: str, raw: str) -> str:
+    """The text of a line that showed the block ``raw``, without the number that a step is shown with."""
+    return text if number_of(raw) is None else _SHOWN_NUMBER.sub("", text)
+
+
+def announces(note: Note) -> bool:
+    """Whether the text ends with a colon, and so says nothing without what follows it."""
+    return note.text.rstrip("*_ ").endswith((":", "\uff1a"))
+
+
+def _kind(note: Note) -> int:
+    if note.marker == HEADING:
+        return TITLE
+    if note.marker and marker_of(note.marker):
+        return ITEM if number_of(note.marker) is None else STEP
+    if note.text.startswith(("```", "~~~", "|")) or indent_of(note.marker) >= _CODE_INDENT:
+        return BLOCK
+    return QUOTE if note.text.startswith(">") else PARAGRAPH

@@ -1,0 +1,90 @@
+"""What agents read of a stored document: no HTML comments, and a heading with no body as a note."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+from airflow_agent_memory.core.notes.note import HEADING, Note
+
+_FENCE_OR_MARKUP = re.compile(r"^[ \t>]*+(?P<fence>`{3,}+(?!.*`)|~{3,}+)|(?P<span>`++)|<!--", re.MULTILINE)
+# One word, such as "Mitigation" or "Notes", is an empty section and not a fact.
+_ONE_WORD = re.compile(r"[^\W\d_\u0e00-\u0e7f\u3040-\u9fff]*+\W*+|\w{1,3}")
+
+
+def readable(blocks: Sequence[Note]) -> list[Note]:
+    """The notes among a document's blocks, in order. Layout blocks have the marker ``HEADING``."""
+    notes = []
+    following = None
+    for block in reversed(blocks):
+        if block.marker == HEADING:
+            if note := heading_as_note(block, following):
+                notes.append(note)
+            if _is_heading(block):
+                following = block.heading
+            continue
+        following = block.heading
+        if "<!--" not in block.text and "<!--" not in following:
+            notes.append(block)
+        elif (note := as_read(block)).text:
+            notes.append(note)
+    return notes[::-1]
+
+
+def heading_as_note(block: Note, following: str | None) -> Note | None:
+    """
+    The note that a layout block is, if it is a heading that has no body and states something.
+
+    :param following: The heading path of the next note or heading, or None at the end of the document.
+    """
+    has_body = following is not None and f"{following} > ".startswith(f"{block.heading} > ")
+    if has_body or not _is_heading(block):
+        return None
+    note = as_read(block)
+    return None if _ONE_WORD.fullmatch(note.text) else note
+
+
+def as_read(block: Note) -> Note:
+    """A stored note or heading as an agent reads it. A heading is a note under the headings above it."""
+    heading = block.heading
+    if block.marker == HEADING:
+        heading = heading.removesuffix(block.text).removesuffix(" > ")
+    elif "<!--" not in block.text and "<!--" not in heading:
+        return block
+    return replace(block, text=without_comments(block.text), heading=without_comments(heading))
+
+
+def without_comments(text: str) -> str:
+    """Remove HTML comments, except in code. One that is never closed hides the rest of its line."""
+    if "<!--" not in text:
+        return text
+    kept = []
+    start = at = 0
+    # A failed search for a closing mark is not repeated, which keeps this linear.
+    unclosed: set[str] = set()
+
+    def end_of(closer: str, after: int) -> int | None:
+        found = -1 if closer in unclosed else text.find(closer, after)
+        if found < 0:
+            unclosed.add(closer)
+        return None if found < 0 else found + len(closer)
+
+    while match := _FENCE_OR_MARKUP.search(text, at):
+        if code := match["fence"] or match["span"]:
+            at = end_of(code, match.end()) or match.end()
+        elif end := end_of("-->", match.start() + 2):
+            kept.append(text[start : match.start()].rstrip(" \t"))
+            start = at = end
+            if text[end : end + 1].isalnum() and text[match.start() - 1 : match.start()] == " ":
+                kept.append(" ")
+        else:
+            kept.append(text[start : match.start()].rstrip(" \t"))
+            line_end = end_of("\n", match.end())
+            start = at = line_end - 1 if line_end else len(text)
+    return "".join([*kept, text[start:]]).strip()
+
+
+def _is_heading(block: Note) -> bool:
+    """A heading's path ends with its own title. That of a rule, a comment or front matter does not."""
+    return bool(block.text) and block.heading.endswith(block.text)
