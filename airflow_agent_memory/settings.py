@@ -73,6 +73,12 @@ request_timeout = _number("request_timeout", 30, "Seconds that a task waits for 
 retry_seconds = _number(
     "retry_seconds", 60, "Seconds that a task keeps retrying while the API server cannot be reached."
 )
+lock_timeout = _number("lock_timeout", 10, "Most seconds that the API server waits for a database lock.")
+statement_timeout = _number(
+    "statement_timeout",
+    20,
+    "Most seconds that the API server lets one database statement run. 0 is no limit.",
+)
 learn_timeout = _number("learn_timeout", 120, "Most seconds that a task spends on ``learn`` after a run.")
 require_review = Setting(
     "require_review", "boolean", _boolean, "False", "Hold every change by a task as a proposal."

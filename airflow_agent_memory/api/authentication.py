@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+from functools import partial
 from urllib.parse import urlsplit
 
 from airflow.api_fastapi.core_api.security import bearer_scheme, get_user
 from fastapi import HTTPException, Request
-from fastapi.concurrency import run_in_threadpool
 
 from airflow_agent_memory.core import proof
 from airflow_agent_memory.core.errors import Forbidden, NotAuthenticated
+from airflow_agent_memory.service import bulkhead
 from airflow_agent_memory.service.callers import Caller, Person
 from airflow_agent_memory.service.runs import task_identity
 
@@ -22,7 +23,7 @@ async def authenticate(request: Request) -> Caller:
     if known is not None:
         return known
     if credentials := proof.parse_authorization(request.headers.get("Authorization", "")):
-        return await run_in_threadpool(task_identity.authenticate, *credentials)
+        return await bulkhead.run(bulkhead.CHECKING, partial(task_identity.authenticate, *credentials))
 
     bearer = await bearer_scheme(request)
     try:

@@ -16,6 +16,9 @@ from starlette.exceptions import HTTPException
 from airflow_agent_memory.core.errors import AgentMemoryError, InvalidInput, Unavailable
 from airflow_agent_memory.service import metrics
 
+_OURS_OR_DATABASE = (AgentMemoryError, OperationalError, TimeoutError)
+_RETRY_SECONDS = 1
+
 
 class Error(BaseModel):
     code: str
@@ -34,9 +37,15 @@ def install(app: FastAPI) -> None:
         app.add_exception_handler(kind, _answer)
 
 
+def headers_for(error: AgentMemoryError) -> dict[str, str]:
+    if error.status == HTTPStatus.UNAUTHORIZED:
+        return {"WWW-Authenticate": "Bearer"}
+    return {"Retry-After": str(_RETRY_SECONDS)} if error.code == Unavailable.code else {}
+
+
 async def _answer(request: Request, error: Exception) -> JSONResponse:
     # FastAPI wraps whatever is raised while it reads a body.
-    if isinstance(error, HTTPException) and isinstance(error.__cause__, AgentMemoryError):
+    if isinstance(error, HTTPException) and isinstance(error.__cause__, _OURS_OR_DATABASE):
         error = error.__cause__
     if isinstance(error, RequestValidationError):
         error = InvalidInput(" ".join(_explain(problem) for problem in error.errors()[:5]))
@@ -48,8 +57,7 @@ async def _answer(request: Request, error: Exception) -> JSONResponse:
     if isinstance(error, AgentMemoryError):
         if error.status < HTTPStatus.INTERNAL_SERVER_ERROR:
             metrics.count("refusals", code=error.code)
-        headers = {"WWW-Authenticate": "Bearer"} if error.status == HTTPStatus.UNAUTHORIZED else None
-        return _error(error.status, error.code, str(error), headers)
+        return _error(error.status, error.code, str(error), headers_for(error))
     if isinstance(error, HTTPException):
         message = f"{error.detail}. The routes are listed in /api/v1/settings/agent/openapi.json."
         return _error(error.status_code, HTTPStatus(error.status_code).name.lower(), message, error.headers)

@@ -50,8 +50,12 @@ async def dag_scope_parameters(
     """Declares, on the routes of a DAG's scope, the parameters that ``ScopeDep`` reads."""
 
 
-async def _scope(request: Request) -> Scope:
+def scope_of(request: Request) -> Scope:
     return Scope(request.path_params.get("dagName"), request.query_params.get("key"))
+
+
+async def _scope(request: Request) -> Scope:
+    return scope_of(request)
 
 
 async def _as_of(

@@ -30,7 +30,7 @@ def _names(function: Callable[..., Any], in_path: frozenset[str]) -> frozenset[s
     """
     The query parameters of an endpoint and its dependencies.
 
-    FastAPI has no public way to ask, so this reads the signatures. A test compares it with the OpenAPI schema.
+    FastAPI has no public way to ask, so this reads the signatures. A test compares it with the schema.
     """
     names: set[str] = set()
     for name, parameter in inspect.signature(function, eval_str=True).parameters.items():

@@ -1,54 +1,153 @@
-"""The route class of every route, so that a new one is authenticated and size-limited by default."""
+"""The route class of every route, so that a new one is authenticated, authorized and bounded by default."""
 
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Callable, Coroutine
+import inspect
+from collections import defaultdict
+from collections.abc import Callable, Coroutine, Hashable
+from contextlib import AsyncExitStack
+from contextvars import ContextVar
+from dataclasses import dataclass
+from functools import partial, wraps
 from typing import Annotated, Any, TypeVar
 
 from fastapi import APIRouter, Depends, Request, Response
 from fastapi.routing import APIRoute
-from starlette.types import Message
 
 from airflow_agent_memory.api.authentication import authenticate
+from airflow_agent_memory.api.bodies import GuardedRequest
+from airflow_agent_memory.api.parameters import scope_of
 from airflow_agent_memory.api.query import refuse_unknown_parameters
-from airflow_agent_memory.core.errors import LimitExceeded
-from airflow_agent_memory.service.callers import Caller
+from airflow_agent_memory.service import agents, bulkhead
+from airflow_agent_memory.service.callers import Caller, Method, Task
 from airflow_agent_memory.settings import MB, Setting
 
+T = TypeVar("T")
 Endpoint = TypeVar("Endpoint", bound=Callable[..., Any])
+Permission = Callable[[Caller, Request], object]
 
 _DEFAULT_BODY_BYTES = 2 * MB
-_body_limits: dict[Callable[..., Any], tuple[Setting[int], int]] = {}
-_limiting_own_body: set[Callable[..., Any]] = set()
+_METHODS: dict[str, Method] = {"GET": "GET", "POST": "POST", "DELETE": "DELETE"}
 
 
-def body_limit(setting: Setting[int], escaping: int) -> Callable[[Endpoint], Endpoint]:
-    """Limit a route's body to a setting times ``escaping``, the most JSON bytes per character or byte."""
+@dataclass
+class _Rules:
+    """How an endpoint is checked and queued. The decorators below set most of it."""
 
+    permission: Permission | None = None
+    body_limit: tuple[Setting[int], int] | None = None
+    only_reads: bool = False
+    is_load: bool = False
+    is_slow: bool = False
+    takes_scope: bool = False
+    #: The router's tag. Its routes that name no DAG or agent queue together.
+    group: str = ""
+
+
+_rules: defaultdict[Callable[..., Any], _Rules] = defaultdict(_Rules)
+_current: ContextVar[tuple[GuardedRequest, _Rules]] = ContextVar("agent_memory_request")
+
+
+def _rule(**values: Any) -> Callable[[Endpoint], Endpoint]:
     def register(endpoint: Endpoint) -> Endpoint:
-        _body_limits[endpoint] = (setting, escaping)
+        vars(_rules[endpoint]).update(values)
         return endpoint
 
     return register
 
 
-def limits_own_body(endpoint: Endpoint) -> Endpoint:
-    """Exempt a route that streams its body and enforces the size limit itself."""
-    _limiting_own_body.add(endpoint)
+def body_limit(setting: Setting[int], escaping: int) -> Callable[[Endpoint], Endpoint]:
+    """Limit a route's body to a setting times ``escaping``, the most JSON bytes per character or byte."""
+    return _rule(body_limit=(setting, escaping))
+
+
+def permission(check: Permission) -> Callable[[Endpoint], Endpoint]:
+    """
+    What is checked before a route's body is read. The service still makes the exact check afterwards.
+
+    The default is the right that the HTTP method names, on the agent or scope in the URL.
+    """
+    return _rule(permission=check)
+
+
+def needs(method: Method, *, tasks_may_propose: bool = False) -> Callable[[Endpoint], Endpoint]:
+    """Check this right before the body is read, in place of the one that the HTTP method names."""
+
+    def check(caller: Caller, request: Request) -> None:
+        _require("GET" if tasks_may_propose and isinstance(caller, Task) else method, caller, request)
+
+    return permission(check)
+
+
+def only_reads(endpoint: Endpoint) -> Endpoint:
+    """Mark a POST route that changes nothing, so that it needs only read access and waits for no writer."""
+    _rules[endpoint].only_reads = True
+    return needs("GET")(endpoint)
+
+
+def loads(endpoint: Endpoint) -> Endpoint:
+    """Mark a route that builds a prompt. A thread is kept free for these."""
+    _rules[endpoint].is_load = True
+    return only_reads(endpoint)
+
+
+def slow(endpoint: Endpoint) -> Endpoint:
+    """Mark a route that may take seconds, so that few such run at once."""
+    _rules[endpoint].is_slow = True
     return endpoint
 
 
+async def in_turn(work: Callable[[], T], part: Hashable = None) -> T:
+    """
+    Run the current route's blocking work in the bulkhead. A plain ``def`` endpoint is run this way.
+
+    :param part: What it changes, such as a file, if the URL does not say.
+    """
+    request, rules = _current.get()
+    names = request.path_params
+    owner: Hashable
+    if "name" in names:
+        owner, part = ("agent", names["name"]), part or names.get("path") or tuple(names.values())
+    elif rules.takes_scope or "dagName" in names:
+        owner, part = names.get("dagName"), request.query_params.get("key")
+    else:
+        owner, part = (rules.group, request.state.caller.author.dag_id), tuple(names.values())
+    if rules.is_load:
+        claims = bulkhead.loading(owner)
+    elif rules.only_reads or request.method == "GET":
+        claims = bulkhead.reading(owner)
+    else:
+        claims = bulkhead.writing(owner, part)
+    is_slow = rules.is_slow or (request.is_large and not rules.is_load)
+    return await bulkhead.run([*claims, bulkhead.SLOW] if is_slow else claims, work)
+
+
 class GuardedRoute(APIRoute):
-    """Checks the caller, the query and the body's size. FastAPI would read the body before any of that."""
+    """
+    Checks the caller and the query, and the permission before the body. FastAPI would read the body first.
+
+    Dependencies must be ``async`` and must not block: FastAPI runs any other in Airflow's threads.
+    """
+
+    def __init__(self, path: str, endpoint: Callable[..., Any], **options: Any) -> None:
+        is_async = inspect.iscoroutinefunction(endpoint)
+        super().__init__(path, endpoint if is_async else _in_bulkhead(endpoint), **options)
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handle = super().get_route_handler()
+        endpoint = inspect.unwrap(self.endpoint)
+        rules = _rules[endpoint]
+        rules.takes_scope = "scope" in inspect.signature(endpoint).parameters
+        rules.group = str(self.tags[:1])
 
         async def guarded(request: Request) -> Response:
             request.state.caller = await authenticate(request)
-            refuse_unknown_parameters(request, self.endpoint)
-            response = await handle(_bounded(request, self.endpoint))
+            refuse_unknown_parameters(request, endpoint)
+            async with AsyncExitStack() as held:
+                bounded = GuardedRequest(request, held, partial(_admit_body, request, rules))
+                held.callback(_current.reset, _current.set((bounded, rules)))
+                response = await handle(bounded)
             response.headers.setdefault("Cache-Control", "no-store")
             response.headers["X-Content-Type-Options"] = "nosniff"
             if request.method == "GET" and "ETag" not in response.headers and hasattr(response, "body"):
@@ -70,29 +169,26 @@ async def _caller(request: Request) -> Caller:
 CallerDep = Annotated[Caller, Depends(_caller)]
 
 
-def _bounded(request: Request, endpoint: Callable[..., Any]) -> Request:
-    if request.method == "GET" or endpoint in _limiting_own_body:
-        return request
-    if endpoint in _body_limits:
-        setting, escaping = _body_limits[endpoint]
-        most = setting() * escaping + 64 * 1024
-        way_out = f"Its content may be at most {setting():,}; send less, or raise {setting}."
+def _in_bulkhead(endpoint: Callable[..., Any]) -> Callable[..., Any]:
+    @wraps(endpoint)
+    async def run(**arguments: Any) -> Any:
+        return await in_turn(partial(endpoint, **arguments))
+
+    return run
+
+
+async def _admit_body(request: Request, rules: _Rules) -> tuple[int, str]:
+    check = rules.permission or partial(_require, _METHODS.get(request.method, "PUT"))
+    await bulkhead.run(bulkhead.CHECKING, partial(check, request.state.caller, request))
+    if rules.body_limit is None:
+        return _DEFAULT_BODY_BYTES, "Send less."
+    setting, escaping = rules.body_limit
+    advice = f"Its content may be at most {setting():,}; send less, or raise {setting}."
+    return setting() * escaping + 64 * 1024, advice
+
+
+def _require(method: Method, caller: Caller, request: Request) -> None:
+    if "name" in request.path_params:
+        agents.find(caller, request.path_params["name"], method)
     else:
-        most, way_out = _DEFAULT_BODY_BYTES, "Send less."
-    too_large = LimitExceeded(
-        f"The request's body is larger than this route's limit of {most:,} bytes. {way_out}"
-    )
-    declared = request.headers.get("Content-Length", "")
-    if declared.isdecimal() and int(declared) > most:
-        raise too_large
-    received = 0
-
-    async def receive() -> Message:
-        nonlocal received
-        message = await request.receive()
-        received += len(message.get("body", b""))
-        if received > most:
-            raise too_large
-        return message
-
-    return Request(request.scope, receive)
+        caller.require(method, scope_of(request))

@@ -105,25 +105,27 @@ class MemoryClient:
         )
         deadline, pause = time.monotonic() + settings.retry_seconds(), 0.1
         while True:
+            asked_pause = 0.0
             try:
-                return self._send(request)
+                response = self._send(request)
+                if response.is_success:
+                    return response
+                asked_pause = _retry_after(response)
+                raise self._refusal(response)
             except Unavailable as error:
                 remaining = deadline - time.monotonic()
                 if isinstance(error, NotConfigured) or remaining <= 0:
                     raise
                 log.warning("%s Trying again for %.0f more seconds.", error, remaining)
             # The jitter keeps a crowd of mapped tasks from all returning to a restarted server at once.
-            time.sleep(min(pause * random.uniform(0.5, 1), remaining))
+            time.sleep(min(asked_pause + pause * random.uniform(0.5, 1), remaining))
             pause = min(pause * 2, _LONGEST_PAUSE)
 
     def _send(self, request: httpx.Request) -> httpx.Response:
         try:
-            response = self._http.send(request)
+            return self._http.send(request)
         except httpx.RequestError as error:
             raise self._unreachable(error) from None
-        if not response.is_success:
-            raise self._refusal(response)
-        return response
 
     def _unreachable(self, error: httpx.RequestError) -> Unavailable:
         if "CERTIFICATE" in str(error) or "WRONG_VERSION_NUMBER" in str(error):
@@ -186,6 +188,12 @@ def _quote_segment(name: str) -> str:
 
 def _without_none(values: Mapping[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in values.items() if value is not None}
+
+
+def _retry_after(response: httpx.Response) -> float:
+    """The seconds that a busy server or proxy asks for. A date in their place counts as none."""
+    seconds = response.headers.get("Retry-After", "")
+    return float(seconds) if seconds.isdecimal() else 0.0
 
 
 def _json_object(response: httpx.Response) -> dict[str, Any] | None:

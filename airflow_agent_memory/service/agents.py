@@ -118,6 +118,12 @@ def lock(connection: Connection, agent: Agent) -> Agent:
     return locked
 
 
+def keep(connection: Connection, agent: Agent) -> None:
+    """Keep the agent from being deleted until the transaction ends."""
+    if not agents.keep(connection, agent.id):
+        raise _missing(agent.name)
+
+
 def lock_all(connection: Connection) -> list[Agent]:
     return list(filter(None, (agents.lock(connection, one.id) for one in agents.all_agents(connection))))
 

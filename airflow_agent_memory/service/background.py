@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from airflow_agent_memory.core.errors import AgentMemoryError
+from airflow_agent_memory.store import database
 
 log = logging.getLogger(__name__)
 
@@ -36,7 +37,8 @@ def repeating(
         pause = delay
         while not stop.wait(pause):
             try:
-                step(stop)
+                with database.time_limited():
+                    step(stop)
                 pause = every
             except Exception as error:
                 pause = retry_after or every

@@ -66,6 +66,12 @@ def lock(connection: Connection, agent_id: int) -> Agent | None:
     return next(iter(_fetch(connection, query)), None)
 
 
+def keep(connection: Connection, agent_id: int) -> bool:
+    """Whether the agent exists. It then cannot be deleted meanwhile. On Postgres, no writer delays this."""
+    query = sa.select(table.c.id).where(table.c.id == agent_id).with_for_update(read=True, key_share=True)
+    return connection.scalar(query) is not None
+
+
 def all_agents(connection: Connection) -> list[Agent]:
     query = table.select().where(~table.c.name.startswith(STAGING_PREFIX))
     return sorted(_fetch(connection, query), key=lambda agent: agent.name)

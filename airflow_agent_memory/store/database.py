@@ -5,7 +5,8 @@ from __future__ import annotations
 import logging
 import threading
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
+from contextvars import ContextVar
 from itertools import islice
 from typing import Any, TypeAlias, TypeVar
 
@@ -16,24 +17,73 @@ from sqlalchemy.dialects import mysql, postgresql, sqlite
 from sqlalchemy.orm import Session
 
 from airflow_agent_memory.core.errors import InvalidInput, NotConfigured, Unavailable
+from airflow_agent_memory.settings import lock_timeout, statement_timeout
+from airflow_agent_memory.store import failures, sqlite_locks, time_limits
 
 Connection: TypeAlias = sa.Connection
 T = TypeVar("T")
 
 log = logging.getLogger(__name__)
 
-_WAIT_SECONDS = 25
+#: Of Airflow's pool, which has 15 by default.
+MAX_CONNECTIONS = 6
+_COMMAND_LOCK_SECONDS = 60
 _BATCH_SIZE = 500
-# Writers queue here, not in the database, so they cannot take up the pool that Airflow needs too.
-_SQLITE_WRITERS = threading.Semaphore(1)
-_SERVER_WRITERS = threading.Semaphore(5)
+
+_connections = threading.BoundedSemaphore(MAX_CONNECTIONS)
+_sqlite_writers = sqlite_locks.Writers()
+_is_time_limited = ContextVar("agent_memory_is_time_limited", default=False)
+
+
+@contextmanager
+def time_limited() -> Iterator[None]:
+    """Apply the API server's lock and statement time-outs in the block. A command may take longer."""
+    token = _is_time_limited.set(True)
+    try:
+        yield
+    finally:
+        _is_time_limited.reset(token)
 
 
 @contextmanager
 def reading() -> Iterator[Connection]:
     """A connection. Never open a second one, or call the auth manager, while holding it."""
+    with _connected(limit_time=_is_time_limited.get()) as connection:
+        yield connection
+
+
+@contextmanager
+def writing() -> Iterator[Connection]:
+    """One transaction, committed unless the block raises."""
+    is_sqlite = settings.get_engine().dialect.name == "sqlite"
+    turn = _sqlite_writers.turn(_lock_seconds()) if is_sqlite else nullcontext()
+    with turn, _connected(limit_time=True) as connection:
+        if is_sqlite:
+            # SQLite has no row locks, and a transaction that has read fails if it must wait to write.
+            connection.exec_driver_sql("BEGIN IMMEDIATE")
+        yield connection
+        connection.commit()
+
+
+def close_airflow_session() -> None:
+    """Return any connection that Airflow's code, such as an auth manager, left open in this thread."""
+    if settings.Session is not None:
+        settings.Session.remove()
+
+
+@contextmanager
+def _connected(*, limit_time: bool) -> Iterator[Connection]:
+    """Closing the connection rolls back what was not committed."""
+    if not _connections.acquire(timeout=_lock_seconds()):
+        raise Unavailable("Memory is busy with other requests, and nothing was changed. Try again.")
     try:
-        with settings.get_engine().connect() as connection:
+        with ExitStack() as stack:
+            connection = stack.enter_context(settings.get_engine().connect())
+            if connection.dialect.name == "sqlite":
+                stack.enter_context(sqlite_locks.closing_cursors(connection))
+            if limit_time:
+                statement_seconds = statement_timeout() if _is_time_limited.get() else 0
+                stack.enter_context(time_limits.applied(connection, _lock_seconds(), statement_seconds))
             yield connection
     except exc.DataError:
         raise InvalidInput(
@@ -41,33 +91,12 @@ def reading() -> Iterator[Connection]:
         ) from None
     except (exc.OperationalError, exc.ProgrammingError, exc.InterfaceError, exc.TimeoutError) as error:
         raise _explain(error) from None
-
-
-@contextmanager
-def writing() -> Iterator[Connection]:
-    """One transaction, committed unless the block raises."""
-    is_sqlite = settings.get_engine().dialect.name == "sqlite"
-    writers = _SQLITE_WRITERS if is_sqlite else _SERVER_WRITERS
-    if not writers.acquire(timeout=_WAIT_SECONDS):
-        raise Unavailable("Memory is busy with other changes, and nothing was changed. Try again.")
-    try:
-        with reading() as connection, connection.begin():
-            if is_sqlite:
-                _lock_sqlite(connection)
-            yield connection
     finally:
-        writers.release()
+        _connections.release()
 
 
-def _lock_sqlite(connection: Connection) -> None:
-    # SQLite has no row locks, and a transaction that starts by reading fails if it must wait to write.
-    usual_wait = connection.exec_driver_sql("PRAGMA busy_timeout").scalar_one()
-    connection.exec_driver_sql(f"PRAGMA busy_timeout = {_WAIT_SECONDS * 1000}")
-    try:
-        connection.exec_driver_sql("BEGIN IMMEDIATE")
-    finally:
-        if not connection.invalidated:
-            connection.exec_driver_sql(f"PRAGMA busy_timeout = {usual_wait}")
+def _lock_seconds() -> int:
+    return max(lock_timeout(), 1) if _is_time_limited.get() else _COMMAND_LOCK_SECONDS
 
 
 def insert_if_absent(connection: Connection, table: sa.Table, values: Mapping[str, Any]) -> None:
@@ -101,6 +130,8 @@ def batches(values: Iterable[T], size: int = _BATCH_SIZE) -> Iterator[list[T]]:
 def _explain(error: exc.SQLAlchemyError) -> Unavailable:
     # The driver's own error, because SQLAlchemy's repeats the statement's parameters.
     log.warning("Agent memory could not use the database: %s", getattr(error, "orig", error))
+    if known := failures.recognise(getattr(error, "orig", None)):
+        return known
     if not isinstance(error, exc.TimeoutError) and _lacks_migration():
         return NotConfigured("The agent memory tables are missing or out of date. Run `airflow db migrate`.")
     return Unavailable(

@@ -74,6 +74,8 @@ def test_what_a_scheduled_run_learns_is_in_chat_and_what_chat_is_told_reaches_th
 
 
 def test_a_run_that_waits_for_approval_or_review_is_one_turn(airflow, model, op):
+    from airflow.providers.common.ai.utils.hitl_review import XCOM_AGENT_OUTPUT_PREFIX
+
     script = model.script(Call("refund"), "It is refunded.")
     draft, feedback = model.script("A draft.", when="Draft it."), model.script("A better one.")
     run = airflow.trigger("talk_resumed", {"prompt": script.prompt})
@@ -86,13 +88,11 @@ def test_a_run_that_waits_for_approval_or_review_is_one_turn(airflow, model, op)
     admin.patch(f"{run.path}/taskInstances/approved/-1/hitlDetails", json=approval).raise_for_status()
 
     task = {"dag_id": run.dag_id, "run_id": run.run_id, "task_id": "reviewed"}
-    for output, action, body in (
-        ("A draft.", "feedback", {"feedback": feedback.prompt}),
-        ("A better one.", "approve", None),
-    ):
-        airflow.wait_for(
-            lambda output=output: output in admin.get(f"{REVIEW}/find", params=task).text, output
-        )
+    for number, action, body in ((1, "feedback", {"feedback": feedback.prompt}), (2, "approve", None)):
+        # Wait for the task's last write. common.ai's review routes write on the event loop, so on SQLite one
+        # that meets a write of the task blocks the loop that must commit that write, and fails with a 500.
+        output = f"{run.path}/taskInstances/reviewed/xcomEntries/{XCOM_AGENT_OUTPUT_PREFIX}{number}"
+        airflow.wait_for(lambda output=output: admin.get(output).is_success, f"output {number}")
         admin.post(f"{REVIEW}/{action}", params=task, json=body).raise_for_status()
     run.wait()
 

@@ -6,6 +6,7 @@ import threading
 from contextlib import ExitStack
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+import httpx
 import pytest
 import trustme
 
@@ -212,3 +213,13 @@ def test_a_value_that_the_masker_knows_never_leaves_the_process(serve, spelling)
         assert "plum" not in str(refusal.value)
     hook.recall(f"Login with {spelling} failed")
     assert [json.loads(request.body)["q"] for request in server.seen] == ["Login with *** failed"]
+
+
+@pytest.mark.parametrize(("asked", "least", "most"), [("7", 7, 8), ("900", 50, 60), ("Monday", 0, 1)])
+def test_a_retry_waits_as_long_as_the_server_asks_but_not_past_its_deadline(monkeypatch, asked, least, most):
+    busy = httpx.Response(503, headers={"Retry-After": asked}, json={"code": "unavailable", "message": "No."})
+    answers, pauses = iter([busy, httpx.Response(200, json={})]), []
+    monkeypatch.setattr("time.sleep", pauses.append)
+    assert MemoryClient.in_process(httpx.MockTransport(lambda _: next(answers))).call("GET") == {}
+    [pause] = pauses
+    assert least <= pause <= most

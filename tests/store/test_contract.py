@@ -85,10 +85,8 @@ def test_a_crash_at_any_statement_of_a_correction_leaves_the_old_note_whole(any_
     class Crash(BaseException):
         pass
 
-    def count_down(_connection, cursor, *_):
+    def count_down(*_):
         if next(statements) == crash_at:
-            # As a real crash would. An open cursor keeps SQLite's read lock until it is garbage-collected.
-            cursor.close()
             raise Crash
 
     writing.remember(ADMIN, ETL, "Owner is A")

@@ -1,5 +1,6 @@
 """Who reaches the pages, and what no request can do to them."""
 
+import asyncio
 import re
 import subprocess
 import sys
@@ -186,3 +187,28 @@ def test_a_body_past_the_limit_is_refused_with_or_without_a_declared_length(ui, 
 def test_registering_the_pages_imports_no_web_framework():
     code = "import sys, airflow_agent_memory.ui.registration; print({'flask', 'fastapi'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_a_long_form_is_not_read_without_the_right_to_change_its_scope(ui):
+    read = []
+
+    def body():
+        read.append(True)
+        yield b"x" * 2_000_000
+
+    address = PAGES + "markdown/save?dag_id=etl"
+    response = ui("viewer").http.post(address, content=body(), headers={"X-Agent-Memory": "1"})
+    assert (response.status_code, read) == (403, [])
+
+
+def test_pages_queue_in_the_bulkhead_with_the_routes(ui, monkeypatch):
+    from airflow_agent_memory.service import bulkhead
+
+    async def while_the_scope_is_written():
+        async with bulkhead.admitted(bulkhead.writing("etl", None)):
+            return [admin.post("notes/add", {"dag_id": dag}, text="A note.") for dag in ("etl", "other")]
+
+    admin = ui("admin")
+    monkeypatch.setattr(bulkhead, "MAX_WAITING", 0)
+    busy, free = asyncio.run(while_the_scope_is_written())
+    assert (busy.status_code, busy.headers["Retry-After"], free.status_code) == (503, "1", 200)

@@ -4,16 +4,16 @@ import asyncio
 from collections.abc import AsyncIterator
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Annotated
 
-from fastapi import Depends, Header, Path, Query, Request, Response
-from fastapi.concurrency import run_in_threadpool
+from fastapi import Header, Path, Query, Request, Response
 from fastapi.responses import StreamingResponse
 from pydantic import Field
 
 from airflow_agent_memory.api.in_process import InProcessTransport
 from airflow_agent_memory.api.parameters import Body, PageDep
-from airflow_agent_memory.api.routing import CallerDep, new_router
+from airflow_agent_memory.api.routing import CallerDep, in_turn, needs, new_router, only_reads, permission
 from airflow_agent_memory.chat.replies import Event, Reply
 from airflow_agent_memory.core.conversations.transcript import Message, Status
 from airflow_agent_memory.core.errors import AgentMemoryError
@@ -32,11 +32,6 @@ _MAX_MESSAGES = 1000
 AgentName = Annotated[str, Path(alias="name")]
 Messages = Annotated[list[answers.MessageAnswer], Field(min_length=1)]
 OfDag = Annotated[str | None, Query(description="The DAG whose conversations are meant.")]
-
-
-def _require_agent_access(caller: CallerDep, agent: AgentName) -> None:
-    """A dependency, so that the permission check comes before validation of the body."""
-    agents.find(caller, agent, "POST")
 
 
 class ChatMessage(Body):
@@ -84,6 +79,7 @@ def list_sessions(
 
 
 @router.post(_AGENT + "/sessions/search")
+@only_reads
 def search_sessions(caller: CallerDep, agent: AgentName, body: SessionSearch) -> Matches:
     """The turns that match, best first. The query is in the body, to stay out of access logs."""
     return Matches(sessions.search(caller, agent, body.q, body.limit, body.dag_id))
@@ -111,6 +107,7 @@ def delete_session(caller: CallerDep, agent: AgentName, session: str, dag_id: Of
 
 
 @router.post(_SESSION + "/messages", response_model=Answer, responses={200: {"content": {_EVENT_STREAM: {}}}})
+@permission(lambda caller, _: agents.require(caller, "POST", "chat"))
 async def chat(
     request: Request,
     caller: CallerDep,
@@ -128,8 +125,8 @@ async def chat(
 
     listener = enqueue if _EVENT_STREAM in accept.lower() else None
     transport = InProcessTransport(request.app, caller)
-    reply = await run_in_threadpool(
-        Reply, transport, caller, agent, session, body.content, body.dag_id, listener
+    reply = await in_turn(
+        partial(Reply, transport, caller, agent, session, body.content, body.dag_id, listener)
     )
     if listener is None:
         return Answer(await asyncio.wrap_future(reply.answer))
@@ -138,7 +135,7 @@ async def chat(
     return StreamingResponse(_stream(reply, events), 200, {"X-Accel-Buffering": "no"}, _EVENT_STREAM)
 
 
-@router.post(_AGENT + "/turns", dependencies=[Depends(_require_agent_access)])
+@router.post(_AGENT + "/turns")
 def begin_turn(caller: CallerDep, agent: AgentName, body: NewTurn) -> recording.Begun:
     """Internal: store a run's request, and get the earlier messages that fit the budget."""
     said = [one.to(Message) for one in body.messages]
@@ -147,7 +144,8 @@ def begin_turn(caller: CallerDep, agent: AgentName, body: NewTurn) -> recording.
     )
 
 
-@router.put(_AGENT + "/turns/{turn}", dependencies=[Depends(_require_agent_access)])
+@router.put(_AGENT + "/turns/{turn}")
+@needs("POST")
 def save_turn(
     caller: CallerDep, agent: AgentName, turn: Annotated[str, Path(pattern="^[0-9a-f]{32}$")], body: WholeTurn
 ) -> dict[str, str]:

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from airflow_agent_memory import settings
 from airflow_agent_memory.api.parameters import AsOfDep, Body, DagName, IfMatch, PageDep, ScopeDep
-from airflow_agent_memory.api.routing import CallerDep, body_limit, new_router
+from airflow_agent_memory.api.routing import CallerDep, body_limit, needs, new_router
 from airflow_agent_memory.core.scope import GLOBAL
 from airflow_agent_memory.service import preconditions
 from airflow_agent_memory.service.notes import documents, history, overview
@@ -124,6 +124,7 @@ def get_revision(
 
 
 @history_router.post("/rollback")
+@needs("PUT")
 def rollback(
     caller: CallerDep, scope: ScopeDep, body: Rollback, response: Response, if_match: IfMatch = None
 ) -> Saved:

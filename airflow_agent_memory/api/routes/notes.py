@@ -18,7 +18,7 @@ from airflow_agent_memory.api.parameters import (
     PageDep,
     ScopeDep,
 )
-from airflow_agent_memory.api.routing import CallerDep, body_limit, new_router
+from airflow_agent_memory.api.routing import CallerDep, body_limit, loads, needs, new_router, only_reads
 from airflow_agent_memory.core.notes.note import Evidence
 from airflow_agent_memory.core.options import DEFAULT_BUDGET
 from airflow_agent_memory.service import answers, clock, preconditions
@@ -89,6 +89,7 @@ def list_notes(
 
 @scope_router.post("/notes", responses={201: {"model": Written, "description": "Added."}, **_ACCEPTED})
 @_note_body_limit
+@needs("POST", tasks_may_propose=True)
 def remember(caller: CallerDep, scope: ScopeDep, body: NewNote, response: Response) -> Written:
     """Add a note. The answer is 200 if it was there already, or corrected another."""
     written = writing.remember(
@@ -144,6 +145,7 @@ def delete_note(
 
 
 @scope_router.post("/forget", responses=_ACCEPTED)
+@needs("DELETE", tasks_may_propose=True)
 def forget(
     caller: CallerDep, scope: ScopeDep, body: Forget, response: Response, request_key: RequestKey = None
 ) -> Written:
@@ -206,6 +208,7 @@ def search(
 
 
 @search_router.post("/search")
+@only_reads
 def search_with_body(caller: CallerDep, scope: ScopeDep, body: Search) -> Found:
     """The same search, for a query that is too long for a URL or should stay out of access logs."""
     as_of = clock.parse(body.as_of, "as_of")
@@ -213,6 +216,7 @@ def search_with_body(caller: CallerDep, scope: ScopeDep, body: Search) -> Found:
 
 
 @search_router.post("/load")
+@loads
 def load(caller: CallerDep, scope: ScopeDep, body: Load) -> retrieval.Loaded:
     """The block for a prompt, from this scope and the wider ones that the caller may read."""
     as_of = clock.parse(body.as_of, "as_of")

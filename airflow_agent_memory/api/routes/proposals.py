@@ -7,7 +7,7 @@ from pydantic import Field
 
 from airflow_agent_memory import settings
 from airflow_agent_memory.api.parameters import Body, PageDep
-from airflow_agent_memory.api.routing import CallerDep, body_limit, new_router
+from airflow_agent_memory.api.routing import CallerDep, body_limit, new_router, permission
 from airflow_agent_memory.core.scope import Scope
 from airflow_agent_memory.service import answers
 from airflow_agent_memory.service.review import proposals
@@ -35,6 +35,7 @@ def list_proposals(caller: CallerDep, page: PageDep, dag_id: str | None = None) 
 
 @router.post("/memory/proposals/{id}/approve")
 @body_limit(settings.max_note_length, escaping=12)
+@permission(lambda caller, request: proposals.to_decide(caller, request.path_params["id"]))
 def approve(
     caller: CallerDep, proposal_id: ProposalId, body: Approval | None = None
 ) -> answers.AnyProposalAnswer:

@@ -1,7 +1,5 @@
 """A DAG run's record and undo, and the changes that its tasks hold until they succeed."""
 
-import asyncio
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Annotated
 
@@ -15,15 +13,12 @@ from airflow_agent_memory.api.parameters import (
     HoldName,
     PageDep,
 )
-from airflow_agent_memory.api.routing import CallerDep, new_router
+from airflow_agent_memory.api.routing import CallerDep, new_router, permission
 from airflow_agent_memory.service.runs import records, undo
 from airflow_agent_memory.service.runs.held import ending
 
 router = new_router("History")
 held_router = new_router("Held changes")
-
-# Applying may wait for a file and run SQL, so it gets its own pool and leaves Airflow's threads free.
-_THREADS = ThreadPoolExecutor(4, "agent-memory-held")
 
 
 class Apply(Body):
@@ -62,12 +57,14 @@ def get_run(
 
 
 @held_router.post("/memory/held/apply")
-async def apply_held(caller: CallerDep, body: Apply) -> ending.Applied:
+@permission(lambda caller, _: caller.as_task("apply held changes"))
+def apply_held(caller: CallerDep, body: Apply) -> ending.Applied:
     """Internal: make the changes that the calling task held, once it has succeeded."""
-    return await asyncio.wrap_future(_THREADS.submit(ending.apply, caller, body.holds))
+    return ending.apply(caller, body.holds)
 
 
 @held_router.post("/memory/held/drop")
+@permission(lambda caller, _: caller.as_task("drop held changes"))
 def drop_held(caller: CallerDep, body: Drop) -> Dropped:
     """Internal: drop the changes that the calling task held."""
     return Dropped(ending.drop(caller, body.keep))

@@ -1,22 +1,31 @@
 """Agents and their files."""
 
-import asyncio
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from http import HTTPStatus
 from typing import Annotated, Any, TypeVar
 from urllib.parse import quote
 
 from fastapi import Depends, Header, Path, Query, Request, Response
-from fastapi.concurrency import run_in_threadpool
 from pydantic import Field
 
 from airflow_agent_memory import settings
+from airflow_agent_memory.api.bodies import declared_size
 from airflow_agent_memory.api.parameters import HOLD, Body, PageDep
-from airflow_agent_memory.api.routing import CallerDep, limits_own_body, new_router
+from airflow_agent_memory.api.routing import (
+    CallerDep,
+    body_limit,
+    in_turn,
+    loads,
+    needs,
+    new_router,
+    only_reads,
+    permission,
+    slow,
+)
 from airflow_agent_memory.service import agents, answers
+from airflow_agent_memory.service.callers import Caller
 from airflow_agent_memory.service.review import file_approval
-from airflow_agent_memory.service.workspace import briefing, browsing, files, history, sandbox, sql
+from airflow_agent_memory.service.workspace import briefing, browsing, files, history, sql
 from airflow_agent_memory.service.workspace.files import FileChange, Terms
 from airflow_agent_memory.service.workspace.sql import Parameter
 
@@ -29,9 +38,6 @@ _FILE = _AGENT + "/files/{path:path}"
 _BYTES = "application/octet-stream"
 _RAW: dict[str, Any] = {"content": {_BYTES: {"schema": {"type": "string", "format": "binary"}}}}
 _MAX_ID = 2**53
-# Slow work queues in these small pools, so it cannot use up Airflow's threads or memory.
-_SQL_THREADS = ThreadPoolExecutor(sandbox.MAX_PROCESSES, "agent-memory-sql")
-_SEARCH_THREADS = ThreadPoolExecutor(2, "agent-memory-search")
 
 IfMatch = Annotated[str | None, Header(description="The file's ETag. If it is stale, nothing changes: 412.")]
 Hold = Annotated[str | None, Query(min_length=1, max_length=100, description=HOLD)]
@@ -133,21 +139,21 @@ def get_file(
     return response
 
 
+def _may_write(caller: Caller, request: Request) -> None:
+    files.admit_write(
+        caller, request.path_params["name"], request.path_params["path"], declared_size(request)
+    )
+
+
 @router.put(_FILE, openapi_extra={"requestBody": _RAW})
-@limits_own_body
+@body_limit(settings.max_agent_bytes, escaping=1)
+@permission(_may_write)
 async def put_file(
     caller: CallerDep, name: str, path: str, terms: TermsDep, request: Request, response: Response
 ) -> FileChange:
     """Write the body to the file. A person's first write creates the agent."""
-    admit = partial(files.admit_write, caller, name, path)
-    declared = request.headers.get("Content-Length", "")
-    await run_in_threadpool(admit, int(declared[:18]) if declared.isdecimal() else 0)
-    most, data = settings.max_agent_bytes(), bytearray()
-    async for part in request.stream():
-        data += part
-        if len(data) > most:
-            await run_in_threadpool(admit, len(data))
-    return _answer(await run_in_threadpool(files.write, caller, name, path, bytes(data), terms), response)
+    data = await request.body()
+    return _answer(await in_turn(partial(files.write, caller, name, path, data, terms)), response)
 
 
 @router.delete(_FILE)
@@ -157,12 +163,18 @@ def delete_file(caller: CallerDep, name: str, path: str, terms: TermsDep, respon
 
 
 @router.post(_AGENT + "/edit")
-def edit_file(caller: CallerDep, name: str, body: Edit, terms: TermsDep, response: Response) -> FileChange:
+@needs("PUT")
+async def edit_file(
+    caller: CallerDep, name: str, body: Edit, terms: TermsDep, response: Response
+) -> FileChange:
     """Replace or append text, in the file as it is at that moment."""
-    return _answer(files.edit(caller, name, body.path, body.old_text, body.new_text, terms), response)
+    edit = partial(files.edit, caller, name, body.path, body.old_text, body.new_text, terms)
+    return _answer(await in_turn(edit, part=body.path), response)
 
 
 @router.post(_AGENT + "/sql")
+@needs("GET")
+@slow
 async def run_sql(
     caller: CallerDep, name: str, body: Statement, terms: TermsDep, response: Response
 ) -> sql.SqlResult:
@@ -170,19 +182,20 @@ async def run_sql(
     run = partial(
         sql.run, caller, name, body.database, body.sql, body.parameters, terms, read_only=body.read_only
     )
-    return _answer(await asyncio.wrap_future(_SQL_THREADS.submit(run)), response)
+    return _answer(await in_turn(run, part=body.database), response)
 
 
 @router.post(_AGENT + "/search")
-async def search_files(caller: CallerDep, name: str, body: FileSearch) -> answers.Passages:
+@only_reads
+@slow
+def search_files(caller: CallerDep, name: str, body: FileSearch) -> answers.Passages:
     """Passages of the files, best first."""
-    found = await asyncio.wrap_future(
-        _SEARCH_THREADS.submit(browsing.search, caller, name, body.q, body.limit)
-    )
+    found = browsing.search(caller, name, body.q, body.limit)
     return answers.Passages(passages=[answers.PassageAnswer.of(one) for one in found])
 
 
 @router.post(_AGENT + "/load")
+@loads
 def load_briefing(caller: CallerDep, name: str, body: BriefingRequest) -> briefing.Briefing:
     """What the agent's prompt is given: its identity files, and a list of its files and skills."""
     return briefing.load(caller, name, body.replay)
@@ -197,6 +210,7 @@ def list_versions(
 
 
 @router.post(_AGENT + "/restore")
+@needs("PUT")
 def restore_version(
     caller: CallerDep, name: str, body: Restore, if_match: IfMatch = None
 ) -> answers.FileVersionAnswer:

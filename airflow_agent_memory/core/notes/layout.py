@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 from airflow_agent_memory.core.notes import markdown, sections
@@ -17,11 +17,19 @@ _ROOMY_GAP = POSITION_STEP // 16
 _Headings = list[tuple[int, Entry]]
 
 
-def parse(document: str, most_blocks: int) -> list[Entry] | None:
-    """The document's blocks as entries that are all new, or None if there are too many."""
+def parse(
+    document: str, most_blocks: int, check: Callable[[Sequence[markdown.Block]], None] | None = None
+) -> list[Entry] | None:
+    """
+    The document's blocks as entries that are all new, or None if there are too many.
+
+    :param check: May refuse the blocks, before the costly work on each.
+    """
     blocks = markdown.split(document)
     if len(blocks) > most_blocks:
         return None
+    if check:
+        check(blocks)
     return [
         Entry(
             new_note_id(),

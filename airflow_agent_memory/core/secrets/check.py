@@ -16,6 +16,8 @@ from airflow_agent_memory.core.text import line_at
 
 _MASK = "***"
 _MAX_MASKING_ROUNDS = 4
+_WINDOW = 128 * 1024
+_WINDOW_MARGIN = 8 * 1024
 _MAX_NAMED_LINES = 20
 
 
@@ -29,7 +31,8 @@ def refuse_secrets(
     :param allowed: a suspected secret that one of these matches in full is accepted.
     :param what: how the message names the text.
     """
-    if not (findings := sorted(_find(text, set(known), list(allowed)), key=lambda finding: finding.start)):
+    findings = sorted(_find_in_windows(text, set(known), list(allowed)), key=lambda finding: finding.start)
+    if not findings:
         return
     kinds: dict[int, str] = {}
     line, position = 1, 0
@@ -64,6 +67,18 @@ def mask_secrets(text: str, *, known: Iterable[str] = (), allowed: Iterable[re.P
             position = max(position, end)
         text = "".join(parts) + text[position:]
     return _MASK
+
+
+def _find_in_windows(
+    text: str, known: Collection[str], allowed: Collection[re.Pattern[str]]
+) -> Iterator[Finding]:
+    """One search of a whole large text would hold Python's global lock, and stall the server, for seconds."""
+    margin = _WINDOW_MARGIN + 12 * max(map(len, known), default=0)  # Escaped, a character takes up to 12.
+    for start in range(0, len(text), _WINDOW):
+        low = max(start - margin, 0)
+        for first, last, kind in _find(text[low : start + _WINDOW + margin], known, allowed):
+            if start <= low + first < start + _WINDOW:
+                yield Finding(low + first, low + last, kind)
 
 
 def _find(text: str, known: Collection[str], allowed: Collection[re.Pattern[str]]) -> Iterator[Finding]:

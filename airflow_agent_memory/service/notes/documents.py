@@ -105,7 +105,7 @@ def parse(content: str, what: str = "The content") -> list[Entry]:
     screening.screen_document(content, what)
     most = settings.max_scope_notes()
     # Headings and other layout are stored as rows too, so they need a bound as well.
-    parsed = layout.parse(content, most_blocks=3 * most + 100)
+    parsed = layout.parse(content, 3 * most + 100, partial(screening.check_blocks, what=what))
     if parsed is None or sum(entry.is_note for entry in parsed) > most:
         raise LimitExceeded(
             f"{what} has more than the limit of {most:,} notes for one scope. Remove some, split it over "

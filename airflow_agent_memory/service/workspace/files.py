@@ -21,7 +21,7 @@ from airflow_agent_memory.service.workspace.changes import DEFAULT_TERMS, Plan
 from airflow_agent_memory.service.workspace.changes import FileChange as FileChange
 from airflow_agent_memory.service.workspace.changes import Terms as Terms
 from airflow_agent_memory.service.workspace.contents import FileContent
-from airflow_agent_memory.store import database, file_records, files
+from airflow_agent_memory.store import database, file_records, files, tries
 from airflow_agent_memory.store.database import Connection
 from airflow_agent_memory.store.file_records import FileRead, ReadKind
 from airflow_agent_memory.store.files import FileVersion as FileVersion
@@ -141,6 +141,7 @@ def record_reads(caller: Caller, agent: Agent, kind: ReadKind, read: Iterable[tu
 def add_reads(
     connection: Connection, task: Task, agent: Agent, kind: ReadKind, read: Iterable[tuple[str, int]]
 ) -> None:
-    agents.lock(connection, agent)  # It may have been deleted meanwhile.
+    agents.keep(connection, agent)
+    tries.lock(connection, task.ti_id)  # A model's tool calls can arrive together.
     reads = [FileRead(agent.name, path, version, kind, clock.now()) for path, version in read]
     file_records.add_reads(connection, agent, task.ti_id, reads)

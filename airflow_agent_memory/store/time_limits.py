@@ -1,0 +1,73 @@
+"""
+Lock and statement time-outs on each database.
+
+The connections are Airflow's, perhaps through PgBouncer, so no setting may outlast our use of one.
+"""
+
+from __future__ import annotations
+
+import sqlite3
+import time
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from typing import Any, cast
+
+import sqlalchemy as sa
+
+_POSTGRES = sa.text(
+    "SELECT set_config('lock_timeout', :lock, true), set_config('statement_timeout', :statement, true)"
+)
+_MYSQL_VARIABLES = ("innodb_lock_wait_timeout", "lock_wait_timeout", "max_execution_time")
+_SQLITE_STEPS_PER_CHECK = 1_000_000
+
+
+def applied(
+    connection: sa.Connection, lock_seconds: int, statement_seconds: int
+) -> AbstractContextManager[None]:
+    """Limit the connection's waits and statements for the block. With 0, statements have no limit."""
+    apply = {"postgresql": _postgres, "mysql": _mysql, "sqlite": _sqlite}[connection.dialect.name]
+    return apply(connection, lock_seconds, statement_seconds)
+
+
+@contextmanager
+def _postgres(connection: sa.Connection, lock_seconds: int, statement_seconds: int) -> Iterator[None]:
+    # These end with the transaction.
+    connection.execute(_POSTGRES, {"lock": f"{lock_seconds}s", "statement": f"{statement_seconds}s"}).close()
+    yield
+
+
+@contextmanager
+def _mysql(connection: sa.Connection, lock_seconds: int, statement_seconds: int) -> Iterator[None]:
+    """MySQL can limit only the statements that read."""
+    assignment = "SET " + ", ".join(f"SESSION {name} = %s" for name in _MYSQL_VARIABLES)
+    usual = connection.exec_driver_sql("SELECT " + ", ".join(f"@@{name}" for name in _MYSQL_VARIABLES)).one()
+    try:
+        connection.exec_driver_sql(assignment, (lock_seconds, lock_seconds, statement_seconds * 1000))
+        yield
+    finally:
+        if not connection.invalidated:
+            connection.exec_driver_sql(assignment, tuple(usual))
+
+
+@contextmanager
+def _sqlite(connection: sa.Connection, lock_seconds: int, statement_seconds: int) -> Iterator[None]:
+    driver = cast(sqlite3.Connection, connection.connection.driver_connection)
+    started = time.monotonic()
+
+    def restart_clock(*_: Any) -> None:
+        nonlocal started
+        started = time.monotonic()
+
+    [(usual_wait,)] = driver.execute("PRAGMA busy_timeout")
+    try:
+        driver.execute(f"PRAGMA busy_timeout = {lock_seconds * 1000}").close()
+        if statement_seconds:
+            sa.event.listen(connection, "before_cursor_execute", restart_clock)
+            driver.set_progress_handler(
+                lambda: time.monotonic() - started > statement_seconds, _SQLITE_STEPS_PER_CHECK
+            )
+        yield
+    finally:
+        if not connection.invalidated:
+            driver.set_progress_handler(None, 0)
+            driver.execute(f"PRAGMA busy_timeout = {usual_wait}").close()
