@@ -39,7 +39,7 @@ def on_task_instance_running(previous_state: Any, task_instance: Any) -> None:
         return
     task.context["agent_memory"] = AgentMemoryHook()
     if task_instance.task.on_retry_callback and task_instance.try_number <= task_instance.max_tries:
-        # By the time that callback runs, Airflow no longer lets this try write to its state store.
+        # By the time that callback runs, Airflow no longer lets this try publish its proof.
         task.prove()
 
 

@@ -55,6 +55,14 @@ def _patterns(value: str) -> tuple[re.Pattern[str], ...]:
     return tuple(re.compile(line.strip()) for line in value.splitlines() if line.strip())
 
 
+def _language(value: str) -> str:
+    import Stemmer
+
+    if value.lower() not in Stemmer.algorithms():
+        raise ValueError(f"{value!r} is not one of {', '.join(Stemmer.algorithms())}")
+    return value.lower()
+
+
 def _number(name: str, default: int, description: str) -> Setting[int]:
     return Setting(name, "integer", _count, str(default), description)
 
@@ -68,6 +76,14 @@ api_url = _text(
     "",
     "Base URL of the API server that tasks call for memory. Set it when ``[core] execution_api_server_url`` "
     "names a server that runs only the execution API.",
+)
+auto_migrate = Setting(
+    "auto_migrate",
+    "boolean",
+    _boolean,
+    "False",
+    "Let the API server create and upgrade the memory tables when it starts. For hosts, such as Amazon MWAA, "
+    "that run ``airflow db migrate`` without this package.",
 )
 request_timeout = _number("request_timeout", 30, "Seconds that a task waits for one answer.")
 retry_seconds = _number(
@@ -108,6 +124,13 @@ session_budget = _number("session_budget", 8000, "Most tokens of a conversation 
 chat_conn_id = _text("chat_conn_id", "pydanticai_default", "Connection of the model that answers in chat.")
 index_cache_bytes = _number(
     "index_cache_bytes", 512 * MB, "Most bytes of search indexes that each API server process keeps."
+)
+language = Setting(
+    "language",
+    "string",
+    _language,
+    "english",
+    "Language of the notes, such as ``german`` or ``russian``. It picks the Snowball stemmer that search uses.",
 )
 embedding_model = _text(
     "embedding_model",

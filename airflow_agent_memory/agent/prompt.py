@@ -17,6 +17,7 @@ from airflow_agent_memory.agent.run import MemoryRun
 from airflow_agent_memory.core.options import MemoryOptions
 from airflow_agent_memory.core.scope import Scope
 from airflow_agent_memory.core.search.tokens import terms
+from airflow_agent_memory.hooks.replay_state import fingerprint
 from airflow_agent_memory.hooks.results import LoadedMemory
 from airflow_agent_memory.hooks.task import RunningTask
 
@@ -32,8 +33,9 @@ _READ_ONLY = "Memory is read-only now. If you are asked to remember or forget so
 _WRITING = """\
 When you are asked to remember or to forget something, call `remember` or `forget`: nothing is saved unless \
 you call the tool. Also save, unasked, what will help next time: conventions, causes of failure and their \
-fixes, caveats, and what to expect. Write one self-contained fact per note, and do not save again what a \
-note already says. Correct a wrong note with `replaces`. Make each call once, and then answer the request.
+fixes, caveats, and what to expect. Write one self-contained fact per note, with absolute dates, and do not \
+save again what a note already says. Correct a wrong note with `replaces`. Make each call once, and then \
+answer the request.
 Never save secrets (name the connection or variable instead), one-off instructions, passing details of an \
 incident, or guesses that you have not verified."""
 
@@ -85,15 +87,25 @@ def load_block(run: MemoryRun, ctx: RunContext[Any], task: RunningTask | None) -
     options = run.options
 
     def load(replay: int | None) -> LoadedMemory:
-        return run.hook._load(_request_text(ctx), options.budget, options.as_of, replay)
+        return run.hook._load(_request_text(ctx), options.budget, options.as_of, replay, options.filler)
 
     loaded = _load_or_replay(
         ctx, task, _LOAD_STATE_KEY, repr((run.hook.scope, options.budget, options.as_of)), load
     )
     if options.tools:
         return loaded.block
-    run.reminder = reminder([note.text for note in loaded.notes], _request_text(ctx))
+    run.reminder = reminder(_unit_texts(loaded), _request_text(ctx))
     return f"{loaded.block}\n\nRequest:" if run.reminder else loaded.block
+
+
+def _unit_texts(loaded: LoadedMemory) -> list[str]:
+    """The loaded notes, with items, code and steps joined to their lead-in."""
+    units: list[list[str]] = []
+    for note in loaded.notes:
+        if not (note.continues and units):
+            units.append([])
+        units[-1].append(note.text if note.step is None else f"{note.step}. {note.text}")
+    return ["\n".join(unit) for unit in units]
 
 
 def _load_or_replay(
@@ -104,18 +116,19 @@ def _load_or_replay(
     load: Callable[[int | None], Loaded],
 ) -> Loaded:
     """Call ``load``, with an earlier load's id if this run continues one with the same options."""
+    asked = fingerprint(asked)
     earlier = None if task is None else _earlier_load(ctx, task, state_key, asked)
     loaded = load(earlier)
     if task is not None and loaded.id != earlier:
         record = {"load": loaded.id, "asked": asked, "run": ctx.run_id, "try": str(task.instance.id)}
-        task.context["task_state_store"].set(state_key, record)
+        task.replay_state.set(state_key, record)
     return loaded
 
 
 def _earlier_load(ctx: RunContext[Any], task: RunningTask, state_key: str, asked: str) -> int | None:
     if task.instance.try_number == 1 and not ctx.messages:
         return None
-    record = task.context["task_state_store"].get(state_key)
+    record = task.replay_state.get(state_key)
     if not record or record["asked"] != asked:
         return None
     # A durable run keeps its id for as long as there are steps to replay: over retries, not past a success.

@@ -34,10 +34,13 @@ from pydantic_ai.messages import (
 )
 
 from airflow_agent_memory.agent.run import MemoryRun, is_outage
+from airflow_agent_memory.core.conversations.replay import replayable
 from airflow_agent_memory.core.conversations.transcript import Message, Status, ToolCall
 from airflow_agent_memory.core.errors import AgentMemoryError
 from airflow_agent_memory.hooks.conversations import OpenTurn
+from airflow_agent_memory.hooks.replay_state import fingerprint
 from airflow_agent_memory.hooks.task import RunningTask
+from airflow_agent_memory.version_compat import task_instance_key
 
 log = logging.getLogger(__name__)
 
@@ -63,7 +66,7 @@ class Recording:
         start = (
             _TurnStart(str(ctx.run_id), ctx.run_id)
             if task is None
-            else _start(ctx, task, f"{agent}/{session}")
+            else _start(ctx, task, fingerprint(f"{agent}/{session}"))
         )
         self._run, self._first_run_id, self._is_task = run, start.run_id, task is not None
         opening = self._own(ctx.messages)
@@ -136,7 +139,7 @@ def describe_failure(error: BaseException) -> str:
 
 
 def _start(ctx: RunContext[Any], task: RunningTask, conversation: str) -> _TurnStart:
-    instance, store = task.instance, task.context["task_state_store"]
+    instance, store = task.instance, task.replay_state
     earlier = store.get(_STATE_KEY) if instance.try_number > 1 or ctx.messages else None
     if earlier and earlier["conversation"] != conversation:
         earlier = None
@@ -146,9 +149,7 @@ def _start(ctx: RunContext[Any], task: RunningTask, conversation: str) -> _TurnS
         return _TurnStart(earlier["key"], earlier["run"], replay=True)
     counts = _runs_so_far.setdefault(task, Counter())
     counts[conversation] += 1
-    key = (
-        f"{instance.dag_id}/{instance.run_id}/{instance.task_id}/{instance.map_index}/{counts[conversation]}"
-    )
+    key = f"{task_instance_key(instance)}/{counts[conversation]}"
     store.set(
         _STATE_KEY, {"conversation": conversation, "key": key, "run": ctx.run_id, "try": str(instance.id)}
     )
@@ -175,7 +176,7 @@ def user_text(content: str | Sequence[UserContent]) -> str:
 
 def with_history(messages: Sequence[ModelMessage], history: Sequence[Message]) -> list[ModelMessage]:
     """Insert the earlier turns right after the system prompt."""
-    earlier = [_for_model(message) for message in history]
+    earlier = [_for_model(message) for message in replayable(history)]
     first, *later = messages
     system = [part for part in first.parts if isinstance(part, SystemPromptPart)]
     if not system or not isinstance(first, ModelRequest):
@@ -206,7 +207,7 @@ def _stored(message: ModelMessage) -> Iterator[Message]:
 def _for_model(message: Message) -> ModelMessage:
     at = message.created_at
     if message.role == "user":
-        return ModelRequest([UserPromptPart(message.content or "(Nothing was said.)", timestamp=at)])
+        return ModelRequest([UserPromptPart(message.content, timestamp=at)])
     if message.role == "tool":
         tool, call_id = message.tool_name or "", message.tool_call_id or ""
         return ModelRequest([ToolReturnPart(tool, message.content, call_id, timestamp=at)])

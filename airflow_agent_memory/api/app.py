@@ -18,6 +18,7 @@ from airflow_agent_memory.api.routes import (
     documents,
     notes,
     proposals,
+    replay_state,
     runs,
     sync,
     workspace,
@@ -60,7 +61,7 @@ def create_app() -> FastAPI:
         )
     for router in scope_routers:
         app.include_router(router, prefix="/memory")
-    for module in (documents, runs, proposals, conversations, workspace, sync):
+    for module in (documents, runs, replay_state, proposals, conversations, workspace, sync):
         app.include_router(module.router)
     app.include_router(runs.held_router)
     return app

@@ -10,6 +10,7 @@ from typing import Any
 
 import httpx
 from airflow.providers.common.ai.hooks.pydantic_ai import PydanticAIHook
+from airflow.providers.common.ai.utils.prompt_cache import PromptCaching
 from airflow.sdk.exceptions import AirflowNotFoundException
 from pydantic_ai import Agent, CancellationToken, RunCancelled, RunContext
 from pydantic_ai.messages import (
@@ -97,7 +98,7 @@ class Answering:
 def _create_agent(instructions: str, memory: AgentMemory) -> Agent[Any, str]:
     try:
         hook: PydanticAIHook = PydanticAIHook.get_hook(settings.chat_conn_id())
-        return hook.create_agent(instructions=instructions, capabilities=[memory])
+        return hook.create_agent(instructions=instructions, capabilities=[memory, PromptCaching()])
     except AirflowNotFoundException:
         raise NotConfigured(
             f"Chat needs a model, and {_connection()} or one of its fallbacks does not exist. Add it under "

@@ -1,4 +1,4 @@
-"""Task authentication: a task stores a secret's hash in its own state store, then sends the secret."""
+"""Task authentication: a task puts a secret's hash where only it can write, then sends the secret."""
 
 from __future__ import annotations
 

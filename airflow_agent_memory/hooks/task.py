@@ -7,12 +7,14 @@ import secrets
 import threading
 from collections.abc import Callable
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, cast
 
 from airflow.sdk import get_current_context
 
+from airflow_agent_memory import version_compat
 from airflow_agent_memory.core import proof
-from airflow_agent_memory.core.errors import NotConfigured, Unavailable
+from airflow_agent_memory.core.errors import AgentMemoryError, NotConfigured, Unavailable
+from airflow_agent_memory.hooks.replay_state import ROUTE, ReplayState, StateOnServer
 
 if TYPE_CHECKING:
     import httpx
@@ -50,24 +52,21 @@ class RunningTask:
 
     @cached_property
     def client(self) -> MemoryClient:
-        from airflow_agent_memory.hooks.client import MemoryClient, task_url
+        return _new_client(self.prove)
 
-        if not _is_dag_test():
-            return MemoryClient(task_url(), auth=self._sign)
-        if RunningTask.dag_test_transport is None:
-            raise NotConfigured("dag.test() needs the agent_memory plugin. Check `airflow plugins`.")
-        return MemoryClient.in_process(RunningTask.dag_test_transport(), auth=self._sign)
+    @cached_property
+    def replay_state(self) -> ReplayState:
+        """Outlives this process: a retry, or the same try after a deferral, reads what was set."""
+        if version_compat.HAS_TASK_STATE_STORE:
+            return cast(ReplayState, self.context["task_state_store"])
+        return StateOnServer(lambda: self.client)
 
     def prove(self) -> str:
-        """The Authorization header of this try. The first call writes its proof to the task state store."""
+        """The Authorization header of this try. The first call publishes its proof."""
         with self._proof_lock:
             if self._authorization is None:
                 self._authorization = self._store_proof()
             return self._authorization
-
-    def _sign(self, request: httpx.Request) -> httpx.Request:
-        request.headers["Authorization"] = self.prove()
-        return request
 
     def _store_proof(self) -> str:
         if self.instance.state == "up_for_retry":
@@ -76,14 +75,35 @@ class RunningTask:
                 "as the task. Give AgentMemoryHook a conn_id to act as a user."
             )
         ti_id, secret = str(self.instance.id), secrets.token_urlsafe()
+        authorization = proof.authorization(ti_id, secret)
+
+        def enrol() -> None:
+            _new_client(lambda: authorization).call("GET", ROUTE)  # Any call would do.
+
         try:
-            self.context["task_state_store"].set(proof.state_key(ti_id, secret), True)
+            version_compat.publish_proof(self.context, proof.state_key(ti_id, secret), enrol)
+        except AgentMemoryError:
+            raise
         except Exception as error:
             raise Unavailable(
-                f"The task could not prove who it is, because its task state store refused a write: {error}. "
+                f"The task could not prove who it is, because Airflow refused a write to its state: {error}. "
                 "Check the API server's log."
             ) from error
-        return proof.authorization(ti_id, secret)
+        return authorization
+
+
+def _new_client(authorization: Callable[[], str]) -> MemoryClient:
+    from airflow_agent_memory.hooks.client import MemoryClient, task_url
+
+    def sign(request: httpx.Request) -> httpx.Request:
+        request.headers["Authorization"] = authorization()
+        return request
+
+    if not _is_dag_test():
+        return MemoryClient(task_url(), auth=sign)
+    if RunningTask.dag_test_transport is None:
+        raise NotConfigured("dag.test() needs the agent_memory plugin. Check `airflow plugins`.")
+    return MemoryClient.in_process(RunningTask.dag_test_transport(), auth=sign)
 
 
 _running: RunningTask | None = None

@@ -9,7 +9,7 @@ from typing import Literal
 
 from airflow.api_fastapi.app import get_auth_manager
 from airflow.api_fastapi.auth.managers.models.base_user import BaseUser
-from airflow.api_fastapi.auth.managers.models.resource_details import DagDetails
+from airflow.api_fastapi.auth.managers.models.resource_details import DagDetails, VariableDetails
 
 from airflow_agent_memory.core.author import Author
 from airflow_agent_memory.core.errors import Forbidden
@@ -19,6 +19,9 @@ from airflow_agent_memory.store import airflow_tables, conversations, database, 
 
 #: Read, add, change and delete, as Airflow's auth managers name them.
 Method = Literal["GET", "POST", "PUT", "DELETE"]
+
+# It need not exist. Keycloak takes a check with no key for listing Variables, which it lets every role do.
+_VARIABLE = VariableDetails(key="agent_memory")
 
 
 class Caller(ABC):
@@ -77,7 +80,7 @@ class Person(Caller):
 
     def may(self, method: Method, scope: Scope) -> bool:
         if scope.kind == "global":
-            return get_auth_manager().is_authorized_variable(method=method, user=self.user)
+            return get_auth_manager().is_authorized_variable(method=method, details=_VARIABLE, user=self.user)
         assert scope.dag_id is not None
         details = DagDetails(id=scope.dag_id, team_name=_teams([scope.dag_id]).get(scope.dag_id))
         dag_method: Method = "GET" if method == "GET" else "PUT"

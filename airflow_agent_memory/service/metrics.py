@@ -7,16 +7,16 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 
-from airflow.observability import stats
+from airflow_agent_memory.version_compat import stats
 
 
 def count(name: str, amount: int = 1, **tags: str) -> None:
     if amount:
-        stats.incr(f"agent_memory.{name}", amount, tags=tags)
+        stats().incr(f"agent_memory.{name}", amount, tags=tags)
 
 
 @contextmanager
 def timed(name: str) -> Iterator[None]:
     start = time.perf_counter()
     yield
-    stats.timing(f"agent_memory.{name}", timedelta(seconds=time.perf_counter() - start))
+    stats().timing(f"agent_memory.{name}", timedelta(seconds=time.perf_counter() - start))

@@ -6,6 +6,7 @@ import json
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Any
 from uuid import UUID
 
 import sqlalchemy as sa
@@ -13,17 +14,13 @@ from airflow.models.base import get_id_collation_args
 from airflow.models.dag import DagModel
 from airflow.models.dagrun import DagRun
 from airflow.models.log import Log
-from airflow.models.taskinstance import TaskInstance
-from airflow.models.taskinstancehistory import TaskInstanceHistory
 from airflow.models.team import dag_bundle_team_association_table as bundle_team
 
+from airflow_agent_memory import version_compat
 from airflow_agent_memory.core.author import Author
 from airflow_agent_memory.store.database import Connection, batches
 
-_dag, _run, _log, _current, _earlier = (
-    model.metadata.tables[model.__table__.key]
-    for model in (DagModel, DagRun, Log, TaskInstance, TaskInstanceHistory)
-)
+_dag, _run, _log = (model.metadata.tables[model.__table__.key] for model in (DagModel, DagRun, Log))
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,19 +29,22 @@ class TaskTry:
     is_running: bool
     #: When it ended, or for one that is deferred or rescheduled, when it last changed.
     stopped_at: datetime | None
+    #: For ``version_compat.has_proof``.
+    row: sa.RowMapping
 
 
-def _try_query(table: sa.Table, id_column: sa.Column[UUID]) -> sa.Executable:
-    names = ("dag_id", "run_id", "task_id", "map_index", "try_number", "state", "end_date", "updated_at")
+def _try_query(table: sa.Table, differing: Mapping[str, Any]) -> sa.Executable:
+    names = ("dag_id", "run_id", "task_id", "try_number", "state", "end_date", "updated_at")
+    columns = {**differing, "is_latest": sa.type_coerce(differing["is_latest"], sa.Boolean)}
     return (
         sa.select(*(table.c[name] for name in names), _run.c.logical_date)
-        .join(_run, (_run.c.dag_id == table.c.dag_id) & (_run.c.run_id == table.c.run_id))
-        .where(id_column == sa.bindparam("ti_id"))
+        .add_columns(*(column.label(name) for name, column in columns.items()))
+        .join_from(table, _run, (_run.c.dag_id == table.c.dag_id) & (_run.c.run_id == table.c.run_id))
+        .where(differing["id"] == sa.bindparam("ti_id"))
     )
 
 
-_CURRENT_TRY = _try_query(_current, _current.c.id)
-_EARLIER_TRY = _try_query(_earlier, _earlier.c.task_instance_id)
+_TRIES = [_try_query(*source) for source in version_compat.try_tables()]
 _TEAMS = (
     sa.select(_dag.c.dag_id, bundle_team.c.team_name)
     .outerjoin(bundle_team, bundle_team.c.dag_bundle_name == _dag.c.bundle_name)
@@ -53,25 +53,28 @@ _TEAMS = (
 
 
 def task_try(connection: Connection, ti_id: UUID) -> TaskTry | None:
-    """A retried or cleared task instance gets a new id, and the old one moves to its history."""
-    current = connection.execute(_CURRENT_TRY, {"ti_id": ti_id}).first()
-    row = current or connection.execute(_EARLIER_TRY, {"ti_id": ti_id}).first()
+    """Also finds an earlier try: a retried or cleared task instance gets a new id."""
+    row = _try_row(connection, ti_id)
     if row is None:
         return None
     author = Author(
         None, row.dag_id, row.run_id, row.task_id, row.map_index, row.try_number, row.logical_date
     )
-    is_running = current is not None and row.state in ("running", "restarting")
+    is_running = bool(row.is_latest) and row.state in ("running", "restarting")
     has_started = row.state not in (None, "scheduled", "queued")
-    return TaskTry(author, is_running, row.end_date or (row.updated_at if has_started else None))
+    return TaskTry(
+        author, is_running, row.end_date or (row.updated_at if has_started else None), row._mapping
+    )
 
 
 def has_succeeded(connection: Connection, ti_id: str) -> bool:
     """Also true for a try that succeeded and was then cleared."""
-    rows = (
-        connection.execute(query, {"ti_id": UUID(ti_id)}).first() for query in (_CURRENT_TRY, _EARLIER_TRY)
-    )
-    return any(row and row.state == "success" for row in rows)
+    row = _try_row(connection, UUID(ti_id))
+    return row is not None and row.state == "success"
+
+
+def _try_row(connection: Connection, ti_id: UUID) -> Any:
+    return next(filter(None, (connection.execute(query, {"ti_id": ti_id}).first() for query in _TRIES)), None)
 
 
 def dag_teams(connection: Connection, dag_ids: Iterable[str]) -> dict[str, str | None]:

@@ -119,6 +119,9 @@ def test_every_route_refuses_another_dags_task_all_but_reading_and_proposing_glo
         # These reach only what the calling task holds, and it has not succeeded.
         "POST /memory/held/apply": 409,
         "POST /memory/held/drop": 200,
+        # The calling task's own.
+        "GET /memory/replay-state": 200,
+        "POST /memory/replay-state": 204,
     }
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import unicodedata
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -59,9 +60,12 @@ def paired(messages: Sequence[Message]) -> list[Message]:
     """With exactly one result after each tool call, as every model's API demands."""
     whole = []
     for first, *rest in steps(messages):
-        results = {result.tool_call_id: result for result in rest}
+        # Some providers give every call the same id. Their results are then in the calls' order.
+        results = defaultdict(list)
+        for result in reversed(rest):
+            results[result.tool_call_id].append(result)
         whole.append(first)
         for call in first.tool_calls:
             missing = Message("tool", _NO_RESULT, first.created_at, (), call.id, call.name)
-            whole.append(results.get(call.id, missing))
+            whole.append(results[call.id].pop() if results[call.id] else missing)
     return whole

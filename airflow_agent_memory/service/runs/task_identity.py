@@ -6,10 +6,8 @@ from datetime import timedelta
 from hmac import compare_digest
 from uuid import UUID
 
-from airflow.state import TaskScope, get_state_backend
-
+from airflow_agent_memory import version_compat
 from airflow_agent_memory.core import proof
-from airflow_agent_memory.core.author import Author
 from airflow_agent_memory.core.errors import NotAuthenticated
 from airflow_agent_memory.service import clock
 from airflow_agent_memory.service.callers import Task
@@ -34,7 +32,7 @@ def authenticate(ti_id: str, secret: str) -> Task:
     digest = proof.digest(ti_id, secret)
     is_known = enrolled is not None and compare_digest(enrolled[1], digest)
     if current is None or not (
-        is_known or _is_in_state_store(current.author, proof.state_key(ti_id, secret))
+        is_known or version_compat.has_proof(current.row, proof.state_key(ti_id, secret))
     ):
         raise NotAuthenticated(_NOT_PROVED)
 
@@ -46,13 +44,7 @@ def authenticate(ti_id: str, secret: str) -> Task:
             "is past that. Clear the task to run it again, or use the hook with a connection."
         )
     if not is_known:
-        # The state store may be cleared before the try's callbacks run, so we keep the hash ourselves.
+        # The published hash may be gone before the try's callbacks run, so we keep it ourselves.
         with database.writing() as connection:
             tries.enrol(connection, tries.Try(ti_id, current.author, now), digest)
     return Task(ti_id, current.author)
-
-
-def _is_in_state_store(task: Author, key: str) -> bool:
-    assert task.dag_id and task.run_id and task.task_id and task.map_index is not None  # noqa: PT018
-    scope = TaskScope(task.dag_id, task.run_id, task.task_id, task.map_index)
-    return get_state_backend().get(scope, key) is not None

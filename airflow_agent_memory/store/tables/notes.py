@@ -112,6 +112,7 @@ task_try = sa.Table(
     sa.Column("ti_id", string(36), primary_key=True),
     sa.Column("proof", string(64), nullable=False),
     sa.Column("writes", sa.Integer, nullable=False),
+    sa.Column("replay_state", TEXT),
     sa.Column("created_at", Moment, nullable=False),
     *author_columns(),
     sa.Index("idx_agent_memory_try_run", "author_dag_id", "author_run_id"),
