@@ -25,7 +25,7 @@ def unquoted(text: str) -> str:
     return without_step_number(prompt.unquote(text, has_id=True), raw)
 
 
-def ShownAs(chain: Sequence[Scope], line: str) -> tuple[Scope, Entry] | None:
+def shown_as(chain: Sequence[Scope], line: str) -> tuple[Scope, Entry] | None:
     """
     The live note or heading that a prompt block showed as this line.
 
