@@ -32,7 +32,7 @@ MAX_WAITING = 512
 #: For one DAG, agent or other subject, so that its crowd leaves the queue open to the rest.
 MAX_WAITING_ALIKE = 128
 #: Less than the hook's default ``request_timeout``, so that a task hears why it was not served.
-MAX_WAIT_SECONDS = 20.0
+MAX_WAIT_SECONDS = 25.0
 _BODY_BYTES = 64 * MB
 
 
