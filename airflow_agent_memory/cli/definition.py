@@ -84,6 +84,7 @@ _NOTE_COMMANDS: tuple[CLICommand, ...] = (
         Arg(("text",), help="The note"),
         *SCOPE,
         Arg(("--replaces",), help="The id or text of a note that this corrects"),
+        Arg(("--heading",), help="The heading to add it under, such as 'Customers > Acme'"),
         _flag("--pinned", "Put it in every prompt first"),
         Arg(("--expires-at",), help="Stop using it at this time"),
     ),

@@ -36,7 +36,13 @@ def show(caller: Trusted, args: Namespace) -> Rows | None:
 def add(caller: Trusted, args: Namespace) -> Rows:
     expires_at = clock.parse(args.expires_at, "--expires-at")
     note = writing.remember(
-        caller, scope_of(args), args.text, replaces=args.replaces, pinned=args.pinned, expires_at=expires_at
+        caller,
+        scope_of(args),
+        args.text,
+        replaces=args.replaces,
+        heading=args.heading,
+        pinned=args.pinned,
+        expires_at=expires_at,
     )
     if overview.is_orphaned(caller, note.scope):
         print(f"Airflow knows no DAG {args.dag_id!r}. If that is a typo, use `move`.", file=sys.stderr)

@@ -81,6 +81,7 @@ class AgentMemoryHook(WorkspaceCalls, ConversationCalls, BaseHook):
         *,
         pinned: bool = False,
         review: bool = False,
+        heading: str | None = None,
     ) -> Change:
         """
         Save a note. A text that is already there stays one note.
@@ -92,9 +93,12 @@ class AgentMemoryHook(WorkspaceCalls, ConversationCalls, BaseHook):
         :param expires_in_days: Stop loading the note after this long.
         :param pinned: Load it before any note that is not pinned.
         :param review: Hold the change as a proposal until someone approves it.
+        :param heading: The heading to add it under, such as ``Customers > Acme``. Not for a correction, or
+            a change that waits for review.
         """
         body = {
             "text": _new_text(text),
+            "heading": None if heading is None else checked(heading, "The heading"),
             "replaces": None if replaces is None else _reference(replaces),
             "expires_at": _expiry(expires_in_days),
             "pinned": pinned or None,

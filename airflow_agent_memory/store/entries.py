@@ -215,6 +215,41 @@ def last_heading(connection: Connection, state: ScopeState) -> str:
     return connection.scalar(_LAST_HEADING, {"scope": state.id}) or ""
 
 
+def headings(connection: Connection, state: ScopeState) -> list[str]:
+    """The path of each section."""
+    query = sa.select(table.c.heading).where(_of(state), _IS_LIVE, ~_IS_NOTE, table.c.heading != "")
+    return list(connection.scalars(query.distinct()))
+
+
+def section_end(connection: Connection, state: ScopeState, heading: str) -> tuple[int | None, int | None]:
+    """The positions of the last block directly under a heading, and of the block after it."""
+    live = sa.select(table.c.position).where(_of(state), _IS_LIVE).limit(1)
+    last = connection.scalar(live.where(table.c.heading == heading).order_by(table.c.position.desc()))
+    if last is None:
+        return None, None
+    return last, connection.scalar(live.where(table.c.position > last).order_by(table.c.position))
+
+
+def from_to(connection: Connection, state: ScopeState, first: Entry, last: Entry, limit: int) -> list[Entry]:
+    """The live blocks from one to another, in document order."""
+    query = _ENTRIES.where(_of(state), _IS_LIVE, table.c.position.between(first.position, last.position))
+    return _fetch(connection, query.order_by(*_ORDER).limit(limit))
+
+
+def containing(
+    connection: Connection, state: ScopeState, words: Iterable[str], one_of: Iterable[str], limit: int
+) -> list[Entry]:
+    """Live notes that have all those ASCII words, in any case, and one of those characters."""
+    query = _ENTRIES.where(
+        _of(state),
+        _IS_LIVE,
+        _IS_NOTE,
+        *(table.c.text.icontains(word, autoescape=True) for word in words),
+        sa.or_(*(table.c.text.contains(character, autoescape=True) for character in one_of)),
+    )
+    return _fetch(connection, query.order_by(*_ORDER).limit(limit))
+
+
 def expired(connection: Connection, state: ScopeState, before: datetime) -> list[Entry]:
     return _fetch(connection, _ENTRIES.where(_of(state), _IS_LIVE, table.c.expires_at <= before))
 

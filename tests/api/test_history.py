@@ -132,7 +132,7 @@ def test_undo_reverts_one_run_and_keeps_everyone_elses_changes(api, admin, task)
     remember(api.task("etl", run_id="run_2"), "By another run.")
 
     assert undo(admin) == [["Forgotten.", "Owner is B.", "Added.", "In a partition."], []]
-    assert content(admin) == "# Feeds\n\n- Forgotten.\n- Owner is A.\n- By another run.\n"
+    assert content(admin) == "# Feeds\n\n- Forgotten.\n- Owner is A.\n# Notes\n\n- By another run.\n"
     assert (content(admin, key="acme"), pending(admin)) == ("", [])
     assert undo(admin) == [[], []]
 

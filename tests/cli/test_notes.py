@@ -72,3 +72,8 @@ def test_adding_to_a_dag_that_airflow_does_not_know_warns(cli, dag_id, is_known)
     with redirect_stderr(StringIO()) as warnings:
         cli("add", "A note.", "-d", dag_id)
     assert ("knows no DAG" not in warnings.getvalue()) == is_known
+
+
+def test_add_puts_a_note_under_the_heading_given(cli):
+    cli("add", "Pays in euros.", "-d", "etl", "--heading", "Customers > Acme")
+    assert [note["heading"] for note in cli("show", "-d", "etl")] == ["Customers > Acme"]

@@ -197,3 +197,11 @@ def test_a_value_that_the_masker_knows_is_refused_as_a_key(api):
 
     with pytest.raises(errors.SecretRefused, match="The key"):
         in_a_task(work)
+
+
+def test_a_task_chooses_the_heading_of_a_note(api):
+    def work(agent_memory):
+        agent_memory.remember("Pays in euros.", heading="Acme")
+        assert [note.heading for note in agent_memory.recall("euros")] == ["Acme"]
+
+    in_a_task(work)

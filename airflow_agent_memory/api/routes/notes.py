@@ -57,6 +57,7 @@ class WriteOptions(Body):
 class NewNote(WriteOptions):
     text: str
     replaces: str | None = Field(None, description="The id or text of a note that this corrects.")
+    heading: str | None = Field(None, description="The heading to add it under, such as `Customers > Acme`.")
     pinned: bool = False
     expires_at: str | None = None
 
@@ -97,6 +98,7 @@ def remember(caller: CallerDep, scope: ScopeDep, body: NewNote, response: Respon
         scope,
         body.text,
         replaces=body.replaces,
+        heading=body.heading,
         pinned=body.pinned,
         expires_at=clock.parse(body.expires_at, "expires_at"),
         review=body.review,

@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from airflow_agent_memory.core.notes.entry import NEVER, Entry
+from airflow_agent_memory.core.notes.sections import SEPARATOR, identity
 
 
 @dataclass(frozen=True)
@@ -67,16 +68,27 @@ def safe_to_revert(found: Iterable[Reversal], current: Sequence[Entry]) -> set[s
         key=lambda pair: pair[0],
     )
     # Of notes with equal text, restore all that were removed first: a document may hold duplicates.
-    went_at = {note.fingerprint: revision for revision, note in reversed(restoring)}
+    went_at = {identity(note): revision for revision, note in reversed(restoring)}
     safe = candidates.keys() - {
-        note.note_id for revision, note in restoring if note.is_note and revision > went_at[note.fingerprint]
+        note.note_id for revision, note in restoring if note.is_note and revision > went_at[identity(note)]
     }
+    restored = {note.fingerprint for _, note in restoring}
+    alike = [entry for entry in current if entry.is_note and entry.fingerprint in restored]
     while True:
-        staying = {entry.fingerprint for entry in current if entry.is_note and entry.note_id not in safe}
-        doubled = {note.note_id for _, note in restoring if note.is_note and note.fingerprint in staying}
+        staying = {identity(entry) for entry in alike if entry.note_id not in safe}
+        doubled = {note.note_id for _, note in restoring if note.is_note and identity(note) in staying}
         if not doubled & safe:
-            return safe
+            return safe - _headings_in_use(current, safe - {note.note_id for _, note in restoring})
         safe -= doubled
+
+
+def _headings_in_use(current: Sequence[Entry], leaving: Collection[str]) -> set[str]:
+    """A heading that the run added stays while others' notes are under it, or they would change section."""
+    used = {entry.heading + SEPARATOR for entry in current if entry.is_note and entry.note_id not in leaving}
+    added = (entry for entry in current if not entry.is_note and entry.heading and entry.note_id in leaving)
+    return {
+        entry.note_id for entry in added if any(path.startswith(entry.heading + SEPARATOR) for path in used)
+    }
 
 
 def _steps(history: list[Entry]) -> list[Step]:

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
 from typing import TypedDict, Unpack
 
 from airflow_agent_memory.core.errors import Conflict, InvalidInput, PreconditionFailed
+from airflow_agent_memory.core.notes import sections
 from airflow_agent_memory.core.notes.entry import Change, Entry
 from airflow_agent_memory.core.notes.note import Evidence, has_expired
 from airflow_agent_memory.core.scope import Scope
+from airflow_agent_memory.core.text import text_key
 from airflow_agent_memory.service import clock, preconditions, screening
 from airflow_agent_memory.service.callers import Caller, Method, Task
 from airflow_agent_memory.service.notes import commits, planning, quoting, reading
@@ -17,7 +20,7 @@ from airflow_agent_memory.service.notes.planning import Draft, Outcome, Written,
 from airflow_agent_memory.service.review import note_changes, policy
 from airflow_agent_memory.service.runs.held.notes import hold_change
 from airflow_agent_memory.service.search import retrieval
-from airflow_agent_memory.store import database, entries, scopes
+from airflow_agent_memory.store import database, scopes
 from airflow_agent_memory.store.database import Connection
 from airflow_agent_memory.store.scopes import ScopeState
 
@@ -34,6 +37,7 @@ def remember(
     text: str,
     *,
     replaces: str | None = None,
+    heading: str | None = None,
     pinned: bool = False,
     expires_at: datetime | None = None,
     review: bool = False,
@@ -44,25 +48,29 @@ def remember(
     """
     Add a note, or correct the one that ``replaces`` names. Doing it again changes nothing.
 
+    :param heading: The heading to add the note under. It is made if the document lacks it.
     :param review: Propose the change for review, instead of making it.
     :param inherit: Also look in the wider scopes, for the text itself and for ``replaces``.
     :param evidence: Kept with the revision or the proposal.
     :param hold: Make the change only when the calling task succeeds.
     """
     _require_change(caller, "POST", scope)
-    draft = Draft(screening.screen_note(text), pinned, expires_at)
+    if heading is not None:
+        is_deferred = review or hold is not None or policy.needs_review(caller, scope)
+        heading = _checked_heading(heading, is_correction=replaces is not None, is_deferred=is_deferred)
+    draft = Draft(screening.screen_note(text), pinned, expires_at, heading)
     if has_expired(expires_at, clock.now()):
         raise InvalidInput("expires_at is in the past, so the note would never be used. Give a later time.")
     screening.screen_evidence(evidence)
     chain = caller.readable_chain(scope) if inherit else [scope]
-    if not (replaces or pinned or expires_at) and (shown := quoting.shown_as(chain, text)):
+    if not (replaces or heading or pinned or expires_at) and (shown := quoting.shown_as(chain, text)):
         return written(*shown, "existing")
     if hold is not None:
         return hold_change(caller.as_task("hold a change"), hold, chain, draft, replaces, review, evidence)
     with database.reading() as connection:
         states = scopes.get_chain(connection, chain)
         home = None if replaces is None else planning.locate(connection, states, replaces)
-        known = None if home else planning.already_known(connection, states, draft)
+        known = None if home or heading else planning.already_known(connection, states, draft)
     if known:
         return known
     if home and replaces is not None:
@@ -74,7 +82,7 @@ def remember(
         state = scopes.lock(connection, scope)
         note, change = planning.add(connection, state, draft)
         if change and (review or policy.needs_review(caller, scope)):
-            return _propose(connection, caller, state, None, note, evidence)
+            return _propose(connection, caller, state, [], note, evidence)
         commits.commit(connection, caller, state, "remember", change, evidence=evidence)
     if not change or (change.removed and not change.removed[0].is_expired(clock.now())):
         return written(scope, note, "existing")
@@ -136,8 +144,8 @@ def edit(
         )
         if new.content == old.content:
             return written(scope, old, "existing")
-        if new.fingerprint != old.fingerprint and (
-            duplicates := entries.by_fingerprint(connection, state, new.fingerprint)
+        if text_key(new.text) != text_key(old.text) and (
+            duplicates := planning.repeats_of(connection, state, new)
         ):
             raise Conflict(f"Note {duplicates[0].note_id} already says that. Forget one of the two instead.")
         commits.commit(connection, caller, state, "edit", Change([new], [old]))
@@ -181,7 +189,7 @@ def _change(
         if not change:
             return written(home, note, "existing")
         if review:
-            return _propose(connection, caller, state, old[0], note if draft else None, evidence)
+            return _propose(connection, caller, state, old, note if draft else None, evidence)
         action = "replace" if draft else "forget"
         commits.commit(connection, caller, state, action, change, request_key=request_key, evidence=evidence)
     return written(home, note, "replaced" if draft else "forgotten")
@@ -191,15 +199,30 @@ def _propose(
     connection: Connection,
     caller: Caller,
     state: ScopeState,
-    old: Entry | None,
+    old: Sequence[Entry],
     new: Entry | None,
     evidence: Evidence | None,
 ) -> Written:
-    proposal = note_changes.propose(connection, caller, state, [note_changes.describe(old, new)], evidence)
+    proposal = note_changes.propose(connection, caller, state, note_changes.describe(old, new), evidence)
     if proposal.status == "approved" and proposal.note_id:
         return written(state.scope, reading.by_id(connection, state, proposal.note_id), "existing")
     outcome: Outcome = "rejected" if proposal.status == "rejected" else "proposed"
     return Written(state.scope, proposal.id, proposal.text, "", proposal.pinned, proposal.expires_at, outcome)
+
+
+def _checked_heading(heading: str, *, is_correction: bool, is_deferred: bool) -> str:
+    if is_correction:
+        raise InvalidInput(
+            "A corrected note stays under its heading. Give `heading` or `replaces`, not both."
+        )
+    if is_deferred:
+        raise InvalidInput(
+            "This change has to wait for review or for its task, and such a change cannot have a heading. "
+            "Leave `heading` out, and say in the text what the note is about."
+        )
+    cleaned = sections.clean_heading(heading)
+    screening.screen(cleaned, "The heading")
+    return cleaned
 
 
 def _require_change(caller: Caller, method: Method, scope: Scope) -> None:

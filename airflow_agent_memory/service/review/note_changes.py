@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import combinations
 
 from airflow_agent_memory.core.author import Author
 from airflow_agent_memory.core.errors import Conflict, InvalidInput
-from airflow_agent_memory.core.notes.entry import POSITION_STEP, Change, Entry
+from airflow_agent_memory.core.notes.entry import Change, Entry
 from airflow_agent_memory.core.notes.note import Evidence, has_expired, new_note_id
 from airflow_agent_memory.core.scope import Scope
-from airflow_agent_memory.core.text import fingerprint
+from airflow_agent_memory.core.text import fingerprint, text_key
 from airflow_agent_memory.service import audit, clock, screening
 from airflow_agent_memory.service.callers import Caller, Task
 from airflow_agent_memory.service.notes import commits, planning
@@ -55,18 +56,23 @@ def propose_changes(
             if reference is not None and not copies:
                 raise planning.no_such_note(scope)
             note, change = plan(connection, state, copies, draft)
-            described.append(describe(copies[0] if copies else None, note if draft else None))
+            described.append(describe(copies, note if draft else None))
             if change:
-                effective.append(described[-1])
-        _require_independent(described)
+                effective += described[-1]
+        _require_independent([first for first, *_ in described])
         return propose(connection, caller, state, effective, evidence) if effective else None
 
 
-def describe(old: Entry | None, new: Entry | None) -> ProposedChange:
-    note = new or old
-    assert note is not None
-    old_text, note_id = (old.text, old.note_id) if old else (None, None)
-    return ProposedChange(_action(old, new), note.text, old_text, note_id, note.pinned, note.expires_at)
+def describe(copies: Sequence[Entry], new: Entry | None) -> list[ProposedChange]:
+    """The change to a note, or a new note if there are no ``copies``. Further copies are forgotten."""
+
+    def one(old: Entry | None, new: Entry | None) -> ProposedChange:
+        note = new or old
+        assert note is not None
+        old_text, note_id = (old.text, old.note_id) if old else (None, None)
+        return ProposedChange(_action(old, new), note.text, old_text, note_id, note.pinned, note.expires_at)
+
+    return [one(copies[0] if copies else None, new), *(one(copy, None) for copy in copies[1:])]
 
 
 def propose(
@@ -77,7 +83,7 @@ def propose(
     evidence: Evidence | None,
 ) -> Proposal:
     """Propose independent changes to a locked scope. A repeat gets the earlier proposal and its status."""
-    digest = _digest(changes)
+    digest = _digest_in(connection, state, changes)
     if earlier := proposals.by_digest(connection, state, digest):
         if earlier.status != "approved":
             return lifecycle.repeat(connection, earlier, **change_fields(_latest_expiry(earlier, changes)))
@@ -115,10 +121,10 @@ def approve(caller: Caller, proposal: Proposal, text: str | None, scope: Scope |
         state = scopes.lock(connection, proposal.scope)
         proposal = lifecycle.still_pending(connection, proposal)
         applied, total = [], Change()
-        for index, proposed in enumerate(proposal.changes):
+        for proposed in proposal.changes:
             # Nothing is stored until the commit, so each new note needs a position after the one before.
-            shifted = replace(state, last_position=state.last_position + index * POSITION_STEP)
-            note_id, change = _change_of(connection, shifted, proposal, proposed, text)
+            pending = [entry for entry in total.added if not entry.version]
+            note_id, change = _change_of(connection, state, proposal, proposed, text, pending)
             applied.append(replace(proposed, note_id=note_id))
             total = Change([*total.added, *change.added], [*total.removed, *change.removed])
         _commit(connection, caller, state, proposal, total)
@@ -131,12 +137,12 @@ def _action(old: object, new: object) -> Action:
 
 def _require_independent(changes: Sequence[ProposedChange]) -> None:
     """Changes that share no text touch different entries, so they can be applied in any order."""
-    wordings = [
-        wording
-        for one in changes
-        for wording in {fingerprint(one.text), fingerprint(one.old_text or one.text)}
-    ]
-    if len(wordings) != len(set(wordings)):
+    keys = [(one, {text_key(one.text), text_key(one.old_text or one.text)}) for one in changes]
+    # Notes with the same text under two headings can both be forgotten.
+    if any(
+        mine & theirs and not (one.action == other.action == "forget" and one.note_id != other.note_id)
+        for (one, mine), (other, theirs) in combinations(keys, 2)
+    ):
         raise InvalidInput(
             "Two changes concern the same note or text. To merge, correct one note and forget the rest."
         )
@@ -149,6 +155,27 @@ def _digest(changes: Sequence[ProposedChange]) -> str:
         for one in changes
     )
     return fingerprint(" ".join(sorted(parts)))
+
+
+def _digest_in(connection: Connection, state: ScopeState, changes: Sequence[ProposedChange]) -> str:
+    """``_digest`` ignores note ids and case. A proposal that differs only in those gets an exact digest."""
+
+    def wordings(some: Sequence[ProposedChange]) -> list[object]:
+        return [*sorted((one.action, text_key(one.old_text or ""), text_key(one.text)) for one in some)]
+
+    def targets(some: Sequence[ProposedChange]) -> set[str]:
+        return {one.note_id for one in some if one.note_id and one.action != "add"}
+
+    loose = _digest(changes)
+    exact = fingerprint(repr((wordings(changes), sorted(targets(changes)))).encode(errors="replace").hex())
+    if proposals.by_digest(connection, state, exact):
+        return exact
+    earlier = proposals.by_digest(connection, state, loose)
+    if earlier is None or not earlier.text:  # Purged, or moved to another scope.
+        return loose
+    others = targets(earlier.changes) - targets(changes)
+    is_about_another_note = any(entries.by_id(connection, state, note_id) for note_id in others)
+    return exact if is_about_another_note or wordings(earlier.changes) != wordings(changes) else loose
 
 
 def _latest_expiry(earlier: Proposal, repeated: Sequence[ProposedChange]) -> list[ProposedChange]:
@@ -199,14 +226,13 @@ def _approve_elsewhere(caller: Caller, proposal: Proposal, draft: Draft, scope: 
         _commit(connection, caller, states[scope], proposal, change)
         old = entries.by_id(connection, states[origin], proposal.note_id) if proposal.note_id else None
         if is_widened and old and old.text == proposal.old_text:
-            copies = entries.by_fingerprint(connection, states[origin], old.fingerprint)
             # The quote stays with the new note alone, so that purging that note reaches it.
             _commit(
-                connection, caller, states[origin], replace(proposal, evidence=None), Change(removed=copies)
+                connection, caller, states[origin], replace(proposal, evidence=None), Change(removed=[old])
             )
 
         moved = replace(proposal, scope=scope, action="add", old_text=None, note_id=note.note_id)
-        moved = replace(moved, digest=_digest(moved.changes))
+        moved = replace(moved, digest=_digest_in(connection, states[scope], moved.changes))
         for superseded in filter(
             None, (proposal, proposals.by_digest(connection, states[scope], moved.digest))
         ):
@@ -223,7 +249,12 @@ def _approve_elsewhere(caller: Caller, proposal: Proposal, draft: Draft, scope: 
 
 
 def _change_of(
-    connection: Connection, state: ScopeState, proposal: Proposal, proposed: ProposedChange, text: str | None
+    connection: Connection,
+    state: ScopeState,
+    proposal: Proposal,
+    proposed: ProposedChange,
+    text: str | None,
+    pending: Sequence[Entry],
 ) -> tuple[str | None, Change]:
     """The id of the note and the change to it, or a conflict if the note is no longer as proposed."""
     old = entries.by_id(connection, state, proposed.note_id) if proposed.note_id else None
@@ -234,21 +265,24 @@ def _change_of(
         which = f"Note {proposed.note_id}" if proposal.more_changes else "The note"
         way_out = "" if forgets or proposal.more_changes else ", or approve it with the text you want"
         raise Conflict(f"{which} was changed or forgotten after this proposal was made. Reject it{way_out}.")
-    copies = entries.by_fingerprint(connection, state, old.fingerprint) if old else []
     draft = None if forgets else Draft(text or proposed.text, proposed.pinned, proposed.expires_at)
-    note, change = plan(connection, state, copies, draft)
+    note, change = plan(connection, state, [old] if old else [], draft, pending)
     return proposed.note_id if forgets else note.note_id, change
 
 
 def plan(
-    connection: Connection, state: ScopeState, copies: Sequence[Entry], draft: Draft | None
+    connection: Connection,
+    state: ScopeState,
+    copies: Sequence[Entry],
+    draft: Draft | None,
+    pending: Sequence[Entry] = (),
 ) -> tuple[Entry, Change]:
     """Add the draft, correct the note that ``copies`` holds with it, or without a draft forget that note."""
     if draft is None:
         return copies[0], Change(removed=copies)
     if copies:
         return planning.correct(connection, state, copies, draft)
-    return planning.add(connection, state, draft)
+    return planning.add(connection, state, draft, pending)
 
 
 def _was_reworded_by_reviewer(connection: Connection, state: ScopeState, approved: Proposal) -> bool:

@@ -66,7 +66,7 @@ class Memory(RuleBasedStateMachine):
         self.documents[document.revision] = document.content
         self.log.append(State(expected, by, document.revision, clock.now()))
 
-    @rule(texts=st.lists(words, unique=True), heading=st.sampled_from(["", "# Trees\n\n"]))
+    @rule(texts=st.lists(words, unique=True), heading=st.sampled_from(["", "# Notes\n\n"]))
     def put(self, texts, heading):
         content = heading + "".join(f"- {text}\n" for text in texts)
         documents.put(ADMIN, self.scope, content)

@@ -108,7 +108,7 @@ def _apply_note(connection: Connection, task: Task, note: HeldNote, result: Appl
         instead = "it was not forgotten" if note.action == "forget" else "its correction is a note of its own"
         result.remarks.append(f"Someone changed note {old.note_id} during the run, so {instead}.")
         old = None
-    copies = entries.by_fingerprint(connection, state, old.fingerprint) if old else []
+    copies = [old] if old else []
     draft = None if note.action == "forget" else Draft(note.text, note.pinned, note.expires_at)
     if not (draft or copies):
         return
@@ -124,8 +124,8 @@ def _apply_note(connection: Connection, task: Task, note: HeldNote, result: Appl
         else:
             result.applied += 1
             return
-    changed = note_changes.describe(old, new if draft else None)
-    proposal = note_changes.propose(connection, task, state, [changed], note.evidence)
+    changed = note_changes.describe(copies, new if draft else None)
+    proposal = note_changes.propose(connection, task, state, changed, note.evidence)
     result.proposed += proposal.status == "pending"
 
 

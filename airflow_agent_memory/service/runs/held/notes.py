@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
 
 from airflow_agent_memory.core.notes.entry import Entry
 from airflow_agent_memory.core.notes.markdown import clean_note_text, render_note
 from airflow_agent_memory.core.notes.note import Evidence, new_note_id
 from airflow_agent_memory.core.scope import Scope
-from airflow_agent_memory.core.text import fingerprint
+from airflow_agent_memory.core.text import text_key
 from airflow_agent_memory.service import clock, quotas
 from airflow_agent_memory.service.callers import Task
 from airflow_agent_memory.service.notes import planning
@@ -68,6 +68,13 @@ def hold_change(
             quotas.count_write(connection, task)
             if is_new:
                 held.add_note(connection, task.author, hold, wanted)
+                for copy in planning.find(connection, state, reference)[1:] if reference else ():
+                    removal = replace(
+                        target, id=new_note_id(), action="forget", note_id=copy.note_id, review=review
+                    )
+                    held.add_note(
+                        connection, task.author, hold, replace(removal, text=copy.text, old_text=copy.text)
+                    )
             else:
                 held.update_note(connection, wanted)
     text = clean_note_text(wanted.text)
@@ -79,7 +86,8 @@ def _target(
 ) -> HeldNote | None:
     """The held change that the reference names. For a stored note with none, a new one that does nothing."""
     home = planning.locate(connection, [*states.values()], reference)
-    held_id, wording = planning.read_reference(reference)
+    held_id, text = planning.read_reference(reference)
+    wording = text_key(text)
     for one in reversed(mine):
         if one.id == held_id or (_wording(one.text) == wording and not (home and one.action == "none")):
             return one
@@ -142,5 +150,5 @@ def _size(text: str) -> int:
     return len(render_note(text).encode())
 
 
-def _wording(text: str) -> str:
-    return fingerprint(clean_note_text(text))
+def _wording(text: str) -> Hashable:
+    return text_key(clean_note_text(text))
