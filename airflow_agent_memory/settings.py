@@ -130,7 +130,7 @@ language = Setting(
     "string",
     _language,
     "english",
-    "Language of the notes, such as ``german`` or ``russian``. It picks the Snowball stemmer that search uses.",
+    "Language of the notes, such as ``german`` or ``russian``. It picks the stemmer for search.",
 )
 embedding_model = _text(
     "embedding_model",

@@ -18,21 +18,21 @@ from benchmarks.recall import sets
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.recall", description=__doc__)
     parser.add_argument(
-        "locomo", type=Path, nargs="?", help="a folder with N.md and N.jsonl for each conversation"
+        "folders", type=Path, nargs="*", help="folders with a NAME.md and NAME.jsonl for each memory"
     )
+    parser.add_argument("--note-by-note", action="store_true", help="save each note alone, without headings")
     parser.add_argument(
         "--model", default="Xenova/all-MiniLM-L6-v2", help="the embedding model, or '' for none"
     )
     args = parser.parse_args()
     memories = [sets.operations()]
-    if args.locomo:
-        conversations = [sets.read(path.with_suffix(".md")) for path in sorted(args.locomo.glob("*.jsonl"))]
-        if not conversations:
-            parser.error(f"{args.locomo} holds no .jsonl file of questions")
-        memories = conversations + memories
+    for folder in args.folders:
+        if not (found := sets.read_folder(folder)):
+            parser.error(f"{folder} holds no .jsonl file of questions")
+        memories += found
     with tempfile.TemporaryDirectory() as home:
         _create_airflow(home)
-        _measure(memories, args.model)
+        _measure(memories, args.model, args.note_by_note)
 
 
 def _create_airflow(home: str) -> None:
@@ -42,7 +42,7 @@ def _create_airflow(home: str) -> None:
     subprocess.run([sys.executable, "-m", "airflow", "db", "migrate"], check=True, stdout=subprocess.DEVNULL)
 
 
-def _measure(memories: Sequence[sets.Memory], model: str) -> None:
+def _measure(memories: Sequence[sets.Memory], model: str, note_by_note: bool) -> None:
     from airflow.sdk.configuration import conf
 
     from airflow_agent_memory.service.search.embedding import indexing
@@ -50,18 +50,13 @@ def _measure(memories: Sequence[sets.Memory], model: str) -> None:
 
     print("| System | Questions | Count | Recall@10 | MRR |\n|---|---|---|---|---|")
     _report("plain BM25", memories, list(map(systems.plain_bm25, memories)))
-    stored = {
-        "one document": list(map(systems.saved_whole, memories)),
-        "note by note": list(map(systems.saved_note_by_note, memories)),
-    }
-    for saved, searches in stored.items():
-        _report(f"words, {saved}", memories, searches)
+    searches = list(map(systems.saved_note_by_note if note_by_note else systems.saved_whole, memories))
+    _report("words", memories, searches)
     if model:
         os.environ["AIRFLOW__AGENT_MEMORY__EMBEDDING_MODEL"] = model
         conf.invalidate_cache()
         indexing.reindex(lambda done, total: print(f"Embedded {done} of {total}", end="\r", file=sys.stderr))
-        for saved, searches in stored.items():
-            _report(f"embeddings, {saved}", memories, searches)
+        _report("words and embeddings", memories, searches)
 
 
 def _report(

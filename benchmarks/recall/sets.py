@@ -35,16 +35,20 @@ class Memory:
     questions: Sequence[Question]
 
 
-def read(document: Path) -> Memory:
+def read(document: Path, kind: str = "") -> Memory:
     """A Markdown file, with its questions in the ``.jsonl`` beside it."""
     rows = map(json.loads, document.with_suffix(".jsonl").read_text("utf-8").splitlines())
     questions = [
-        Question(
-            row.get("kind", "LoCoMo"), row["question"], [text and text.strip() for text in row["evidence"]]
-        )
+        Question(row.get("kind", kind), row["question"], [text and text.strip() for text in row["evidence"]])
         for row in rows
     ]
     return Memory(document.stem, document.read_text("utf-8"), questions)
+
+
+def read_folder(folder: Path) -> list[Memory]:
+    """Numbered files, as LoCoMo's conversations are, count as one set under the folder's name."""
+    documents = [path.with_suffix(".md") for path in sorted(folder.glob("*.jsonl"))]
+    return [read(path, folder.name if path.stem.isdigit() else path.stem) for path in documents]
 
 
 def operations() -> Memory:

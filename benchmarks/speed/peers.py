@@ -88,7 +88,7 @@ def _embed_our_notes() -> None:
 
     packed = cache(lambda text: pack(_embedding(text)))
     model = SimpleNamespace(
-        identity="random", embed_query=packed, embed_notes=lambda texts: list(map(packed, texts))
+        identity="random", embed_query=packed, embed_notes=lambda texts, _: list(map(packed, texts))
     )
     os.environ["AIRFLOW__AGENT_MEMORY__EMBEDDING_MODEL"] = "random"
     conf.invalidate_cache()

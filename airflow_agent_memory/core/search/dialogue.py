@@ -13,13 +13,26 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from airflow_agent_memory.core.search.postings import Ints
+from airflow_agent_memory.core.search.postings import Ints, hash_terms
 from airflow_agent_memory.core.search.tokens import terms
 
 Scores = NDArray[np.float32]
 
 # "ana: ...", "**Ana**: ..." or "[10:32] Ana: ..."
 _SPEAKER = re.compile(r"(?:[\[(][^\])\n]{1,40}[\])] ?)?\**(\w[\w .-]{0,30})\**:\**\s")
+# Words that label the parts of a record. They can alternate as speakers do.
+_LABELS = frozenset(
+    """
+    a action actual after alert answer bad before cause check command context correct decision description
+    detail diagnosis do don error example expected failure finding fix given good how if impact incident input
+    issue lesson meaning mitigation note observation outcome output owner problem q query question reason
+    remedy request resolution response result right risk rule solution source status step summary symptom
+    target term then tip todo trigger warning what when why workaround wrong
+    antwort fehler frage lösung ursache problème réponse causa pregunta problema respuesta solución
+    """.split()  # noqa: SIM905
+)
+# People ask each other things: in a conversation, at least one turn in this many is a question.
+_TURNS_TO_A_QUESTION = 25
 
 # The fractions of neighbouring turns' scores that are added to a turn's score.
 _ADJACENT = 0.25
@@ -34,20 +47,26 @@ _CEILING = 0.99
 _NEARBY = 7
 
 
-def speaker_of(text: str) -> int:
+def speaker_of(text: str, language: str) -> int:
     """The term hash of the speaker's name that a note starts with, or 0 if it has none."""
     label = _SPEAKER.match(text)
-    return _hash_name(label[1]) if label else 0
+    return _hash_name(label[1], language) if label else 0
 
 
 @lru_cache(maxsize=256)
-def _hash_name(name: str) -> int:
-    return hash(" ".join(terms(name)) or name)
+def _hash_name(name: str, language: str) -> int:
+    if any(
+        word in _LABELS or word.removesuffix("s") in _LABELS
+        for word in re.findall(r"\w\w+|^\w$", name.lower())
+    ):
+        return 0
+    return int(hash_terms([" ".join(terms(name, language)) or name])[0])
 
 
 class Dialogue:
     """
-    The conversations in a document: runs of labelled notes under one heading whose speakers take turns.
+    The conversations in a document: runs of labelled notes under one heading, whose speakers take turns
+    and ask questions.
 
     :param speakers: For each note in document order, what :func:`speaker_of` answers.
     :param headings: The same for its heading's hash.
@@ -67,6 +86,7 @@ class Dialogue:
         sizes = np.diff(starts, append=len(speakers))
         # Labels such as table names also repeat now and then, by chance.
         is_conversation = 3 * np.add.reduceat(returns, starts, dtype=np.int64) >= sizes
+        is_conversation &= _TURNS_TO_A_QUESTION * np.add.reduceat(asks, starts, dtype=np.int64) >= sizes
         self._turns = np.flatnonzero(np.repeat(is_conversation, sizes))
         self._sizes = sizes[is_conversation]
         self._speakers, self._asks = speakers[self._turns], asks[self._turns]

@@ -3,20 +3,20 @@
 from __future__ import annotations
 
 import math
-import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
-from functools import lru_cache
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
+from airflow_agent_memory.core.notes.kinds import kind_of
 from airflow_agent_memory.core.notes.note import Note
 from airflow_agent_memory.core.prompt import count_tokens, render_line
 from airflow_agent_memory.core.search.dialogue import Dialogue, speaker_of
-from airflow_agent_memory.core.search.postings import Ints, Postings
-from airflow_agent_memory.core.search.tokens import terms
+from airflow_agent_memory.core.search.postings import MOST_IN_A_BATCH, Ints, Postings, Vocabulary
+from airflow_agent_memory.core.search.tokens import ENGLISH
 from airflow_agent_memory.core.search.vectors import Vectors
 
 Mask = NDArray[np.bool_]
@@ -33,8 +33,8 @@ _COLUMNS = {
     "tokens": np.int32,
     "speaker": np.int64,
     "asks": np.bool_,
+    "kind": np.int8,
 }
-_BATCH = 5000
 _MOST_HEADING_TERMS = 24
 # Measured: a Note, its id and numbers, and its share of the list, the dictionary and the dialogue.
 _BYTES_PER_NOTE = 400
@@ -49,9 +49,11 @@ class NoteIndex:
     slots outnumber the others, and the index is rebuilt.
 
     :param notes: The notes, in any order.
+    :param language: The stemmer's language.
     """
 
-    def __init__(self, notes: Iterable[Note] = ()) -> None:
+    def __init__(self, notes: Iterable[Note] = (), language: str = ENGLISH) -> None:
+        self.language = language
         self.vectors = Vectors()
         self._build(list(notes))
 
@@ -147,29 +149,25 @@ class NoteIndex:
 
     def _add(self, notes: Sequence[Note]) -> None:
         self._reserve(len(self._notes) + len(notes))
-        for start in range(0, len(notes), _BATCH):
-            batch = notes[start : start + _BATCH]
+        for start in range(0, len(notes), MOST_IN_A_BATCH):
+            batch = notes[start : start + MOST_IN_A_BATCH]
             slots = range(len(self._notes), len(self._notes) + len(batch))
-            documents = [_document(note) for note in batch]
-            self._postings.add(slots, documents)
-            rows = map(_row, batch, documents)
-            for column, values in zip(self._columns.values(), zip(*rows, strict=True), strict=True):
-                column[slots.start : slots.stop] = values
+            lengths = self._postings.add(slots, _documents(batch, self.language))
+            for name, values in {"length": lengths, **_values(batch, self.language)}.items():
+                self._columns[name][slots.start : slots.stop] = values
             self._notes += batch
-            self._slots.update(zip((note.version for note in batch), slots, strict=True))
-            self._note_bytes += sum(map(_size, batch))
-            self.total_length += sum(map(len, documents))
+            self._slots.update(zip(map(attrgetter("version"), batch), slots, strict=True))
+            self._note_bytes += _size(batch)
+            self.total_length += int(lengths.sum())
 
     def _remove(self, slots: Sequence[int]) -> None:
-        for start in range(0, len(slots), _BATCH):
-            batch = slots[start : start + _BATCH]
-            documents = [_document(self.note(slot)) for slot in batch]
-            self._retired.add(batch, documents)
-            self.total_length -= sum(map(len, documents))
+        for start in range(0, len(slots), MOST_IN_A_BATCH):
+            batch = slots[start : start + MOST_IN_A_BATCH]
+            notes = list(map(self.note, batch))
+            self.total_length -= int(self._retired.add(batch, _documents(notes, self.language)).sum())
+            self._note_bytes -= _size(notes)
         for slot in slots:
-            note = self.note(slot)
-            self._note_bytes -= _size(note)
-            del self._slots[note.version]
+            del self._slots[self.note(slot).version]
             self._notes[slot] = None
             self._columns["live"][slot] = False
 
@@ -181,31 +179,31 @@ class NoteIndex:
             }
 
 
-def _document(note: Note) -> list[str]:
-    return terms(note.text) + _heading_terms(note.heading)
+def _documents(notes: Sequence[Note], language: str) -> list[bytes]:
+    document = Vocabulary(language).document
+    headings = {
+        heading: document(heading, _MOST_HEADING_TERMS) for heading in {note.heading for note in notes}
+    }
+    return [document(note.text) + headings[note.heading] for note in notes]
 
 
-@lru_cache(maxsize=256)
-def _heading_terms(heading: str) -> list[str]:
-    return terms(heading)[-_MOST_HEADING_TERMS:]
+def _values(notes: Sequence[Note], language: str) -> dict[str, ArrayLike]:
+    """The notes' values for each of ``_COLUMNS`` but the length."""
+    texts = [note.text for note in notes]
+    return {
+        "live": True,
+        "version": [note.version for note in notes],
+        "position": [note.position for note in notes],
+        "revision": [note.origin_revision for note in notes],
+        "pinned": [note.pinned for note in notes],
+        "expires": [note.expires_at.timestamp() if note.expires_at else math.inf for note in notes],
+        "heading": [hash(note.heading) for note in notes],
+        "tokens": [count_tokens(render_line(note)) for note in notes],
+        "speaker": [speaker_of(text, language) if ":" in text else 0 for text in texts],
+        "asks": ["?" in text or "\uff1f" in text for text in texts],
+        "kind": [kind_of(note) for note in notes],
+    }
 
 
-def _row(note: Note, document: Sequence[str]) -> tuple[float, ...]:
-    """A note's values, in the order of ``_COLUMNS``."""
-    return (
-        True,
-        note.version,
-        note.position,
-        note.origin_revision,
-        note.pinned,
-        math.inf if note.expires_at is None else note.expires_at.timestamp(),
-        hash(note.heading),
-        len(document),
-        count_tokens(render_line(note)),
-        speaker_of(note.text),
-        "?" in note.text or "\uff1f" in note.text,
-    )
-
-
-def _size(note: Note) -> int:
-    return _BYTES_PER_NOTE + sys.getsizeof(note.text) + len(note.heading)
+def _size(notes: Sequence[Note]) -> int:
+    return sum(_BYTES_PER_NOTE + note.text.__sizeof__() + len(note.heading) for note in notes)

@@ -2,23 +2,51 @@
 
 from __future__ import annotations
 
+from array import array
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from airflow_agent_memory.core.search.tokens import terms
+
 Ints = NDArray[np.int64]
 
 # Segments stop merging at this many entries, which bounds the pause and the memory that a merge takes.
-_FULL_SEGMENT = 1_000_000
+_FULL_SEGMENT = 500_000
 _MERGE_RATIO = 8
+# The low bits of a term's hash are zero. Adding a batch puts the document's number there, and sorts once.
+_DOCUMENT_BITS = 15
+MOST_IN_A_BATCH = 1 << _DOCUMENT_BITS
+_HASH_BYTES = 8
+# A text tends to name its subject first, so this many of its first terms count twice.
+_OPENING_TERMS = 8
 
 
 def hash_terms(terms: Iterable[str]) -> Ints:
-    """Terms are kept as 64-bit hashes, which saves holding a vocabulary. They never leave the process."""
-    return np.fromiter(map(hash, terms), np.int64)
+    """Terms are kept as hashes, which saves holding a vocabulary. They never leave the process."""
+    return np.fromiter(map(hash, terms), np.int64) & -MOST_IN_A_BATCH
+
+
+class Vocabulary(dict[str, bytes]):
+    """
+    The packed hashes of the terms in each piece of text between spaces, worked out once for a batch.
+
+    :param language: The stemmer's language.
+    """
+
+    def __init__(self, language: str) -> None:
+        self._language = language
+
+    def __missing__(self, piece: str) -> bytes:
+        self[piece] = hashes = array("q", map(hash, terms(piece, self._language))).tobytes()
+        return hashes
+
+    def document(self, text: str, last: int | None = None) -> bytes:
+        """A text as :meth:`Postings.add` takes it, or only its ``last`` terms. Documents can be joined."""
+        hashes = b"".join(map(self.__getitem__, text.split()))
+        return hashes if last is None else hashes[-last * _HASH_BYTES :]
 
 
 class _Segment(NamedTuple):
@@ -38,23 +66,29 @@ class Postings:
 
     @property
     def nbytes(self) -> int:
-        return sum(array.nbytes for segment in self._segments for array in segment)
+        return sum(column.nbytes for segment in self._segments for column in segment)
 
-    def add(self, slots: Sequence[int], documents: Sequence[Sequence[str]]) -> None:
-        terms = hash_terms(chain.from_iterable(documents))
-        if not len(terms):
-            return
-        owners = np.repeat(np.array(slots, np.int32), [len(document) for document in documents])
-        order = terms.argsort(kind="stable")
-        terms, owners = terms[order], owners[order]
-        starts = np.flatnonzero(np.append(True, (terms[1:] != terms[:-1]) | (owners[1:] != owners[:-1])))
-        counts = np.diff(starts, append=len(terms)).clip(max=255).astype(np.uint8)
-        segment = _Segment(terms[starts], owners[starts], counts)
+    def add(self, slots: Sequence[int], documents: Sequence[bytes]) -> Ints:
+        """Add up to ``MOST_IN_A_BATCH`` documents, and return the number of terms in each."""
+        lengths = np.fromiter(map(len, documents), np.int64) // _HASH_BYTES
+        if not lengths.any():
+            return lengths
+        openings = [document[: _OPENING_TERMS * _HASH_BYTES] for document in documents]
+        keys = np.frombuffer(b"".join([*documents, *openings]), np.int64) & -MOST_IN_A_BATCH
+        numbers = np.tile(np.arange(len(documents), dtype=np.int16), 2)
+        keys |= np.repeat(numbers, np.append(lengths, lengths.clip(max=_OPENING_TERMS)))
+        keys.sort()
+        starts = np.flatnonzero(np.append(True, keys[1:] != keys[:-1]))
+        counts = np.diff(starts, append=len(keys)).clip(max=255).astype(np.uint8)
+        keys = keys[starts]
+        owners = np.array(slots, np.int32)[keys & (MOST_IN_A_BATCH - 1)]
+        segment = _Segment(keys & -MOST_IN_A_BATCH, owners, counts)
         while self._segments and len(self._segments[-1].terms) < min(
             _FULL_SEGMENT, _MERGE_RATIO * len(segment.terms)
         ):
             segment = _merge(self._segments.pop(), segment)
         self._segments.append(segment)
+        return lengths
 
     def frequencies(self, terms: Ints) -> Ints:
         """How many documents hold each term."""

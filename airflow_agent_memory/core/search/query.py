@@ -2,29 +2,36 @@
 
 from __future__ import annotations
 
+import math
 import re
+from collections import Counter
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import chain
 from typing import NamedTuple
 
-from airflow_agent_memory.core.search.tokens import pairs, split_words, word_terms
+from airflow_agent_memory.core.search.tokens import ENGLISH, pairs, split_words, word_terms
 
 # Only the start and the end of a longer query are used.
 _MOST_CHARACTERS = 64_000
 
 _ROUTINE_WEIGHT = 0.15
-_FAILURE_WEIGHT = 2.0
+_FAILURE_WEIGHT = 1.25
+# The first line of a longer text is its subject. A whole sentence there is as often an instruction.
+_TITLE_BONUS = 2.0
+_SENTENCE_BONUS = 1.0
+_LONGEST_SUBJECT = 300
 _NAME_WEIGHT = 4.0
 _CHARACTER_WEIGHT = 0.3
 # A shorter run of Chinese or Japanese is taken to be a word, which its characters alone do not match.
 _SHORTEST_SENTENCE = 5
+_LONGEST_CACHED = 150
 
 # It starts at the colon, which a search finds several times faster than a digit.
 _TIME_AFTER_HOUR = re.compile(r":(?<=\d\d:)\d\d:\d\d[\d.,:+Z]*")
 _FRAME = re.compile(r'\s*(?:File "[^"]*", line \d|at [\w$.<>/]+ ?\(|Traceback \(most recent call last\):$)')
 _LOG_LEVEL = re.compile(r"INFO|DEBUG|TRACE|\[info|\[debug")
-_FAILURE_WORD = re.compile("error|exception|fatal|fail")
+_LOG_START = re.compile(r"\W{0,3}\d{4}-\d\d-\d\d")
 _AIRFLOW_BOILERPLATE = re.compile("task failed with exception|on_failure_callback|marking task as")
 # ORA-01555, SQL0911N, 40P01 or 0x80070005.
 _ERROR_CODE = re.compile(r"(?=.*[A-Z])(?:[-_A-Z]*\d){3}[-_A-Z\d]*|0x[\dA-Fa-f]{4,8}")
@@ -44,67 +51,122 @@ class Query:
     codes: frozenset[str]
 
 
-def parse_query(text: str) -> Query:
-    routine, plain, failures = _sort_lines(text)
+def parse_query(text: str, language: str = ENGLISH) -> Query:
+    lines = _sort_lines(text)
+    routine, plain, failures, subject = (
+        _read_pieces(part, language) for part in (lines.routine, lines.plain, lines.failures, lines.subject)
+    )
     weights: dict[str, float] = {}
-    codes = set(_ERROR_NUMBER.findall("\n".join(failures + plain).lower()))
     # A term that occurs in several kinds of line keeps the last, highest weight.
-    for lines, weight in ((routine, _ROUTINE_WEIGHT), (plain, 1.0), (failures, _FAILURE_WEIGHT)):
-        if not lines:
-            continue
-        words, runs = split_words("\n".join(lines))
-        characters = chain.from_iterable(run for run in runs if len(run) >= _SHORTEST_SENTENCE)
-        weights |= dict.fromkeys(characters, weight * _CHARACTER_WEIGHT)
-        weights |= dict.fromkeys(chain.from_iterable(pairs(run) or [run] for run in runs), weight)
-        found = list(map(_read_word, dict.fromkeys(words)))
-        weights |= dict.fromkeys([term for word in found for term in word.terms], weight)
-        codes.update([word.code for word in found if word.code])
-        if lines is failures:
-            weights |= {word.name: _NAME_WEIGHT for word in found if word.name}
+    for pieces, weight in ((routine, _ROUTINE_WEIGHT), (plain, 1.0), (failures, _FAILURE_WEIGHT)):
+        weights |= {one: weight * _CHARACTER_WEIGHT for piece in pieces for one in piece.characters}
+        weights |= {term: weight for piece in pieces for term in piece.terms}
+    telling = plain + failures
+    # A one-line query for an unknown code should find nothing, not every other code of that product.
+    if lines.is_long:
+        weights = {prefix: 1.0 for piece in telling for prefix in piece.prefixes} | weights
+    weights |= {name: _NAME_WEIGHT for piece in failures for name in piece.names}
+    for term, count in Counter(chain.from_iterable(piece.terms for piece in telling)).items():
+        weights[term] *= 1 + math.log(count)
+    bonus = _SENTENCE_BONUS if lines.subject.endswith((".", "?", "!", "\u3002", "\uff1f")) else _TITLE_BONUS
+    for term in {term for piece in subject for term in (*piece.terms, *piece.prefixes)}:
+        weights[term] += bonus
+    codes = [code for piece in routine + telling for code in piece.codes]
+    codes += _ERROR_NUMBER.findall(f"{lines.failures}\n{lines.plain}".lower())
     return Query(weights, frozenset(codes))
 
 
 def gist_of(text: str) -> str:
-    """The text without the routine lines of a log, for an embedding model."""
-    _, plain, failures = _sort_lines(text)
-    return "\n".join(failures + plain).strip() or text
+    """For an embedding model, which reads only the start: subject and failures first, no routine lines."""
+    lines = _sort_lines(text)
+    ordered = f"{lines.subject}\n{lines.failures}\n{lines.plain}".splitlines()
+    return "\n".join(dict.fromkeys(filter(None, ordered))) or text
 
 
-class _Word(NamedTuple):
-    terms: tuple[str, ...]
-    code: str = ""
-    name: str = ""
+class _Piece(NamedTuple):
+    """The terms of a piece of text between spaces."""
+
+    terms: list[str]
+    #: Of a sentence in an unspaced script.
+    characters: list[str]
+    codes: list[str]
+    #: The ``ORA`` of ``ORA-01555``.
+    prefixes: list[str]
+    names: list[str]
 
 
-@lru_cache(maxsize=4096)
-def _read_word(word: str) -> _Word:
-    last = word.rpartition(".")[2]
-    if _ERROR_CODE.fullmatch(last):
-        code, *parts = word_terms(last)
-        # Its prefix would match every other code of that product.
-        prefixes = set(filter(str.isalpha, parts))
-        return _Word(tuple(term for term in word_terms(word) if term not in prefixes), code=code)
-    return _Word(word_terms(word), name=word_terms(last)[0] if _ERROR_NAME.fullmatch(last) else "")
+def _read_pieces(text: str, language: str) -> list[_Piece]:
+    return [
+        (_read_short_piece if len(piece) <= _LONGEST_CACHED else _read_piece)(piece, language)
+        for piece in text.split()
+    ]
 
 
-def _sort_lines(text: str) -> tuple[list[str], list[str], list[str]]:
-    """Stack frames and progress messages, other lines, and lines that report a failure."""
+def _read_piece(text: str, language: str) -> _Piece:
+    words, runs = split_words(text, language)
+    piece = _Piece([], [], [], [], [])
+    for run in runs:
+        piece.terms.extend(pairs(run) or [run])
+        if len(run) >= _SHORTEST_SENTENCE:
+            piece.characters.extend(run)
+    for word in words:
+        last, prefixes = word.rpartition(".")[2], []
+        if _ERROR_CODE.fullmatch(last):
+            code, *parts = word_terms(last, language)
+            piece.codes.append(code)
+            piece.prefixes.extend(prefixes := list(filter(str.isalpha, parts)))
+        elif _ERROR_NAME.fullmatch(last):
+            piece.names.extend(word_terms(last, language)[:1])
+        piece.terms.extend(term for term in dict.fromkeys(word_terms(word, language)) if term not in prefixes)
+    return piece
+
+
+_read_short_piece = lru_cache(maxsize=4096)(_read_piece)
+
+
+class _Lines(NamedTuple):
+    #: The distinct words of stack frames and progress messages.
+    routine: str
+    plain: str
+    failures: str
+    #: It is also among ``plain`` or ``failures``.
+    subject: str
+    is_long: bool
+
+
+def _sort_lines(text: str) -> _Lines:
     if len(text) > _MOST_CHARACTERS:
         text = f"{text[: _MOST_CHARACTERS // 2]}\n{text[-_MOST_CHARACTERS // 2 :]}"
+    return _sorted_lines(text)
+
+
+# A search sorts its query twice in a row: for the embedding, then for the words.
+@lru_cache(maxsize=1)
+def _sorted_lines(text: str) -> _Lines:
     routine: list[str] = []
     plain: list[str] = []
     failures: list[str] = []
     in_frame = False
-    for line in _without_times(text).splitlines():
-        in_frame = bool(_FRAME.match(line)) or (in_frame and line.startswith("    "))
+    lines = list(filter(str.strip, _without_times(text).splitlines()))
+    for line in lines:
+        in_frame = (in_frame and line.startswith("    ")) or bool(_FRAME.match(line))
         lower = line.lower()
         if in_frame:
             routine.append(line)
-        elif _FAILURE_WORD.search(lower):
+        elif "error" in lower or "exception" in lower or "fail" in lower or "fatal" in lower:
             (routine if _AIRFLOW_BOILERPLATE.search(lower) else failures).append(line)
         else:
             (routine if _LOG_LEVEL.search(line) else plain).append(line)
-    return routine, plain, failures
+    # A line that ends in a colon introduces the text, as in "Triage this report:".
+    first = next((line for line in lines[:-1][:2] if not line.rstrip().endswith(":")), "")
+    is_subject = len(first) <= _LONGEST_SUBJECT and first not in routine and not _LOG_START.match(first)
+    return _Lines(
+        " ".join(dict.fromkeys(" ".join(routine).split())),
+        "\n".join(plain),
+        "\n".join(failures),
+        first.rstrip() if is_subject else "",
+        len(lines) > 1,
+    )
 
 
 def _without_times(text: str) -> str:

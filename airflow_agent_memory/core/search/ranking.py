@@ -17,13 +17,13 @@ from airflow_agent_memory.core.search.dialogue import Scores
 from airflow_agent_memory.core.search.index import NoteIndex
 from airflow_agent_memory.core.search.postings import Ints, hash_terms
 from airflow_agent_memory.core.search.query import Query, parse_query
-from airflow_agent_memory.core.search.tokens import terms
+from airflow_agent_memory.core.search.tokens import ENGLISH, terms
 from airflow_agent_memory.core.search.vectors import Meaning
 
-_K1 = 0.9
-_B = 0.4
+_K1 = 1.2
+_B = 0.6
 # An error code's weight, as a fraction of the rest of the query, so that a long trace cannot outweigh it.
-_CODE_SHARE = 0.3
+_CODE_SHARE = 0.2
 # The strongest terms are looked up until one of these is reached. The rest would hardly change the order.
 _MOST_TERMS = 128
 _MOST_MATCHES = 200_000
@@ -34,6 +34,8 @@ _MEANING_WEIGHT = 0.7
 _FAIR_MATCH = 1.5
 # Similarity counts from this share of the threshold, which is about what unrelated texts have.
 _FLOOR = 0.5
+# So many of the best matches by words always have their embeddings compared.
+_BEST_BY_WORDS = 300
 
 _CLOSEST_MATCHES = 5000
 _CLOSEST_CANDIDATES = 8
@@ -56,15 +58,21 @@ def search(
     return notes_at(indexes, top(relevance(indexes, query, now, meaning), limit))
 
 
-def rank_texts(texts: Sequence[str], query: str, limit: int) -> list[int]:
+def rank_texts(texts: Sequence[str], query: str, limit: int, language: str = ENGLISH) -> list[int]:
     """The indexes in ``texts`` of those that match, best first."""
-    index = NoteIndex(Note("", place, GLOBAL, text, "", place, 0) for place, text in enumerate(texts))
-    return [note.position for note in search([index], query, limit, datetime.now(UTC))]
+    return [note.position for note in search([index_texts(texts, language)], query, limit, datetime.now(UTC))]
+
+
+def index_texts(texts: Sequence[str], language: str) -> NoteIndex:
+    """An index in which each text's place is its version and its position."""
+    return NoteIndex(
+        (Note("", place, GLOBAL, text, "", place, 0) for place, text in enumerate(texts)), language
+    )
 
 
 def closest(index: NoteIndex, text: str, now: datetime) -> Note | None:
     """An old note that a new text nearly repeats or contradicts. An identical note is ignored."""
-    query = Query(dict.fromkeys(terms(text), 1.0), frozenset())
+    query = Query(dict.fromkeys(terms(text, index.language), 1.0), frozenset())
     scores = _bm25(index, _look_up([index], query, _CLOSEST_MATCHES)) * index.visible(now)
     best, most = None, _LEAST_OVERLAP
     for note in map(index.note, top(scores, _CLOSEST_CANDIDATES)[::-1]):
@@ -85,19 +93,20 @@ def _overlap(new: str, old: str) -> float:
 
 def relevance(indexes: Sequence[NoteIndex], query: str, now: datetime, meaning: Meaning | None) -> Scores:
     """A score for each note, scope after scope in document order. Zero means no match."""
-    lookup = _look_up(indexes, parse_query(query), _MOST_MATCHES)
+    language = indexes[0].language if indexes else ENGLISH
+    lookup = _look_up(indexes, parse_query(query, language), _MOST_MATCHES)
     parts = [np.zeros(0, np.float32)]
-    by_words = [_bm25(index, lookup) * index.visible(now) for index in indexes]
+    visible = [index.visible(now) for index in indexes]
+    by_words = [_bm25(index, lookup) * mask for index, mask in zip(indexes, visible, strict=True)]
     # Embedding similarity is scaled to the best BM25 score, unless that score is low.
     scale = max([_FAIR_MATCH * lookup.rarest_weight, *(float(scores.max(initial=0)) for scores in by_words)])
-    for index, scores in zip(indexes, by_words, strict=True):
+    for index, mask, scores in zip(indexes, visible, by_words, strict=True):
         if meaning:
-            similarities = index.vectors.similarities(meaning.vector, len(scores))
-            is_found = (scores > 0) | (index.visible(now) & (similarities >= meaning.threshold))
-            closeness = (similarities - _FLOOR * meaning.threshold).clip(min=0) / (
-                1 - _FLOOR * meaning.threshold
-            )
-            scores += _MEANING_WEIGHT * scale * closeness * is_found
+            slots, similarities = index.vectors.nearest(meaning.vector, mask, top(scores, _BEST_BY_WORDS))
+            is_found = (scores[slots] > 0) | (similarities >= meaning.threshold)
+            floor = _FLOOR * meaning.threshold
+            closeness = (similarities - floor).clip(min=0) / (1 - floor)
+            scores[slots] += _MEANING_WEIGHT * scale * closeness * is_found
         parts.append(scores[index.document_order()])
         index.dialogue().rescore(parts[-1], lookup.names)
     return np.concatenate(parts)
@@ -109,7 +118,7 @@ def _look_up(indexes: Sequence[NoteIndex], query: Query, most_matches: int) -> _
     counts = sum((index.frequencies(hashes) for index in indexes), np.zeros(len(hashes), np.int64))
     weights = np.fromiter(query.weights.values(), np.float64) * (counts > 0)
     if query.codes:
-        is_code = np.isin(hashes, hash_terms(query.codes)) & (counts > 0)
+        is_code = np.fromiter(map(query.codes.__contains__, query.weights), np.bool_) & (counts > 0)
         weights[is_code] = np.maximum(weights[is_code], 1) + _CODE_SHARE * weights[~is_code].sum()
     weights *= np.log1p((size - counts + 0.5) / (counts + 0.5))
     kept = top(weights, _MOST_TERMS)

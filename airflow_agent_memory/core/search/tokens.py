@@ -6,9 +6,10 @@ import re
 import threading
 import unicodedata
 from functools import lru_cache
-from itertools import chain
 
 import Stemmer
+
+ENGLISH = "english"
 
 STOP_WORDS = frozenset(
     """
@@ -62,49 +63,73 @@ _WORD_AND_NUMBER = re.compile(r"([a-z]{2,})(\d+)|(\d+)([a-z]{2,})")
 _local = threading.local()
 
 
-def terms(text: str) -> list[str]:
-    """Every term of a text, with repeats."""
-    words, runs = split_words(text)
-    found = list(chain.from_iterable(map(word_terms, words)))
+def terms(text: str, language: str = ENGLISH) -> list[str]:
+    """Every term of a text, with repeats. ``language`` names a Snowball stemmer."""
+    words, runs = split_words(text, language)
+    found = [term for word in words for term in word_terms(word, language)]
     for run in runs:
         found += run
         found += pairs(run)
     return found
 
 
-def split_words(text: str) -> tuple[list[str], list[str]]:
-    """The words, in their own case but without accents, and the runs of unspaced script."""
+def split_words(text: str, language: str = ENGLISH) -> tuple[list[str], list[str]]:
+    """The words, in their own case, and the runs of unspaced script."""
     if text.isascii():
         return _ASCII_WORD.findall(text), []
-    text = unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFKD", text)))
-    text = _SPECIAL_LETTER.sub(lambda letter: _PLAIN_LETTERS[letter[0]], text)
+    # The stemmers of other languages need the accents.
+    text = _unaccented(text) if language == ENGLISH else _ACCENTS.sub("", _composed(text))
     runs = _UNSPACED_RUN.findall(text)
     return _WORD.findall(_UNSPACED_RUN.sub(" ", text) if runs else text), runs
+
+
+def _composed(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).replace("\u2010", "-")
+
+
+def _unaccented(text: str) -> str:
+    text = unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFKD", text)))
+    return _SPECIAL_LETTER.sub(lambda letter: _PLAIN_LETTERS[letter[0]], text)
 
 
 def pairs(run: str) -> list[str]:
     return list(map(str.__add__, run, run[1:]))
 
 
-@lru_cache(maxsize=32_768)
-def word_terms(word: str) -> tuple[str, ...]:
+def word_terms(word: str, language: str = ENGLISH) -> tuple[str, ...]:
     """The whole word, then its parts: ``dw.stg_orders`` is also ``stg_orders``, ``stg`` and ``order``."""
-    if word.isdigit():
-        return (word,)
+    # Numbers seldom repeat, so they stay out of the cache.
+    return (word,) if word.isdigit() else _word_terms(word, language)
+
+
+@lru_cache(maxsize=32_768)
+def _word_terms(word: str, language: str) -> tuple[str, ...]:
+    stems = _stems(word, language)
+    if language == ENGLISH or word.isascii():
+        return stems
+    # A word that is typed without its accents may have another stem, so keep both.
+    return tuple(dict.fromkeys([*map(_unaccented, stems), *_stems(_unaccented(word), language)]))
+
+
+def _stems(word: str, language: str) -> tuple[str, ...]:
     if "." in word:
-        return (word.casefold(), *chain.from_iterable(map(word_terms, word.split("."))))
+        return (word.casefold(), *(term for part in word.split(".") for term in word_terms(part, language)))
     parts = [part.casefold() for part in _PART_BOUNDARY.split(word) if part]
     if len(parts) == 1 and (match := _WORD_AND_NUMBER.fullmatch(parts[0])):
         parts = [part for part in match.groups() if part]
     if len(parts) == 1 and len(word) > 1 and word.isupper():
-        return (_stem(parts[0]),)  # US and IT are not stop words.
+        return (_stem(parts[0], language),)  # US and IT are not stop words.
     whole = ["".join(parts)] if len(parts) > 1 else []
-    return tuple(map(_stem, whole + [part for part in parts if part not in STOP_WORDS]))
+    return tuple(_stem(part, language) for part in whole + [part for part in parts if part not in STOP_WORDS])
 
 
-def _stem(word: str) -> str:
-    if not word.isalpha():
+def _stem(word: str, language: str) -> str:
+    if language == ENGLISH:
+        if not word.isalpha():
+            return word
+        word = _IRREGULAR.get(word, word)
+    elif any(map(str.isdigit, word)):  # Not isalpha(), which is false for Indic vowel signs.
         return word
-    if not hasattr(_local, "stemmer"):
-        _local.stemmer = Stemmer.Stemmer("english", 0)  # One must not be shared between threads.
-    return str(_local.stemmer.stemWord(_IRREGULAR.get(word, word)))
+    if not hasattr(_local, language):
+        setattr(_local, language, Stemmer.Stemmer(language, 0))  # One must not be shared between threads.
+    return str(getattr(_local, language).stemWord(word)) or word

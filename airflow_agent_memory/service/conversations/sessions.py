@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Annotated
 
+from airflow_agent_memory import settings
 from airflow_agent_memory.core.author import Author
 from airflow_agent_memory.core.conversations.transcript import Message, Status, check_session
 from airflow_agent_memory.core.errors import Conflict, Forbidden, NotFound
@@ -22,6 +23,7 @@ from airflow_agent_memory.service import agents, answers, audit, clock
 from airflow_agent_memory.service.agents import Agent
 from airflow_agent_memory.service.callers import Caller, Person, Task
 from airflow_agent_memory.service.review import policy
+from airflow_agent_memory.service.search.texts import rank
 from airflow_agent_memory.service.shapes import ShownAs
 from airflow_agent_memory.store import conversations, database, turns
 from airflow_agent_memory.store.conversations import Conversation, Owner
@@ -193,7 +195,7 @@ def search(caller: Caller, agent_name: str, query: str, limit: int, dag_id: str 
             if (room := room - sum(len(one.text) for one in said)) < 0:
                 break
     candidates.reverse()  # Ties go to the later item, so put the newest last.
-    best = rank_texts(["\n".join(one.text for one in said) for _, said in candidates], query, limit)
+    best = rank(["\n".join(one.text for one in said) for _, said in candidates], query, limit)
     return [
         Match(*where, said[0].created_at, _excerpt(said, query))
         for where, said in map(candidates.__getitem__, best)
@@ -230,6 +232,6 @@ def _excerpt(turn: Sequence[MessageStart], query: str) -> str:
         if said.role == "assistant":
             answer = len(passages)
         passages += [(said.role, text) for text in textwrap.wrap(said.text, _PASSAGE_LENGTH)]
-    ranked = rank_texts([text for _, text in passages], query, _PASSAGES)
+    ranked = rank_texts([text for _, text in passages], query, _PASSAGES, settings.language())
     chosen = sorted(list(dict.fromkeys([0, answer, *ranked]))[:_PASSAGES])
     return "\n".join(": ".join(passages[place]) for place in chosen)

@@ -7,17 +7,21 @@ from collections import OrderedDict
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
+from datetime import datetime
 from itertools import takewhile
+from weakref import WeakValueDictionary
 
 from airflow_agent_memory import settings
+from airflow_agent_memory.core.errors import Unavailable
 from airflow_agent_memory.core.scope import Scope
 from airflow_agent_memory.core.search.index import NoteIndex
 from airflow_agent_memory.core.search.vectors import Vectors
-from airflow_agent_memory.store import database, entries, vectors
+from airflow_agent_memory.store import database, entries, revisions, vectors
 from airflow_agent_memory.store.scopes import ScopeState
 
 # Measured: a slot, its lock, its key and its place in the cache.
 _BYTES_PER_SLOT = 700
+_WAIT_SECONDS = 20
 
 
 @dataclass
@@ -26,20 +30,65 @@ class _Slot:
     index: NoteIndex = field(default_factory=NoteIndex)
     generation: str = ""
     revision: int = 0
+    #: When ``revision`` was written. A restored database gives its id to another revision.
+    written_at: datetime | None = None
+    #: The scope's revision and time when the index was last compared with the database.
+    checked: tuple[int, datetime | None] = (0, None)
     index_bytes: int = 0
     model_key: str = ""
     #: Stored vectors up to this id need not be read again.
     vectors_read: int = 0
-
-    @property
-    def nbytes(self) -> int:
-        return _BYTES_PER_SLOT + self.index_bytes
+    borrowers: int = 0
+    #: Its part of the cache's total.
+    counted_bytes: int = 0
 
 
 # A scope's live index is under revision None; one for `as_of` is under its revision.
 _Key = tuple[Scope, int | None]
-_slots: OrderedDict[_Key, _Slot] = OrderedDict()
-_slots_lock = threading.Lock()
+
+
+class _Cache:
+    """Slots, the least recently used first. One that is borrowed is never dropped, and so not built twice."""
+
+    def __init__(self) -> None:
+        self._slots: OrderedDict[_Key, _Slot] = OrderedDict()
+        self._build_locks: WeakValueDictionary[Scope, threading.Lock] = WeakValueDictionary()
+        self._lock = threading.Lock()
+        self._total_bytes = 0
+
+    @contextmanager
+    def slot(self, key: _Key) -> Iterator[_Slot]:
+        with self._lock:
+            slot = self._slots[key] = self._slots.pop(key, None) or _Slot()
+            slot.borrowers += 1
+        try:
+            yield slot
+        finally:
+            with self._lock:
+                slot.borrowers -= 1
+                if not slot.borrowers and slot.counted_bytes != _BYTES_PER_SLOT + slot.index_bytes:
+                    self._total_bytes += _BYTES_PER_SLOT + slot.index_bytes - slot.counted_bytes
+                    slot.counted_bytes = _BYTES_PER_SLOT + slot.index_bytes
+                    self._evict(key)
+
+    def build_lock(self, scope: Scope) -> threading.Lock:
+        """Held while any index of the scope is built, so that backfills do not build many at once."""
+        with self._lock:
+            return self._build_locks.setdefault(scope, threading.Lock())
+
+    def _evict(self, changed: _Key) -> None:
+        most = settings.index_cache_bytes()
+        # An index larger than the whole cache goes before any other.
+        if self._slots[changed].counted_bytes > most:
+            self._total_bytes -= self._slots.pop(changed).counted_bytes
+        while self._total_bytes > most:
+            oldest = next((key for key, slot in self._slots.items() if not slot.borrowers), None)
+            if oldest is None:
+                return
+            self._total_bytes -= self._slots.pop(oldest).counted_bytes
+
+
+_cache = _Cache()
 
 
 @contextmanager
@@ -53,54 +102,65 @@ def borrowed(
 
     :param model_key: Also load the stored vectors of this embedding model.
     """
+    language = settings.language()
     slots = []
-    grew = False
-    # One lock at a time: building a large DAG's index must not block other DAGs' use of the global one.
-    for state, past in wanted:
-        if revision := state.revision if past is None else past:
-            slot = _slot((state.scope, past))
-            with slot.lock:
-                grew |= _catch_up(slot, state, revision)
-                if model_key:
-                    grew |= _read_vectors(slot, state, model_key)
-            slots.append(slot)
     with ExitStack() as stack:
+        # One lock at a time: building a large DAG's index must not block other DAGs' use of the global one.
+        for state, past in wanted:
+            if revision := state.revision if past is None else past:
+                slot = stack.enter_context(_cache.slot((state.scope, past)))
+                with _holding(slot.lock):
+                    _catch_up(slot, state, revision, language)
+                    if model_key:
+                        _read_vectors(slot, state, model_key)
+                slots.append(slot)
         for slot in slots:
-            stack.enter_context(slot.lock)
+            stack.enter_context(_holding(slot.lock))
         yield [slot.index for slot in slots]
-    if grew:
-        _evict()
 
 
-def _slot(key: _Key) -> _Slot:
-    with _slots_lock:
-        if key not in _slots:
-            _slots[key] = _Slot()
-        _slots.move_to_end(key)
-        return _slots[key]
+@contextmanager
+def _holding(lock: threading.Lock) -> Iterator[None]:
+    if not lock.acquire(timeout=_WAIT_SECONDS):
+        raise Unavailable("This memory's search index is still being built. Try again.")
+    try:
+        yield
+    finally:
+        lock.release()
 
 
-def _catch_up(slot: _Slot, state: ScopeState, revision: int) -> bool:
-    if slot.generation != state.generation:
+def _catch_up(slot: _Slot, state: ScopeState, revision: int, language: str) -> None:
+    is_usable = slot.generation == state.generation and slot.index.language == language
+    if is_usable and slot.checked == (state.revision, state.updated_at):
+        return
+    with database.reading() as connection:
+        times = revisions.times(connection, [slot.revision, revision])
+        is_usable = is_usable and slot.revision in times and times[slot.revision] == slot.written_at
+        is_behind = is_usable and slot.revision < revision
+        changes = entries.changes_since(connection, state, slot.revision) if is_behind else None
+    if changes or not is_usable:
+        slot.generation = ""  # If this fails midway, the next caller builds the index anew.
+        if changes:
+            slot.index.apply(*changes)
+        else:
+            _build(slot, state, revision, language)
+        slot.generation, slot.revision, slot.written_at = state.generation, revision, times.get(revision)
+        slot.index_bytes = slot.index.nbytes
+    slot.checked = state.revision, state.updated_at
+
+
+def _build(slot: _Slot, state: ScopeState, revision: int, language: str) -> None:
+    with _holding(_cache.build_lock(state.scope)):
         with database.reading() as connection:
             notes = entries.notes_at(connection, state, revision)
-        slot.index, slot.vectors_read = NoteIndex(notes), 0
-    elif slot.revision < revision:
-        with database.reading() as connection:
-            added, removed = entries.changes_since(connection, state, slot.revision)
-        slot.generation = ""  # If applying fails midway, the next caller builds the index anew.
-        slot.index.apply(added, removed)
-    else:
-        return False
-    slot.generation, slot.revision, slot.index_bytes = state.generation, revision, slot.index.nbytes
-    return True
+        slot.index, slot.vectors_read = NoteIndex(notes, language), 0
 
 
-def _read_vectors(slot: _Slot, state: ScopeState, model_key: str) -> bool:
+def _read_vectors(slot: _Slot, state: ScopeState, model_key: str) -> None:
     if slot.model_key != model_key:
         slot.index.vectors, slot.model_key, slot.vectors_read = Vectors(), model_key, 0
     if not slot.index.lacks_vectors():
-        return False
+        return
     after = slot.vectors_read
     with database.reading() as connection:
         while page := vectors.page_after(connection, state.id, model_key, slot.revision, after):
@@ -110,17 +170,4 @@ def _read_vectors(slot: _Slot, state: ScopeState, model_key: str) -> bool:
                 for row in takewhile(lambda row: row.added_revision <= slot.revision, page):
                     slot.vectors_read = row.id
             after = page[-1].id
-    before, slot.index_bytes = slot.index_bytes, slot.index.nbytes
-    return slot.index_bytes > before
-
-
-def _evict() -> None:
-    most = settings.index_cache_bytes()
-    with _slots_lock:
-        total = sum(slot.nbytes for slot in _slots.values())
-        if total > most:
-            # Oldest first, but an index larger than the whole cache goes before any other.
-            for key in sorted(_slots, key=lambda key: _slots[key].nbytes <= most):
-                total -= _slots.pop(key).nbytes
-                if total <= most:
-                    break
+    slot.index_bytes = slot.index.nbytes

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
 
+from airflow_agent_memory import settings
 from airflow_agent_memory.core import prompt
 from airflow_agent_memory.core.notes.note import HEADING, Note, has_expired
 from airflow_agent_memory.core.notes.readable import as_read
@@ -43,7 +44,7 @@ class LoadedNote(NoteSummary):
     step: int | None
     #: Whether it belongs with the note before it: as its item, its code or the next step.
     continues: bool
-    #: None in the replay of a load that an earlier release recorded.
+    #: None for a recorded search, and for a load that an earlier release recorded.
     reason: Reason | None
 
     @classmethod
@@ -114,7 +115,8 @@ def search_everywhere(caller: Caller, query: str, limit: int) -> list[NoteSummar
         if state.scope in readable:
             with indexes.borrowed([(state, None)], model_key) as found:
                 best += ranking.search(found, query, limit, clock.now(), meaning)
-    order = ranking.rank_texts([f"{note.heading}\n{note.text}" for note in best], query, limit)
+    texts = [f"{note.heading}\n{note.text}" for note in best]
+    order = ranking.rank_texts(texts, query, limit, settings.language())
     # Notes that matched only by embedding come last.
     return [NoteSummary.of(best[place]) for place in dict.fromkeys([*order, *range(len(best))])][:limit]
 
@@ -175,6 +177,17 @@ def similar(state: ScopeState, text: str) -> NoteSummary | None:
     return NoteSummary.of(note) if note and note.marker != HEADING else None
 
 
+def recorded_selection(read: tries.Read, notes: Mapping[int, Note]) -> Selection:
+    """What a recorded read showed. ``notes`` are by version, and any that it lacks is left out."""
+    versions = [version for _, version in read.notes]
+    return Selection(
+        tuple(as_read(notes[version]) for version in versions if version in notes),
+        read.left_out,
+        {version: reason for version, reason in zip(versions, read.reasons, strict=False) if reason},
+        dict(zip(versions, read.placements, strict=False)),
+    )
+
+
 def _summary(note: Note) -> tuple[Scope, str, str, str, bool, datetime | None]:
     return note.scope, note.id, note.text, note.heading, note.pinned, note.expires_at
 
@@ -201,15 +214,16 @@ def _replayed(caller: Caller, read_id: int | None) -> Selection | None:
         if earlier is None:
             return None
         notes = tries.notes_read(connection, [earlier])
-    return Selection(
-        tuple(as_read(notes[version]) for _, version in earlier.notes if version in notes), earlier.left_out
-    )
+    return recorded_selection(earlier, notes)
 
 
 def _record(caller: Caller, kind: tries.ReadKind, selection: Selection, as_of: datetime | None) -> int | None:
     if not isinstance(caller, Task):
         return None
     notes = [(note.id, note.version) for note in selection.notes]
-    record = tries.Read(kind, notes, selection.left_out, as_of, clock.now())
+    reasons = [selection.reasons.get(version) for _, version in notes] if selection.reasons else []
+    placed = selection.placements
+    placements = [placed.get(version, prompt.PLAIN) for _, version in notes] if placed else []
+    record = tries.Read(kind, notes, selection.left_out, as_of, clock.now(), reasons, placements)
     with database.writing() as connection:
         return tries.add_read(connection, caller.ti_id, record)

@@ -6,11 +6,13 @@ from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
 
+from airflow_agent_memory import settings
 from airflow_agent_memory.core.search import passages
 from airflow_agent_memory.core.search.passages import Passage
 from airflow_agent_memory.core.workspace.file_text import text_of
 from airflow_agent_memory.service import agents
 from airflow_agent_memory.service.callers import Caller
+from airflow_agent_memory.service.search.texts import rank
 from airflow_agent_memory.service.workspace import contents, files, sql
 from airflow_agent_memory.service.workspace.files import FileVersion, record_reads
 from airflow_agent_memory.store import database
@@ -51,7 +53,7 @@ def search(caller: Caller, name: str, query: str, limit: int = 10) -> list[Passa
     every_passage = [
         passage for path in current for passage in passages.split(path, text_of(texts.pop(path, b"")) or "")
     ]
-    found = passages.rank(every_passage, query, limit)
+    found = passages.rank(every_passage, query, settings.language(), lambda some: rank(some, query, limit))
     record_reads(caller, agent, "search", [(passage.path, current[passage.path].id) for passage in found])
     return found
 

@@ -1,6 +1,7 @@
 from datetime import timedelta
 from pathlib import Path
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -12,7 +13,7 @@ from airflow_agent_memory.core.search.ranking import closest, rank_texts, search
 from airflow_agent_memory.core.search.vectors import Meaning, pack
 from tests.core.search.searching import NOW, found, index_of, note
 
-TASK_LOG = (Path(__file__).parents[2] / "benchmarks/data/task-log.txt").read_text()
+TASK_LOG = (Path(__file__).parents[3] / "benchmarks/data/task-log.txt").read_text()
 OTHERS = ("The owner is the payments team.", "Backups run on Sundays.", "库存数据不更新")
 
 
@@ -162,3 +163,78 @@ def test_the_times_of_a_log_are_not_terms():
     log = "[2026-03-01T02:15:30.123+00:00] feed late since 23:59:01Z, 04:05:06 and port 8080:80"
     numbers = {term for term in parse_query(log).weights if term.isdigit()}
     assert numbers == {"20260301", "2026", "03", "01", "8080", "80"}
+
+
+BOILERPLATE = "\nUser agent: Gecko on Windows x64\nSteps to reproduce: see above\nExpected: it works"
+
+
+@pytest.mark.parametrize("lead_in", ["", "Triage this report:\n"])
+def test_the_first_line_outweighs_the_boilerplate_below_it(lead_in):
+    index = index_of("Printing crashes", "Gecko agent on Windows", *OTHERS)
+    assert found(index, f"{lead_in}Printing crashes{BOILERPLATE}")[0] == "Printing crashes"
+
+
+@pytest.mark.parametrize("line", ["INFO - Loading feed", "[2026-03-01 02:15:30] Loading feed"])
+def test_the_first_line_of_a_log_is_no_subject(line):
+    assert parse_query(f"{line}\nmore").weights["feed"] == parse_query(line).weights["feed"]
+
+
+def test_a_word_that_the_query_repeats_counts_more():
+    assert found(index_of("kafka", "redis"), "kafka stalls, and kafka is behind redis")[0] == "kafka"
+
+
+def test_a_report_finds_the_prefix_of_a_code_that_no_note_has():
+    assert found(index_of("CVE fixes", *OTHERS), "Library problem\nSee CVE-2022-42003") == ["CVE fixes"]
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "end"),
+    [
+        ("Problem", "Fix", "?"),
+        ("**Symptoms**", "**Root cause**", "?"),
+        ("Q", "A", "?"),
+        ("Staging", "Prod", "."),
+    ],
+)
+def test_labels_that_alternate_are_not_speakers(first, second, end):
+    pairs = [("disk full", "disk cleanup"), ("late feed", "check the disk"), ("slow disk", "wait")]
+    pairs += [(f"case {n}", f"action {n}") for n in range(9)] + [("a disk", "none")]
+    index = index_of(
+        *(text for one, other in pairs for text in (f"{first}: {one}{end}", f"{second}: {other}"))
+    )
+    scores = np.arange(1, len(index) + 1, dtype=np.float32)
+    index.dialogue().rescore(scores, np.empty(0, np.int64))
+    assert scores.tolist() == list(range(1, len(index) + 1))
+
+
+@pytest.mark.parametrize(
+    ("language", "text", "query"),
+    [
+        ("german", "Rechnungen kommen montags", "Rechnung"),
+        ("german", "Die Aufträge fehlen", "auftrage"),
+        ("russian", "Таблица пуста", "таблицу"),
+        ("russian", "Новый отчёт", "новая"),
+        ("french", "Les données manquent", "donnees"),
+        ("spanish", "Las facturaciones fallan", "facturación"),
+    ],
+)
+def test_the_language_picks_the_stemmer(language, text, query):
+    assert rank_texts([*OTHERS, text], query, 5, language) == [len(OTHERS)]
+
+
+@given(st.lists(st.text(), max_size=5), st.text(), st.sampled_from(["turkish", "hindi", "greek"]))
+def test_any_text_can_be_searched_in_another_language(texts, query, language):
+    assert set(rank_texts(texts, f"{query}\n{query}", 10, language)) <= set(range(len(texts)))
+
+
+def test_a_large_scope_finds_the_nearest_embeddings_and_scores_matches_by_words_in_full():
+    random = np.random.default_rng(0)
+    vectors, query = random.normal(size=(4000, 100)), random.normal(size=100)
+    vectors[7] += query
+    # Far by its signs, and near by the few dimensions that are large.
+    vectors[8] = np.where(np.abs(query) > 1.5, query * 9, -query)
+    index = index_of(*("rare" if n in (8, 9) else f"n{n}" for n in range(4000)))
+    index.add_vectors(dict(enumerate(map(pack, vectors))))
+    meaning = Meaning(pack(query), 0.5)
+    assert found(index, "other", meaning=meaning) == ["n7"]
+    assert search([index], "rare", 1, NOW, meaning)[0].version == 8

@@ -107,10 +107,14 @@ def test_any_front_matter_gives_one_line_or_nothing(text):
     assert "\n" not in (skill_description(f"---\ndescription: {text}\n---\n") or "")
 
 
-@given(st.lists(st.sampled_from(["word ", "\n", "\n\n", "x" * 700]), max_size=30).map("".join))
+@given(
+    st.lists(st.sampled_from(["word ", "\n", "\n\n", "x" * 700, "# ", "```", "==="]), max_size=30).map(
+        "".join
+    )
+)
 def test_passages_cover_the_text_and_know_their_lines(text):
     before = ""
-    for passage in passages.split("f", text):
+    for passage, _ in passages.split("f", text):
         assert passage.line == before.count("\n") + 1
         before += passage.text
     assert before == text

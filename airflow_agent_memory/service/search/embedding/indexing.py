@@ -11,6 +11,7 @@ from contextlib import AbstractContextManager, nullcontext
 
 from airflow_agent_memory import settings
 from airflow_agent_memory.core.errors import NotConfigured
+from airflow_agent_memory.core.notes.readable import without_comments
 from airflow_agent_memory.service.background import repeating
 from airflow_agent_memory.service.search.embedding.model import REST_SECONDS, Model, configured
 from airflow_agent_memory.store import database, scopes, vectors
@@ -86,7 +87,8 @@ def _embed(model: Model, key: str, state: ScopeState, versions: Sequence[int]) -
         # Pinning, moving or restoring a note makes a new version of the same text.
         by_text = vectors.of_same_notes(connection, list(texts), key)
     if new := [text for text in dict.fromkeys(texts.values()) if text not in by_text]:
-        by_text.update(zip(new, model.embed_notes(new), strict=True))
+        readable = [without_comments(text) or "-" for text in new]  # Providers refuse an empty text.
+        by_text.update(zip(new, model.embed_notes(readable), strict=True))
     if texts:
         with database.writing() as connection:
             vectors.save(connection, state, key, {version: by_text[text] for version, text in texts.items()})

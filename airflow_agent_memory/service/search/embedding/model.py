@@ -20,15 +20,21 @@ log = logging.getLogger(__name__)
 
 REST_SECONDS = 60
 _DEFAULT_THRESHOLD = 0.33
-_MOST_CHARACTERS = 2000
+MOST_CHARACTERS = 2000
+_BATCH_SECONDS = 60
+_PROBE = "test"
 # How long a search waits for a model that another thread is loading.
 _LOAD_WAIT_SECONDS = 3
+
+
+class Refused(Exception):
+    """The provider answered with an error that one of the texts may have caused."""
 
 
 class _Backend(Protocol):
     identity: str
 
-    def embed_notes(self, texts: Sequence[str]) -> list[bytes]: ...
+    def embed_notes(self, texts: Sequence[str], seconds: int) -> list[bytes]: ...
     def embed_query(self, text: str) -> bytes: ...
 
 
@@ -62,9 +68,10 @@ class Model:
         with self._use() as backend:
             return _key(backend)
 
-    def embed_notes(self, texts: Sequence[str]) -> list[bytes]:
+    def embed_notes(self, texts: Sequence[str], seconds: int = _BATCH_SECONDS) -> list[bytes]:
+        """A text that the provider refuses gets zeros, which match nothing. ``seconds`` is per request."""
         with self._use() as backend:
-            vectors = backend.embed_notes([text[:_MOST_CHARACTERS] for text in texts])
+            vectors = _embed_splitting(backend, [text[:MOST_CHARACTERS] for text in texts], seconds)
             if len(vectors) != len(texts):
                 raise ValueError(f"it answered {len(texts)} texts with {len(vectors)} embeddings")
             return vectors
@@ -80,9 +87,14 @@ class Model:
             self._loading.release()
         try:
             threshold = _threshold()
-            gist = gist_of(query)[:_MOST_CHARACTERS].encode(errors="replace").decode()
+            gist = gist_of(query)[:MOST_CHARACTERS].encode(errors="replace").decode()
             with self._use() as backend:
-                vector = backend.embed_query(gist)
+                try:
+                    vector = backend.embed_query(gist)
+                except Refused as refusal:
+                    backend.embed_query(_PROBE)  # If this fails too, the query is not the cause.
+                    log.warning("Searching by words only for one query, which was refused: %s", refusal)
+                    return _WORDS_ONLY
                 return EmbeddedQuery(_key(backend), Meaning(vector, threshold))
         except Unavailable as error:
             self._rest_until = time.monotonic() + REST_SECONDS
@@ -130,6 +142,20 @@ def embed_query(query: str | None) -> EmbeddedQuery:
 
 
 _model = lru_cache(maxsize=1)(Model)
+
+
+def _embed_splitting(backend: _Backend, texts: Sequence[str], seconds: int) -> list[bytes]:
+    try:
+        return backend.embed_notes(texts, seconds)
+    except Refused as refusal:
+        [probe] = backend.embed_notes([_PROBE], seconds)  # If this fails too, the texts are not the cause.
+        if len(texts) == 1:
+            log.warning(
+                "A text of %d characters was refused, and is found by words only: %s", len(texts[0]), refusal
+            )
+            return [bytes(len(probe))]
+    half = len(texts) // 2
+    return _embed_splitting(backend, texts[:half], seconds) + _embed_splitting(backend, texts[half:], seconds)
 
 
 def _key(backend: _Backend) -> str:

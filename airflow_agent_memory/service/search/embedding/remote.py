@@ -11,12 +11,15 @@ from typing import Any
 from airflow.models.connection import Connection
 from airflow.providers.common.ai.hooks.pydantic_ai import PydanticAIHook
 from pydantic_ai.embeddings import Embedder, EmbeddingResult, infer_embedding_model
+from pydantic_ai.exceptions import ModelHTTPError
 from pydantic_ai.providers import infer_provider_class
 
 from airflow_agent_memory.core.search.vectors import pack
+from airflow_agent_memory.service.search.embedding.model import Refused
 
 _QUERY_SECONDS = 5
-_BATCH_SECONDS = 60
+# Ollama and llama.cpp answer a text that is too long with 500.
+_REFUSALS = (400, 413, 422, 500)
 
 
 class RemoteModel:
@@ -40,15 +43,20 @@ class RemoteModel:
         self._embedder = Embedder(model)
         self.identity = name
 
-    def embed_notes(self, texts: Sequence[str]) -> list[bytes]:
-        return _wait(self._embedder.embed_documents(texts), _BATCH_SECONDS)
+    def embed_notes(self, texts: Sequence[str], seconds: int) -> list[bytes]:
+        return _wait(self._embedder.embed_documents(texts), seconds)
 
     def embed_query(self, text: str) -> bytes:
         return _wait(self._embedder.embed_query(text), _QUERY_SECONDS)[0]
 
 
 def _wait(call: Coroutine[Any, Any, EmbeddingResult], seconds: int) -> list[bytes]:
-    result = asyncio.run_coroutine_threadsafe(asyncio.wait_for(call, seconds), _loop()).result()
+    try:
+        result = asyncio.run_coroutine_threadsafe(asyncio.wait_for(call, seconds), _loop()).result()
+    except ModelHTTPError as error:
+        if error.status_code in _REFUSALS:
+            raise Refused(str(error)[:300]) from error
+        raise
     return list(map(pack, result.embeddings))
 
 

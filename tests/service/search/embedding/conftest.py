@@ -1,9 +1,12 @@
 import json
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
 import pytest
+from huggingface_hub import hf_hub_download
 
+MINILM = "Xenova/all-MiniLM-L6-v2"
 TOPICS = [("car", "automobile"), ("disk", "storage"), ("invoice", "bill")]
 
 
@@ -15,6 +18,7 @@ class Provider(ThreadingHTTPServer):
         self.texts = []
         self.keys = set()
         self.is_down = False
+        self.most_characters = 10_000
         self.before_answering = lambda: None
 
 
@@ -30,7 +34,8 @@ class Handler(BaseHTTPRequestHandler):
             for number, text in enumerate(request["input"])
         ]
         body = json.dumps({"data": data, "model": request["model"], "usage": {"prompt_tokens": 1}}).encode()
-        self.send_response(400 if self.server.is_down else 200)
+        is_too_long = max(map(len, request["input"])) > self.server.most_characters
+        self.send_response(400 if self.server.is_down or is_too_long else 200)
         self.send_header("Content-Type", "application/json")
         self.send_header("Content-Length", str(len(body)))
         self.end_headers()
@@ -51,3 +56,12 @@ def provider(monkeypatch, configure):
         configure(embedding_conn_id=f"embed_{server.server_port}", embedding_model="openai:small")
         yield server
         server.shutdown()
+
+
+@pytest.fixture(scope="module")
+def minilm_folder():
+    try:
+        hf_hub_download(MINILM, "onnx/model.onnx")
+        return Path(hf_hub_download(MINILM, "tokenizer.json")).parent
+    except OSError as error:
+        pytest.skip(f"{MINILM} could not be downloaded: {error}")

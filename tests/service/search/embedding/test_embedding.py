@@ -1,11 +1,9 @@
 import subprocess
 import sys
 import time
-from pathlib import Path
 
 import pytest
 import sqlalchemy as sa
-from huggingface_hub import hf_hub_download
 from starlette.testclient import TestClient
 
 from airflow_agent_memory.api.app import create_app
@@ -13,16 +11,18 @@ from airflow_agent_memory.core.errors import NotConfigured, Unavailable
 from airflow_agent_memory.core.scope import Scope
 from airflow_agent_memory.service.callers import Trusted
 from airflow_agent_memory.service.notes import documents, writing
-from airflow_agent_memory.service.search import indexes, retrieval
+from airflow_agent_memory.service.search import indexes, retrieval, texts
 from airflow_agent_memory.service.search.embedding import indexing
 from airflow_agent_memory.service.search.embedding.model import embed_query
 from airflow_agent_memory.service.upkeep.purge import purge
 from airflow_agent_memory.store import scopes
 from airflow_agent_memory.store.database import reading
+from tests.api.conversing import SCOUT, create_agent, excerpts, talk
+from tests.api.memory import ok
+from tests.service.search.embedding.conftest import MINILM
 
 ADMIN = Trusted("admin")
 ETL = Scope("etl")
-MINILM = "Xenova/all-MiniLM-L6-v2"
 
 
 def remember(text):
@@ -51,7 +51,7 @@ def test_a_note_is_found_by_words_at_once_and_by_meaning_once_embedded(any_datab
     assert (reindex(), reindex()) == (2, 0)
     assert (found("automobile"), found("bill")) == (["The car is red"], [])
     assert [note.text for note in retrieval.search_everywhere(ADMIN, "storage", 5)] == ["The disk is full"]
-    assert [note.text for note in retrieval.load(ADMIN, ETL, "automobile", 13).notes] == ["The car is red"]
+    assert [note.text for note in retrieval.load(ADMIN, ETL, "automobile", 17).notes] == ["The car is red"]
     assert provider.keys == {"Bearer stand-in"}
 
     remember("The invoice is late")
@@ -122,10 +122,40 @@ def test_search_falls_back_to_words_and_warns_when_the_provider_fails(database, 
     remember("The car is red")
     provider.is_down = True
     assert found("red car") == found("car") == ["The car is red"]
-    assert provider.texts == ["red car"]
+    assert provider.texts == ["red car", "test"]
     assert "by words only" in caplog.text
     with pytest.raises(Unavailable, match="embedding_conn_id"):
         reindex()
+
+
+def test_a_text_that_the_provider_refuses_is_skipped_and_the_others_are_embedded(database, provider, caplog):
+    provider.most_characters = 100
+    long = f"The invoice is {'very ' * 50}late"
+    documents.put(ADMIN, ETL, f"- The car is red\n- {long}\n- Other\n- The disk is full\n")
+    assert (reindex(), reindex()) == (4, 0)
+    assert "characters was refused" in caplog.text
+    assert (found("invoice"), found("bill"), found(long)) == ([long], [], [long])
+    assert (found("automobile"), found("storage")) == (["The car is red"], ["The disk is full"])
+
+
+def test_files_and_conversations_are_found_by_meaning(api, provider):
+    create_agent()
+    admin = api("admin")
+    ok(admin.put(f"{SCOUT}/files/notes.md", content="# One\nThe car is red.\n# Two\nThe disk is full.\n"))
+    talk(admin, "The invoice is late")
+    talk(admin, "The car is blue")
+    passages = ok(admin.post(f"{SCOUT}/search", json={"q": "storage"}))["passages"]
+    assert [passage["text"] for passage in passages] == ["# Two\nThe disk is full.\n"]
+    assert excerpts(admin, "bill") == ["user: The invoice is late\nassistant: Noted."]
+
+
+def test_one_search_embeds_a_bounded_number_of_texts_and_the_next_goes_on(database, provider, monkeypatch):
+    monkeypatch.setattr(texts, "_EMBEDDING_SECONDS", 600)
+    candidates = ["An old car", *(f"Passage {n}" for n in range(300))]
+    assert texts.rank(candidates, "automobile", 5) == []
+    assert len(provider.texts) == 1 + 256
+    assert texts.rank(candidates, "automobile", 5) == [0]
+    assert len(provider.texts) == 2 + len(candidates)
 
 
 @pytest.mark.parametrize(
@@ -158,15 +188,6 @@ def test_new_notes_are_embedded_in_the_background(database, provider):
         while not found("automobile") and time.monotonic() < deadline:
             time.sleep(0.1)
     assert found("automobile") == ["The car is red"]
-
-
-@pytest.fixture(scope="module")
-def minilm_folder():
-    try:
-        hf_hub_download(MINILM, "onnx/model.onnx")
-        return Path(hf_hub_download(MINILM, "tokenizer.json")).parent
-    except OSError as error:
-        pytest.skip(f"{MINILM} could not be downloaded: {error}")
 
 
 def test_a_real_model_from_the_hub_or_a_folder_finds_a_paraphrase(database, configure, minilm_folder):
