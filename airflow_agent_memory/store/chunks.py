@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 
 import sqlalchemy as sa
 
@@ -22,12 +22,25 @@ _PIECE_ROW_BYTES = 256
 _CHUNKS_PER_INSERT = 100
 
 
-def put(connection: Connection, agent_id: int, owner: str, version: int, data: bytes) -> int:
-    """Make ``data`` the owner's content from this version on. Returns the bytes moved to history."""
-    view = memoryview(data)
-    parts = [view[start : start + _CHUNK_BYTES] for start in range(0, len(data), _CHUNK_BYTES)]
-    digests = {place: hashlib.sha256(part).hexdigest() for place, part in enumerate(parts)}
-    live = _of(agent_id, owner) & (piece.c.removed == NEVER)
+def put(
+    connection: Connection,
+    agent_id: int,
+    owner: str,
+    version: int,
+    data: bytes | bytearray,
+    unchanged: int = 0,
+) -> int:
+    """
+    Make ``data`` the owner's content from this version on. Returns the bytes moved to history.
+
+    :param unchanged: how many bytes at the start are known to be stored already, and need no comparing.
+    """
+    first = unchanged // _CHUNK_BYTES
+    view = memoryview(data[first * _CHUNK_BYTES :])
+    starts = range(0, len(view), _CHUNK_BYTES)
+    parts = {place: view[start : start + _CHUNK_BYTES] for place, start in enumerate(starts, first)}
+    digests = {place: hashlib.sha256(part).hexdigest() for place, part in parts.items()}
+    live = _of(agent_id, owner) & (piece.c.removed == NEVER) & (piece.c.place >= first)
     held = connection.execute(sa.select(piece.c.place, piece.c.digest, piece.c.size).where(live)).all()
     stale = [row for row in held if digests.get(row.place) != row.digest]
     for places in batches(row.place for row in stale):
@@ -61,6 +74,19 @@ def get_many(
             parts[owner].append((place, data))
     # Sorted in Python, because ORDER BY would make the database sort the chunks' data on disk.
     return {owner: b"".join(data for _, data in sorted(placed)) for owner, placed in parts.items()}
+
+
+def written(
+    connection: Connection, agent_id: int, owner: str, since: int
+) -> Iterator[tuple[int, int, bytes]]:
+    """The version, offset and bytes of each chunk written from ``since`` on, and of all that it has."""
+    query = (
+        sa.select(piece.c.added, piece.c.place, chunk.c.data)
+        .join(chunk, (chunk.c.agent_id == piece.c.agent_id) & (chunk.c.digest == piece.c.digest))
+        .where(_of(agent_id, owner), piece.c.removed > since)
+    )
+    for added, place, data in connection.execute(query):
+        yield max(added, since), place * _CHUNK_BYTES, data
 
 
 def drop_owner(connection: Connection, agent_id: int, owner: str) -> None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, fields, replace
 from datetime import datetime
 from typing import Any
@@ -127,8 +127,21 @@ def contents(connection: Connection, agent: Agent, among: Collection[FileVersion
     return {paths[owner]: data for owner, data in found.items()}
 
 
-def add(connection: Connection, agent: Agent, version: FileVersion, data: bytes) -> FileVersion:
-    """Make this the latest version of its path, and update the agent's totals."""
+def patches(
+    connection: Connection, agent: Agent, every: Sequence[FileVersion]
+) -> dict[int, dict[int, bytes]]:
+    """For all of an agent's versions, oldest first: by offset, the bytes that differ from the one before."""
+    found: dict[int, dict[int, bytes]] = {version.id: {} for version in every}
+    for path, oldest in {version.path: version.id for version in reversed(every)}.items():
+        for version_id, offset, data in sorted(chunks.written(connection, agent.id, _owner(path), oldest)):
+            found[version_id][offset] = data
+    return found
+
+
+def add(
+    connection: Connection, agent: Agent, version: FileVersion, data: bytes | bytearray, unchanged: int = 0
+) -> FileVersion:
+    """Make this the latest version of its path, and update the agent's totals. See ``chunks.put``."""
     old = next(iter(_fetch(connection, _VERSIONS.where(_of(agent, version.path), _IS_LATEST))), None)
     version = replace(version, previous=old.id if old and old.digest else version.previous)
     values = {name: getattr(version, name) for name in _COLUMNS if name != "id"} | author_values(
@@ -137,7 +150,7 @@ def add(connection: Connection, agent: Agent, version: FileVersion, data: bytes)
     new_id = insert_one(
         connection, table, values | {"agent_id": agent.id, "replaced_by": 0, "history_size": 0}
     )
-    retired = chunks.put(connection, agent.id, _owner(version.path), new_id, data)
+    retired = chunks.put(connection, agent.id, _owner(version.path), new_id, data, unchanged)
     if old:
         retired += _VERSION_ROW_BYTES
         connection.execute(

@@ -52,15 +52,6 @@ def put(
         return commits.commit(connection, caller, state, "put", change).revision
 
 
-def extend(caller: Caller, scope: Scope, content: str, what: str) -> int:
-    """Add a document's notes after those that are there. Returns how many were new."""
-    policy.require_direct_write(caller, "PUT", scope)
-    parsed = parse(content, what)
-    with planned(scope, partial(extension, incoming=parsed)) as (connection, state, change):
-        after = commits.commit(connection, caller, state, "import", change)
-    return after.note_count - state.note_count
-
-
 def clear(caller: Caller, scope: Scope, if_match: str | None = None) -> None:
     """Empty a scope and its partitions. The notes stay in history."""
     policy.require_direct_write(caller, "DELETE", scope)

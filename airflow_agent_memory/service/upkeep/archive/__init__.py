@@ -1,112 +1,117 @@
-"""Export and import. An export is JSON Lines: a header, one line per record, and an end mark."""
+"""
+Export and import.
+
+An import reads the export twice. The first pass checks every record and writes nothing. The second writes
+in short transactions, each of which skips what is there already, so an interrupted import can be repeated.
+"""
 
 from __future__ import annotations
 
-import json
-import re
 from collections import Counter
 from collections.abc import Callable, Iterator
-from typing import Any
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from itertools import groupby
+from typing import IO, Any
 
-from pydantic import ValidationError
-
-from airflow_agent_memory.core.errors import AgentMemoryError, InvalidInput
+from airflow_agent_memory.core.errors import AgentMemoryError, LimitExceeded, SecretRefused
 from airflow_agent_memory.core.scope import GLOBAL
 from airflow_agent_memory.service import audit
 from airflow_agent_memory.service.callers import Trusted
-from airflow_agent_memory.service.upkeep.archive import conversations, notes, workspace
-from airflow_agent_memory.service.upkeep.archive.context import Exporting, Importing
+from airflow_agent_memory.service.upkeep.archive import (
+    conversations,
+    lines,
+    notes,
+    runs,
+    scope_import,
+    workspace,
+)
+from airflow_agent_memory.service.upkeep.archive.context import (
+    Checking,
+    Exporting,
+    ExportOptions,
+    Importing,
+    ImportOptions,
+)
 from airflow_agent_memory.service.upkeep.archive.format import (
-    NAME,
-    VERSION,
     AgentRecord,
     ConversationRecord,
     Record,
     ScopeRecord,
     TaskTryRecord,
 )
-from airflow_agent_memory.store import database
+from airflow_agent_memory.store import archive
 
-_SECTIONS = (notes, workspace, conversations)
-_RESTORE: dict[type[Record], Callable[[Any, Importing], None]] = {
-    ScopeRecord: notes.restore_scope,
-    TaskTryRecord: notes.restore_try,
-    AgentRecord: workspace.restore_agent,
-    ConversationRecord: conversations.restore_conversation,
+_SECTIONS = (notes, runs, workspace, conversations)
+_CHECK: dict[type[Record], Callable[[Any, Checking], None]] = {
+    ScopeRecord: scope_import.check,
+    TaskTryRecord: runs.check,
+    AgentRecord: workspace.check,
+    ConversationRecord: conversations.check,
 }
-_RECORDS = {kind.type: kind for kind in _RESTORE}
-_END = {"type": "end"}
-_SIGNATURE = re.compile(rf'"format":\s*"{NAME}"|^{{"type": "(?:{"|".join(_RECORDS)})"', re.MULTILINE)
+_RESTORE: dict[type[Record], Callable[[Iterator[Any], Importing], None]] = {
+    ScopeRecord: scope_import.restore,
+    TaskTryRecord: runs.restore,
+    AgentRecord: workspace.restore,
+    ConversationRecord: conversations.restore,
+}
 
 
-def export(counts: Counter[str], with_forgotten: bool = False) -> Iterator[str]:
+@dataclass(frozen=True)
+class Imported:
+    counts: Counter[str]
+    #: Lines for the user: warnings, and what stays different from the export.
+    remarks: list[str]
+
+
+def export(counts: Counter[str], options: ExportOptions) -> Iterator[str]:
     """The lines of an export. ``counts`` is updated with the number of records of each kind."""
-    yield _line({"format": NAME, "version": VERSION})
-    with database.reading() as connection:
-        exporting = Exporting(connection, counts, with_forgotten)
-        for section in _SECTIONS:
-            for record in section.export(exporting):
-                yield _line({"type": record.type, **record.model_dump(mode="json")})
-    yield _line(_END)
+    with archive.snapshot() as connection:
+        exporting = Exporting(connection, counts, options)
+        notes.require_dags(exporting)
+        yield from lines.write(record for section in _SECTIONS for record in section.export(exporting))
 
 
-def is_export(text: str) -> bool:
-    """True also for an export that was wrapped or lost its header, so that it is not imported as Markdown."""
-    return bool(_SIGNATURE.search(text[:1000]))
+def restore(caller: Trusted, file: IO[str], options: ImportOptions) -> Imported:
+    """Import an export from a seekable file. One that is damaged or refused changes nothing."""
+    warnings: list[str] = []
+
+    def checked() -> Iterator[Record]:
+        for line in lines.read(file):
+            with _explained(f"In the record on line {line.number}:", can_trust=True):
+                _CHECK[type(line.record)](line.record, Checking(line.is_intact or options.trust, warnings))
+            yield line.record
+
+    importing = Importing(caller, replace(options, dry_run=True))
+    with _explained("Nothing was imported."):
+        _restore_all(checked(), importing)
+    if not options.dry_run:
+        file.seek(0)
+        importing = Importing(caller, options)
+        with _explained("The import stopped part of the way. Run it again to add the rest."):
+            _restore_all((line.record for line in lines.read(file)), importing)
+            with importing.transactions.writing() as connection:
+                audit.record(connection, caller, "import", GLOBAL, **importing.counts)
+    return Imported(+importing.counts, [*warnings, *importing.differences])
 
 
-def restore(caller: Trusted, text: str) -> Counter[str]:
-    """Import an export, whole or not at all. Nothing that is stored already is changed or lost."""
-    lines = [(number, line) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
-    version = _parse(*lines[0]).get("version")
-    if not isinstance(version, int | float):
-        raise _damaged(lines[0][0], "it is not the header")
-    if version != VERSION:
-        raise InvalidInput(
-            f"The export has format version {version!r}, and this release reads version {VERSION}. "
-            "Upgrade airflow-agent-memory."
-        )
-    if _parse(*lines[-1]) != _END:
-        raise InvalidInput("The export is cut short: its end mark is missing. Export it again.")
-    with database.writing() as connection:
-        importing = Importing(connection, caller)
-        for number, line in lines[1:-1]:
-            record = _record(number, line)
-            try:
-                _RESTORE[type(record)](record, importing)
-            except AgentMemoryError as error:
-                raise type(error)(f"Nothing was imported. In the record on line {number}: {error}") from None
-        audit.record(connection, caller, "import", GLOBAL, **importing.counts)
-    return importing.counts
+def drop_unfinished(caller: Trusted) -> None:
+    """Delete what interrupted imports had staged."""
+    importing = Importing(caller, ImportOptions())
+    scope_import.drop_staged(importing)
+    workspace.drop_staged(importing)
 
 
-def _line(value: dict[str, Any]) -> str:
-    return json.dumps(value) + "\n"
+def _restore_all(records: Iterator[Record], into: Importing) -> None:
+    for kind, same in groupby(records, type):
+        _RESTORE[kind](same, into)
 
 
-def _parse(number: int, line: str) -> dict[str, Any]:
+@contextmanager
+def _explained(lead: str, can_trust: bool = False) -> Iterator[None]:
     try:
-        value = json.loads(line)
-    except (ValueError, RecursionError):
-        value = None
-    if not isinstance(value, dict):
-        raise _damaged(number, "it is not a whole JSON object")
-    return value
-
-
-def _record(number: int, line: str) -> Record:
-    value = _parse(number, line)
-    kind = str(value.pop("type", None))
-    if kind not in _RECORDS:
-        raise _damaged(number, "its type is unknown")
-    try:
-        return _RECORDS[kind].model_validate(value)
-    except ValidationError as error:
-        problem = error.errors()[0]
-        raise _damaged(number, f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}") from None
-
-
-def _damaged(number: int, cause: str) -> InvalidInput:
-    return InvalidInput(
-        f"Line {number} of the export is damaged ({cause}). Nothing was imported. Export it again."
-    )
+        yield
+    except AgentMemoryError as error:
+        is_optional = can_trust and isinstance(error, SecretRefused | LimitExceeded)
+        advice = " Or add --trust to import it as it is." if is_optional else ""
+        raise type(error)(f"{lead} {error}{advice}") from None

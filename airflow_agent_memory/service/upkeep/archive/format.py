@@ -90,6 +90,16 @@ class ExportedNoteProposal(_ExportedProposal):
     more_changes: tuple[ExportedChange, ...] = ()
 
 
+class ExportedSource(Shape):
+    path: str
+    digest: Annotated[str, Field(max_length=16)]
+    blocks: Annotated[tuple[tuple[str, bool, str], ...], Field(min_length=1)]
+
+
+#: The digests of a note's text, source and heading, then its pin and expiry.
+ExportedState = tuple[str, str, str, bool, AwareDatetime | None]
+
+
 class ScopeRecord(Shape):
     type: ClassVar[str] = "scope"
 
@@ -100,6 +110,19 @@ class ScopeRecord(Shape):
     revisions: list[ExportedRevision]
     blocks: list[ExportedBlock]
     proposals: list[ExportedNoteProposal]
+    #: By id, the states of the notes whose versions are not all in ``blocks``. None is a removal.
+    lineages: dict[str, Annotated[list[ExportedState | None], Field(min_length=1)]] = Field(
+        default_factory=dict
+    )
+    #: The files that were imported from folders.
+    sources: list[ExportedSource] = Field(default_factory=list)
+
+
+class ExportedPlacement(Shape):
+    step: int | None
+    rows: tuple[Annotated[int, Field(ge=0)], ...]
+    remark: Annotated[str, Field(max_length=200)]
+    continues: bool
 
 
 class ExportedRead(Shape):
@@ -109,6 +132,9 @@ class ExportedRead(Shape):
     left_out: int
     as_of: datetime | None
     created_at: datetime
+    #: Each has one value for each note, or none.
+    reasons: list[Literal["pinned", "matched", "filler"] | None] = Field(default_factory=list)
+    placements: list[ExportedPlacement] = Field(default_factory=list)
 
 
 class TaskTryRecord(Shape):

@@ -4,99 +4,46 @@ from __future__ import annotations
 
 import json
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 
+from airflow_agent_memory import settings
 from airflow_agent_memory.core.author import Author
-from airflow_agent_memory.core.errors import InvalidInput
+from airflow_agent_memory.core.errors import Conflict, InvalidInput, LimitExceeded
+from airflow_agent_memory.core.importing.lineages import newer
 from airflow_agent_memory.core.notes.note import NOTE_ID_PATTERN
 from airflow_agent_memory.core.scope import check_dag_id
 from airflow_agent_memory.core.workspace.paths import check_agent_name, check_path
-from airflow_agent_memory.service import screening
-from airflow_agent_memory.service.upkeep.archive.context import Exporting, Importing
+from airflow_agent_memory.service import clock
+from airflow_agent_memory.service.upkeep.archive import file_versions
+from airflow_agent_memory.service.upkeep.archive.context import Checking, Exporting, Importing
 from airflow_agent_memory.service.upkeep.archive.format import (
     AgentRecord,
     ExportedAuthor,
     ExportedFileProposal,
     ExportedFileRead,
-    ExportedFileVersion,
-    PatchedVersion,
     ProposalWithPayload,
     Record,
 )
 from airflow_agent_memory.service.workspace import contents
 from airflow_agent_memory.service.workspace.contents import FileContent
-from airflow_agent_memory.store import agents, file_proposals, file_records, files, tries
+from airflow_agent_memory.store import agents, archive, database, file_proposals, file_records, files
 from airflow_agent_memory.store.agents import Agent
 from airflow_agent_memory.store.database import Connection
 from airflow_agent_memory.store.file_proposals import FileProposal
 from airflow_agent_memory.store.file_records import FileRead
 from airflow_agent_memory.store.files import FileVersion
 
-_PATCH_BYTES = 16 * 1024
 _NOT_KEPT = -1
-
-
-def restore_agent(record: AgentRecord, into: Importing) -> None:
-    check_agent_name(record.name)
-    screening.screen(record.name, "An agent's name")
-    for dag_id in record.admitted_dags or ():
-        check_dag_id(dag_id)
-    is_new = agents.get(into.connection, record.name) is None
-    agent, _ = agents.add_if_absent(into.connection, record.name, record.author.to(Author), record.created_at)
-    if is_new:
-        agents.admit(into.connection, agent, record.admitted_dags)
-        _restore_history(record, into, agent)
-        into.counts["agents"] += 1
-    else:
-        _add_missing_files(record, into, agent)
-        into.counts["agents_merged_without_history"] += 1
-    into.counts["files"] += _reloaded(into.connection, agent).file_count - agent.file_count
-    for proposed in record.proposals:
-        _restore_proposal(into, agent, proposed)
-
-
-def _contents(record: AgentRecord) -> Iterator[tuple[FileVersion, FileContent]]:
-    latest: dict[str, bytes] = {}
-    for exported in record.versions:
-        version = exported.version.to(FileVersion)
-        data = bytearray(latest.get(version.path, b""))
-        for offset, patch in sorted(exported.patches.items()):
-            data[offset : offset + len(patch)] = patch
-        latest[version.path] = bytes(data[: version.size])
-        content = contents.check(version.path, latest[version.path] if version.digest else None)
-        if (content.digest, len(content.data)) != (version.digest, version.size):
-            raise InvalidInput(f"The content of {version.path} is damaged. Export it again.")
-        screening.screen(version.reason or "", f"A version of {version.path}")
-        yield replace(version, is_text=content.is_text, summary=content.summary), content
-
-
-def _restore_history(record: AgentRecord, into: Importing, agent: Agent) -> None:
-    connection, ids = into.connection, {}
-    for version, content in _contents(record):
-        if content.digest:
-            old = files.current(connection, agent, content.path)
-            contents.require_room(connection, _reloaded(connection, agent), content, old)
-        imported = replace(version, previous=_NOT_KEPT if version.previous else 0)
-        ids[version.id] = contents.add_version(connection, agent, imported, content.data).id
-    for ti_id, read in record.reads:
-        check_path(read.path)
-        if tries.get_with_proof(connection, ti_id):
-            file_records.add_reads(
-                connection, agent, ti_id, [replace(read.to(FileRead), version=ids.get(read.version, 0))]
-            )
-
-
-def _add_missing_files(record: AgentRecord, into: Importing, agent: Agent) -> None:
-    """Histories cannot be merged, so existing files stay as they are."""
-    for path, content in {content.path: content for _, content in _contents(record)}.items():
-        if not files.current(into.connection, agent, path):
-            contents.commit(into.connection, into.caller, agent, content, "import")
+_VERSIONS_AT_ONCE = 25
+_BYTES_AT_ONCE = 2 * 1024 * 1024
+_READS_AT_ONCE = 100
 
 
 def export(out: Exporting) -> Iterator[Record]:
     connection = out.connection
-    for agent in agents.all_agents(connection):
+    for agent in agents.all_agents(connection) if out.options.has_agents else ():
         proposals = [
             ProposalWithPayload(
                 proposal=ExportedFileProposal.of(proposal),
@@ -111,34 +58,199 @@ def export(out: Exporting) -> Iterator[Record]:
             admitted_dags=agent.admitted_dags,
             created_at=agent.created_at,
             author=ExportedAuthor.of(agent.author),
-            versions=list(_versions(connection, agent)),
+            versions=file_versions.export(connection, agent),
             proposals=proposals,
             reads=[(ti_id, ExportedFileRead.of(read)) for ti_id, read in reads],
         )
 
 
-def _versions(connection: Connection, agent: Agent) -> Iterator[PatchedVersion]:
-    latest: dict[str, bytes] = {}
-    for version in reversed(files.history(connection, agent)):
-        old, new = latest.get(version.path, b""), contents.of_version(connection, agent, version).data
-        spans = (slice(offset, offset + _PATCH_BYTES) for offset in range(0, len(new), _PATCH_BYTES))
-        patches = {span.start: new[span] for span in spans if new[span] != old[span]}
-        yield PatchedVersion(version=ExportedFileVersion.of(version), patches=patches)
-        latest[version.path] = new
+def check(record: AgentRecord, checking: Checking) -> None:
+    check_agent_name(record.name)
+    checking.history("An agent's name", record.name)
+    for dag_id in record.admitted_dags or ():
+        check_dag_id(dag_id)
+    for path in {*(one.version.path for one in record.versions), *(read.path for _, read in record.reads)}:
+        check_path(path)
+    for version in (one.version for one in record.versions):
+        checking.history(f"A version of {version.path}", version.reason, version.summary)
+    size = 0
+    for version, data, is_current in file_versions.verified(record.versions):
+        if is_current:
+            size += len(data)
+            with checking.in_use():
+                contents.check(version.path, data)
+        elif not checking.is_trusted:
+            contents.check(version.path, data)
+    with checking.in_use():
+        if size > settings.max_agent_bytes():
+            raise LimitExceeded(
+                f"The files of agent {record.name!r} have {size:,} bytes, past the limit of "
+                f"{settings.max_agent_bytes():,}. Raise {settings.max_agent_bytes}."
+            )
+    for proposed in record.proposals:
+        proposal = proposed.proposal
+        if not re.fullmatch(NOTE_ID_PATTERN, proposal.id):
+            raise InvalidInput("A proposal's id is damaged. Export it again.")
+        contents.check(
+            proposal.path,
+            proposed.payload if proposal.action == "write" and not checking.is_trusted else None,
+        )
+        has_arguments = proposal.action in ("edit", "sql") and proposed.payload
+        arguments = _arguments(proposed.payload) if has_arguments else []
+        checking.history(f"Proposal {proposal.id}", proposal.text, proposal.old_text, *arguments)
 
 
-def _restore_proposal(into: Importing, agent: Agent, proposed: ProposalWithPayload) -> None:
-    proposal = proposed.proposal.to(FileProposal)
-    if not re.fullmatch(NOTE_ID_PATTERN, proposal.id):
-        raise InvalidInput("A proposal's id is damaged. Export it again.")
-    contents.check(proposal.path, proposed.payload if proposal.action == "write" else None)
-    screening.screen(f"{proposal.text}\n\n{proposal.old_text or ''}", f"Proposal {proposal.id}")
-    if proposal.action in ("edit", "sql") and proposed.payload:
-        for text in _arguments(proposed.payload):
-            screening.screen(text, f"Proposal {proposal.id}")
-    if not file_proposals.get(into.connection, proposal.id):
-        file_proposals.add(into.connection, agent, proposal, proposed.payload)
-        into.counts["proposals"] += 1
+def restore(records: Iterator[AgentRecord], into: Importing) -> None:
+    for record in records:
+        into.agents.add(record.name)
+        with database.reading() as connection:
+            is_new = agents.get(connection, record.name) is None
+        if is_new and (into.options.dry_run or _restore_history(record, into)):
+            last = {one.version.path: one.version.digest for one in record.versions}
+            into.counts.update(agents=1, files=sum(map(bool, last.values())))
+        else:
+            _merge(record, into)
+            into.counts["agents_merged_without_history"] += 1
+        for proposed in record.proposals:
+            _add_proposal(record.name, proposed, into)
+        if not into.options.dry_run:
+            _add_reads(record, into)
+
+
+def drop_staged(into: Importing) -> None:
+    with database.reading() as connection:
+        names = archive.staging_agents(connection)
+    for name in names:
+        _drop(name, into)
+
+
+def locked(connection: Connection, name: str) -> Agent:
+    return _still_there(connection, agents.get(connection, name), name)
+
+
+def _still_there(connection: Connection, agent: Agent | None, name: str) -> Agent:
+    if found := agent and agents.lock(connection, agent.id):
+        return found
+    raise Conflict(f"Another import, a deletion or `clean` interrupted the import of agent {name!r}.")
+
+
+def _drop(name: str, into: Importing) -> None:
+    with into.transactions.writing() as connection:
+        if agent := agents.get(connection, name):
+            agents.delete(connection, agent)
+
+
+def _restore_history(record: AgentRecord, into: Importing) -> bool:
+    """The agent appears whole or not at all. Returns False if someone created it first."""
+    name = archive.staging_agent(record.name)
+    _drop(name, into)
+    with into.transactions.writing() as connection:
+        staged, _ = agents.add_if_absent(connection, name, record.author.to(Author), record.created_at)
+    replayed = file_versions.replay(record.versions)
+    upcoming = next(replayed, None)
+    while upcoming:
+        with into.transactions.writing() as connection:
+            _still_there(connection, staged, record.name)
+            count = size = 0
+            while upcoming and count < _VERSIONS_AT_ONCE and size < _BYTES_AT_ONCE:
+                exported, data, unchanged = upcoming
+                version = replace(exported.to(FileVersion), previous=_NOT_KEPT if exported.previous else 0)
+                files.add(connection, staged, version, data, unchanged)
+                count, size = count + 1, size + len(data) - unchanged
+                upcoming = next(replayed, None)
+            excess = (
+                _still_there(connection, staged, record.name).history_size
+                - settings.max_agent_history_bytes()
+            )
+            if excess > 0:
+                files.shrink_history(connection, staged, excess)
+    with into.transactions.writing() as connection:
+        _still_there(connection, staged, record.name)
+        # Taking the name first makes a task that wants it at this moment wait.
+        placeholder, is_free = agents.add_if_absent(connection, record.name, into.caller.author, clock.now())
+        if is_free:
+            agents.delete(connection, placeholder)
+            archive.rename_agent(connection, staged, record.name)
+            agents.admit(connection, staged, record.admitted_dags)
+            return True
+    _drop(name, into)
+    return False
+
+
+def _merge(record: AgentRecord, into: Importing) -> None:
+    """Histories cannot be joined, so each file that only the export changed gets one new version."""
+    ours: defaultdict[str, list[str | None]] = defaultdict(list)
+    theirs: defaultdict[str, list[str | None]] = defaultdict(list)
+    with database.reading() as connection:
+        if agent := agents.get(connection, record.name):
+            for stored in reversed(files.history(connection, agent)):
+                ours[stored.path].append(stored.digest)
+    for patched in record.versions:
+        theirs[patched.version.path].append(patched.version.digest)
+    last = {one.version.path: one for one in file_versions.replay(record.versions)}
+    for path, (version, data, _) in last.items():
+        here, what = ours[path][-1] if ours[path] else None, f"{path} of agent {record.name!r}"
+        if here == version.digest:
+            continue
+        side = newer(ours[path], theirs[path]) if here else "theirs"
+        if side == "ours" and not into.options.overwrite:
+            into.differs("kept", what, "edited here")
+        elif side == "both" and not into.options.overwrite:
+            into.differs("conflict", what, "edited here, and different in the export")
+        else:
+            content = FileContent(path, bytes(data), version.digest, version.is_text, version.summary)
+            try:
+                if not into.options.dry_run:
+                    _replace(record.name, here, content, into)
+                into.counts[
+                    "files" if not here else "files_updated" if version.digest else "files_removed"
+                ] += 1
+            except (Conflict, LimitExceeded) as error:
+                into.differs("conflict", what, str(error).removesuffix("."))
+
+
+def _replace(name: str, expected: str | None, content: FileContent, into: Importing) -> None:
+    with into.transactions.writing() as connection:
+        agent = locked(connection, name)
+        old = files.current(connection, agent, content.path)
+        if (old and old.digest) != expected:
+            raise Conflict("edited here during the import")
+        contents.commit(connection, into.caller, agent, content, "import")
+
+
+def _add_proposal(name: str, proposed: ProposalWithPayload, into: Importing) -> None:
+    proposal, dry_run = proposed.proposal.to(FileProposal), into.options.dry_run
+    with database.reading() if dry_run else into.transactions.writing() as connection:
+        agent = None if dry_run else locked(connection, name)
+        if not file_proposals.get(connection, proposal.id):
+            into.counts["proposals"] += 1
+            if agent:
+                file_proposals.add(connection, agent, proposal, proposed.payload)
+
+
+def _add_reads(record: AgentRecord, into: Importing) -> None:
+    with database.reading() as connection:
+        if not (record.reads and (agent := agents.get(connection, record.name))):
+            return
+        here = {(one.path, one.digest, one.created_at): one.id for one in files.history(connection, agent)}
+        known = {
+            (ti_id, one.path, one.kind, one.at)
+            for ti_id, one in file_records.reads_of_agent(connection, agent)
+        }
+    versions = (patched.version for patched in record.versions)
+    ids = {one.id: here.get((one.path, one.digest, one.created_at), 0) for one in versions}
+    missing = (
+        (ti_id, replace(read.to(FileRead), version=ids.get(read.version, 0)))
+        for ti_id, read in record.reads
+        if (ti_id, read.path, read.kind, read.at) not in known
+    )
+    for batch in database.batches(missing, _READS_AT_ONCE):
+        with into.transactions.writing() as connection:
+            _still_there(connection, agent, record.name)
+            with_record = archive.known_tries(connection, [ti_id for ti_id, _ in batch])
+            for ti_id, read in batch:
+                if ti_id in with_record:
+                    file_records.add_reads(connection, agent, ti_id, [read])
 
 
 def _arguments(payload: bytes) -> list[str]:
@@ -147,7 +259,3 @@ def _arguments(payload: bytes) -> list[str]:
     except (ValueError, AttributeError):
         raise InvalidInput("A proposal's arguments are damaged. Export it again.") from None
     return [str(one) for value in values for one in (value if isinstance(value, list) else [value])]
-
-
-def _reloaded(connection: Connection, agent: Agent) -> Agent:
-    return agents.lock(connection, agent.id) or agent

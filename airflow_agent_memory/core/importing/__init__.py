@@ -1,0 +1,1 @@
+"""What an import changes in a scope that has notes already."""
