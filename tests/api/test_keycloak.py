@@ -5,7 +5,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 from urllib.parse import parse_qs
 
 import pytest
-from airflow.api_fastapi.app import init_auth_manager, purge_cached_app
+from airflow.api_fastapi.app import create_auth_manager, purge_cached_app
 from airflow.providers.keycloak.auth_manager.user import KeycloakAuthManagerUser
 from starlette.testclient import TestClient
 
@@ -46,7 +46,7 @@ def signed_in(api, configure):
         configure("keycloak_auth_manager", server_url=url, realm="airflow", client_id="airflow")
         manager = "airflow.providers.keycloak.auth_manager.keycloak_auth_manager.KeycloakAuthManager"
         configure("core", auth_manager=manager)
-        api.app.state.auth_manager = init_auth_manager()
+        api.app.state.auth_manager = create_auth_manager()
         yield client
         server.shutdown()
     purge_cached_app()
