@@ -53,7 +53,7 @@ def test_a_save_keeps_what_a_task_wrote_meanwhile(api, admin, stored):
     assert "merged" in admin.do(
         "markdown/save", ETL, before=BEFORE, content=BEFORE.replace("team A", "team B")
     )
-    assert stored() == BEFORE.replace("team A", "team B") + "- From a task.\n"
+    assert stored() == BEFORE.replace("team A", "team B") + "# Notes\n\n- From a task.\n"
     assert notes(api)[-1]["author"]["task_id"] == "agent"
 
 
