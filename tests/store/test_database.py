@@ -18,7 +18,7 @@ ADMIN, ETL = Trusted("admin"), Scope("etl")
 ENDLESS = {
     "sqlite": "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT count(*) FROM n",
     "postgresql": "SELECT pg_sleep(600)",
-    "mysql": "SELECT SLEEP(600) FROM (SELECT 1 UNION SELECT 2) AS two",
+    "mysql": "SELECT 1 FROM agent_memory_scope WHERE SLEEP(600)",
 }
 # SQLite really runs out of room. The servers are made to report that they have.
 FILL_DISK = {
@@ -48,12 +48,13 @@ def test_a_lock_a_slow_statement_and_a_full_disk_each_have_their_own_message(any
 
     usual = limits_of_the_pool(any_database)
     writing.remember(ADMIN, ETL, "First.")
-    configure(lock_timeout=1, statement_timeout=1)
+    configure(lock_timeout=1)
     with ours.time_limited():
         with any_database.engine.begin() as holder:
             holder.exec_driver_sql("UPDATE agent_memory_scope SET size = size")
             with pytest.raises(Unavailable, match=r"locked by another change.*lock_timeout"):
                 writing.remember(ADMIN, ETL, "Second.")
+        configure(statement_timeout=1)
         with pytest.raises(Unavailable, match=r"ran past its time limit.*statement_timeout"):
             run(ENDLESS[any_database.dialect])
         configure(statement_timeout=0)
