@@ -99,18 +99,18 @@ def _lock_seconds() -> int:
     return max(lock_timeout(), 1) if _is_time_limited.get() else _COMMAND_LOCK_SECONDS
 
 
-def insert_if_absent(connection: Connection, table: sa.Table, values: Mapping[str, Any]) -> None:
-    """Insert a row, unless one with the same unique key exists or is being inserted."""
+def insert_if_absent(connection: Connection, table: sa.Table, *rows: Mapping[str, Any]) -> None:
+    """Insert each row, unless one with the same unique key exists or is being inserted."""
     statement: sa.Insert
     if connection.dialect.name == "mysql":
         # INSERT IGNORE would take a shared lock, and two writers that then lock the row deadlock.
-        column = next(iter(values))
+        column = next(iter(rows[0]))
         statement = mysql.insert(table).on_duplicate_key_update({column: table.c[column]})
     elif connection.dialect.name == "postgresql":
         statement = postgresql.insert(table).on_conflict_do_nothing()
     else:
         statement = sqlite.insert(table).on_conflict_do_nothing()
-    connection.execute(statement, values)
+    connection.execute(statement, rows)
 
 
 def insert_one(connection: Connection, table: sa.Table, values: Mapping[str, Any]) -> int:

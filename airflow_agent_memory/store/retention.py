@@ -7,9 +7,9 @@ from datetime import datetime
 import sqlalchemy as sa
 
 from airflow_agent_memory.store import scopes
-from airflow_agent_memory.store.database import Connection
+from airflow_agent_memory.store.database import Connection, batches
 from airflow_agent_memory.store.scopes import ScopeState
-from airflow_agent_memory.store.tables.notes import entry, proposal, read, read_note, revision, task_try
+from airflow_agent_memory.store.tables.notes import entry, last_read, proposal, revision, task_try
 
 
 def delete_or_count(
@@ -25,6 +25,7 @@ def _is_recent_try(before: datetime) -> sa.ColumnElement[bool]:
 
 
 def drop_tries(connection: Connection, before: datetime, dry_run: bool) -> int:
+    delete_or_count(connection, last_read, last_read.c.read_at < before, dry_run)
     return delete_or_count(connection, task_try, ~_is_recent_try(before), dry_run)
 
 
@@ -35,23 +36,16 @@ def drop_approved_proposals(connection: Connection, before: datetime, dry_run: b
 
 
 def drop_history(
-    connection: Connection, state: ScopeState, kept_from: int, before: datetime, dry_run: bool
+    connection: Connection, state: ScopeState, kept_from: int, given: set[int], dry_run: bool
 ) -> tuple[int, int]:
     """Make ``kept_from`` the oldest revision. Returns how many revisions and old versions are dropped."""
     older = (revision.c.scope_id == state.id) & revision.c.id.between(state.kept_from, kept_from - 1)
     revisions = connection.execute(sa.select(sa.func.count()).where(older)).scalar_one()
-    in_a_kept_run_record = (
-        sa.select(read_note.c.version)
-        .select_from(read_note.join(read).join(task_try))
-        .where(
-            read_note.c.note_id == entry.c.note_id,
-            read_note.c.version == entry.c.version,
-            _is_recent_try(before),
-        )
-        .exists()
+    gone = (entry.c.scope_id == state.id) & (entry.c.removed_revision <= kept_from)
+    old = set(connection.scalars(sa.select(entry.c.version).where(gone))) - given
+    versions = sum(
+        delete_or_count(connection, entry, entry.c.version.in_(some), dry_run) for some in batches(old)
     )
-    gone = (entry.c.scope_id == state.id) & (entry.c.removed_revision <= kept_from) & ~in_a_kept_run_record
-    versions = delete_or_count(connection, entry, gone, dry_run)
     if revisions and not dry_run:
         origins = sa.select(entry.c.origin_revision).where(entry.c.scope_id == state.id)
         unneeded = (

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Literal
@@ -12,11 +11,13 @@ import sqlalchemy as sa
 
 from airflow_agent_memory.core.author import Author
 from airflow_agent_memory.core.notes.note import Note
+from airflow_agent_memory.core.prompt import Placement, Reason
+from airflow_agent_memory.store import last_reads, packed_notes
 from airflow_agent_memory.store.database import Connection, batches, insert_if_absent, insert_one
 from airflow_agent_memory.store.entries import NOTE_COLUMNS
 from airflow_agent_memory.store.scopes import SCOPE_COLUMNS, scope_of
 from airflow_agent_memory.store.tables.base import author_values, read_author
-from airflow_agent_memory.store.tables.notes import entry, read, read_note, scope, task_try
+from airflow_agent_memory.store.tables.notes import entry, read, scope, task_try
 
 ReadKind = Literal["load", "recall"]
 
@@ -30,16 +31,27 @@ class Try:
 
 @dataclass(frozen=True, slots=True)
 class Read:
-    """One prompt block or one search. ``notes`` are (note id, version), in the order given."""
+    """
+    One prompt block or one search.
+
+    :param notes: (note id, version) in the order given. Ids are not stored, so a purged note's is "".
+    :param reasons: One for each note, or empty if they are unknown.
+    :param placements: One for each note, or empty if all were shown plainly.
+    """
 
     kind: ReadKind
     notes: Sequence[tuple[str, int]]
     left_out: int
     as_of: datetime | None
     created_at: datetime
+    reasons: Sequence[Reason | None] = ()
+    placements: Sequence[Placement] = ()
 
 
 _BY_ID = sa.select(task_try).where(task_try.c.ti_id == sa.bindparam("ti_id"))
+_NOTE_IDS = sa.select(entry.c.version, entry.c.note_id).where(
+    entry.c.version.in_(sa.bindparam("versions", expanding=True))
+)
 
 
 def _try(row: Any) -> Try:
@@ -74,20 +86,30 @@ def of_run(connection: Connection, dag_id: str, run_id: str) -> list[Try]:
     return [_try(row) for row in connection.execute(query.order_by(task_try.c.created_at))]
 
 
-def all_tries(connection: Connection) -> list[Try]:
-    return [_try(row) for row in connection.execute(sa.select(task_try).order_by(task_try.c.created_at))]
-
-
 def add_read(connection: Connection, ti_id: str, record: Read) -> int:
-    values = {name: getattr(record, name) for name in ("kind", "left_out", "as_of", "created_at")}
-    read_id = insert_one(connection, read, values | {"ti_id": ti_id})
-    rows = [
-        {"read_id": read_id, "place": place, "note_id": note_id, "version": version}
-        for place, (note_id, version) in enumerate(record.notes)
-    ]
-    if rows:
-        connection.execute(read_note.insert(), rows)
+    """Call it once in a transaction, as its last step."""
+    read_id = insert_one(connection, read, _read_values(ti_id, record))
+    _advance_last_reads(connection, [record])
     return read_id
+
+
+def add_reads(connection: Connection, records: Sequence[tuple[str, Read]]) -> None:
+    """As :func:`add_read`, for many (try id, read) pairs."""
+    if records:
+        connection.execute(read.insert(), [_read_values(*pair) for pair in records])
+        _advance_last_reads(connection, (record for _, record in records))
+
+
+def _read_values(ti_id: str, record: Read) -> dict[str, Any]:
+    values = {name: getattr(record, name) for name in ("kind", "left_out", "as_of", "created_at")}
+    packed = packed_notes.pack([version for _, version in record.notes], record.reasons, record.placements)
+    return values | {"ti_id": ti_id, "notes": packed}
+
+
+def _advance_last_reads(connection: Connection, records: Iterable[Read]) -> None:
+    in_order = sorted(records, key=lambda record: record.created_at)
+    times = {note_id: one.created_at for one in in_order for note_id, _ in one.notes if note_id}
+    last_reads.advance(connection, times)
 
 
 def reads_of(connection: Connection, ti_id: str) -> list[Read]:
@@ -108,10 +130,17 @@ def earlier_load(connection: Connection, read_id: int, author: Author) -> Read |
 
 def _reads(connection: Connection, where: sa.ColumnElement[bool]) -> list[Read]:
     rows = connection.execute(sa.select(read).where(where).order_by(read.c.id)).all()
-    notes = defaultdict(list)
-    for row in connection.execute(sa.select(read_note).join(read).where(where).order_by(read_note.c.place)):
-        notes[row.read_id].append((row.note_id, row.version))
-    return [Read(row.kind, notes[row.id], row.left_out, row.as_of, row.created_at) for row in rows]
+    unpacked = [packed_notes.unpack(row.notes) for row in rows]
+    ids = {
+        version: note_id
+        for batch in batches({version for versions, _, _ in unpacked for version in versions})
+        for version, note_id in connection.execute(_NOTE_IDS, {"versions": batch})
+    }
+    reads = []
+    for row, (versions, reasons, placements) in zip(rows, unpacked, strict=True):
+        notes = [(ids.get(version, ""), version) for version in versions]
+        reads.append(Read(row.kind, notes, row.left_out, row.as_of, row.created_at, reasons, placements))
+    return reads
 
 
 def notes_read(connection: Connection, reads: Sequence[Read]) -> dict[int, Note]:
@@ -124,15 +153,13 @@ def notes_read(connection: Connection, reads: Sequence[Read]) -> dict[int, Note]
     }
 
 
-def last_read_times(connection: Connection, note_ids: Sequence[str]) -> dict[str, datetime]:
-    times: dict[str, datetime] = {}
-    for batch in batches(note_ids):
-        latest = (
-            sa.select(read_note.c.note_id, sa.func.max(read_note.c.read_id).label("read_id"))
-            .where(read_note.c.note_id.in_(batch))
-            .group_by(read_note.c.note_id)
-            .subquery()
-        )
-        query = sa.select(latest.c.note_id, read.c.created_at).join(read, read.c.id == latest.c.read_id)
-        times.update((row.note_id, row.created_at) for row in connection.execute(query))
-    return times
+def versions_given(connection: Connection, since: datetime, after: int, limit: int) -> dict[int, list[int]]:
+    """The versions in each of the next reads, by read id. Empty if its try began before ``since``."""
+    began = sa.select(task_try.c.created_at).where(task_try.c.ti_id == read.c.ti_id).scalar_subquery()
+    query = (
+        sa.select(read.c.id, read.c.notes, began).where(read.c.id > after).order_by(read.c.id).limit(limit)
+    )
+    return {
+        read_id: packed_notes.versions(notes) if at and at >= since else []
+        for read_id, notes, at in connection.execute(query)
+    }

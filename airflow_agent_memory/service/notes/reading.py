@@ -15,7 +15,7 @@ from airflow_agent_memory.core.scope import Scope
 from airflow_agent_memory.service import clock
 from airflow_agent_memory.service.callers import Caller
 from airflow_agent_memory.service.shapes import InScope
-from airflow_agent_memory.store import database, entries, revisions, scopes, tries
+from airflow_agent_memory.store import database, entries, last_reads, revisions, scopes
 from airflow_agent_memory.store.database import Connection
 from airflow_agent_memory.store.scopes import ScopeState
 
@@ -76,7 +76,7 @@ def by_id(connection: Connection, state: ScopeState, note_id: str) -> Entry:
 
 def details(connection: Connection, scope: Scope, notes: Sequence[Entry]) -> list[NoteDetails]:
     origins = revisions.get_many(connection, (note.origin_revision for note in notes))
-    loaded = tries.last_read_times(connection, [note.note_id for note in notes])
+    loaded = last_reads.times(connection, [note.note_id for note in notes])
     now = clock.now()
     return [
         NoteDetails(

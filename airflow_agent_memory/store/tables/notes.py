@@ -5,6 +5,7 @@ from __future__ import annotations
 import sqlalchemy as sa
 
 from airflow_agent_memory.store.tables.base import (
+    BYTES,
     ID,
     TEXT,
     Moment,
@@ -127,17 +128,15 @@ read = sa.Table(
     sa.Column("left_out", sa.Integer, nullable=False),
     sa.Column("as_of", Moment),
     sa.Column("created_at", Moment, nullable=False),
+    # See packed_notes.py. NULL for none.
+    sa.Column("notes", BYTES),
     sa.Index("idx_agent_memory_read_try", "ti_id"),
     sqlite_autoincrement=True,
 )
 
-# It holds no text, so purging a note's entries erases the note from run records too.
-read_note = sa.Table(
-    "agent_memory_read_note",
+last_read = sa.Table(
+    "agent_memory_last_read",
     metadata,
-    sa.Column("read_id", ID, sa.ForeignKey(read.c.id, ondelete="CASCADE"), primary_key=True),
-    sa.Column("place", sa.Integer, primary_key=True, autoincrement=False),
-    sa.Column("note_id", string(12), nullable=False),
-    sa.Column("version", sa.BigInteger, nullable=False),
-    sa.Index("idx_agent_memory_read_note_note", "note_id", "read_id"),
+    sa.Column("note_id", string(12), primary_key=True),
+    sa.Column("read_at", Moment, nullable=False),
 )
