@@ -70,4 +70,7 @@ def search(caller: Trusted, args: Namespace) -> Rows:
     found = retrieval.search(
         caller, scope_of(args), args.query, args.limit, as_of=clock.parse(args.as_of, "--as-of")
     )
-    return [{"id": note.id, "text": note.text, "heading": note.heading} for note in found]
+    return [
+        {"id": note.id, "text": note.text, "heading": note.heading, "context": note.context or ""}
+        for note in found
+    ]

@@ -152,7 +152,7 @@ def unquote(line: str, *, has_id: bool = False) -> str:
     """
     Undo what :func:`render` adds to a note, so that saving a line that was shown saves nothing new.
 
-    :param has_id: Whether :func:`quoted_id` is known to name a note. If not, it is kept unless a date follows.
+    :param has_id: Whether :func:`quoted_id` names a note. If not, it is kept unless a date follows.
     """
     label = _LABEL.match(line)
     if not (label and (has_id or label[2])):

@@ -137,7 +137,8 @@ def changes_since(connection: Connection, state: ScopeState, revision: int) -> t
     if positions := [block.position for block in blocks] + [row.position for row in gone]:
         # A change can give a heading its first note, or take its last.
         around = span | {"first": min(positions), "last": max(positions)}
-        for note_id, version, *rest, following in connection.execute(_LAYOUT_BETWEEN, around):
+        rows: Sequence[Sequence[Any]] = connection.execute(_LAYOUT_BETWEEN, around).all()
+        for note_id, version, *rest, following in rows:
             if note := heading_as_note(Note(note_id, version, state.scope, *rest), following):
                 added.append(note)
             else:
@@ -202,7 +203,10 @@ def block_by_id(connection: Connection, state: ScopeState, note_id: str) -> Entr
 def latest_raw(connection: Connection, note_id: str) -> str | None:
     """The Markdown of a block's last version, in any scope and even if it was forgotten."""
     latest = sa.select(sa.func.max(table.c.version)).where(table.c.note_id == note_id).correlate(None)
-    return connection.scalar(sa.select(table.c.raw).where(table.c.version == latest.scalar_subquery()))
+    raw: str | None = connection.scalar(
+        sa.select(table.c.raw).where(table.c.version == latest.scalar_subquery())
+    )
+    return raw
 
 
 def by_fingerprint(connection: Connection, state: ScopeState, fingerprint: str) -> list[Entry]:

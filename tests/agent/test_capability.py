@@ -68,6 +68,15 @@ def test_the_prompt_chooses_the_notes_when_they_do_not_fit(api, hook, play):
     assert "more notes are not shown" in block
 
 
+def test_the_tool_and_the_reminder_give_an_item_with_its_lead_in(api, hook, play):
+    save(api, "Never do these:\n\n- Truncate orders\n- Drop orders\n\nUse UTC.\n")
+    [found] = play(hook, Call("recall", query="orders")).tool_results
+    assert found.count("Never do these:\\n- Truncate orders\\n- Drop orders") == 1
+    block, *_, reminder = play(hook, about="truncate?", tools=False, filler=False).requests[0].texts("user")
+    assert 'says: "Never do these:\\nTruncate orders' in reminder
+    assert "Use UTC." not in block
+
+
 def test_the_tools_correct_find_and_forget_in_the_order_they_were_called(api, hook, play):
     old = hook.remember("The owner is team A")
     script = play(

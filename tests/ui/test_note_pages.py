@@ -137,6 +137,17 @@ def test_the_preview_shows_the_block_a_task_gets_and_what_was_left_out(api, admi
     assert not [note for note in given["notes"] if note["text"] in left_out]
 
 
+def test_the_preview_and_the_task_tab_say_why_each_note_was_given(api, admin, stored):
+    stored("- Rerun on ORA-01555.\n- Use UTC.\n")
+    api.task("etl").post(f"{MEMORY}/load", json={"q": "ORA-01555"}).raise_for_status()
+    preview = admin.do("preview/load", ETL, prompt="ORA-01555", budget=100)
+    for page in (preview, admin.read("task", **ETL, run_id="run_1", task_id="agent")):
+        assert "Rerun on ORA-01555. Matched" in page
+        assert "Use UTC. Filler" in page
+    preview = admin.do("preview/load", ETL, prompt="ORA-01555", budget=100, no_filler="1")
+    assert "Use UTC." in preview.partition("Left Out")[2]
+
+
 def test_a_long_history_has_a_chart_of_bounded_size(api, admin):
     for number in range(70):
         admin.do("notes/add", ETL, text=f"Note {number}")

@@ -24,7 +24,6 @@ from airflow_agent_memory.core.options import DEFAULT_BUDGET
 from airflow_agent_memory.service import answers, clock, preconditions
 from airflow_agent_memory.service.notes import reading, writing
 from airflow_agent_memory.service.notes.planning import Written
-from airflow_agent_memory.service.notes.reading import NoteSummary
 from airflow_agent_memory.service.search import retrieval
 from airflow_agent_memory.service.upkeep import purge
 
@@ -187,12 +186,13 @@ class Load(Body):
     q: str | None = Field(None, description="The prompt. If not all notes fit, it decides which go in.")
     budget: int = Field(DEFAULT_BUDGET, ge=0, le=MAX_NUMBER)
     as_of: str | None = None
+    filler: bool = Field(True, description="Fill the rest of the budget with the newest notes.")
     replay: int | None = Field(None, ge=0, lt=2**63, description="Internal: an earlier load of this task.")
 
 
 @dataclass
 class Found:
-    notes: list[NoteSummary]
+    notes: list[retrieval.FoundNote]
 
 
 @search_router.get("/search")
@@ -222,4 +222,6 @@ def search_with_body(caller: CallerDep, scope: ScopeDep, body: Search) -> Found:
 def load(caller: CallerDep, scope: ScopeDep, body: Load) -> retrieval.Loaded:
     """The block for a prompt, from this scope and the wider ones that the caller may read."""
     as_of = clock.parse(body.as_of, "as_of")
-    return retrieval.load(caller, scope, body.q, body.budget, as_of=as_of, replay=body.replay)
+    return retrieval.load(
+        caller, scope, body.q, body.budget, as_of=as_of, replay=body.replay, filler=body.filler
+    )

@@ -17,7 +17,7 @@ def split_table(text: str) -> tuple[str, list[str]] | None:
 def with_rows(text: str, numbers: Sequence[int]) -> str:
     """The header and those rows, counted from 0."""
     header, rows = split_table(text) or (text, [])
-    return "\n".join([header, *(rows[number] for number in numbers)])
+    return "\n".join([header, *(rows[number] for number in numbers if number < len(rows))])
 
 
 def is_excerpt(excerpt: str, text: str) -> bool:

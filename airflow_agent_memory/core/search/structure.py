@@ -8,7 +8,7 @@ their place in document order. Only the notes that are asked about are examined.
 from __future__ import annotations
 
 import weakref
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import cached_property
 from itertools import pairwise
@@ -45,29 +45,36 @@ class Structure:
 
     def __init__(self, index: NoteIndex, added_alone: AddedAlone) -> None:
         self.order = index.document_order()
+        # One value is read much faster from a memoryview than from an array.
+        self._slots, self._tokens = self.order.data, index.column("tokens").data
         self._index: NoteIndex = weakref.proxy(index)
         self._added_alone = added_alone
+        self.language = index.language
         #: True if it holds only bullets, each of which stands by itself.
         self.is_plain = not index.column("kind").any()
         self._parents: dict[int, int | None] = {}
+        self._units: dict[int, int] = {}
         self._procedures: dict[int, dict[int, int]] = {}
         self._lists: dict[int, tuple[set[int], int]] = {}
 
     def note(self, place: int) -> Note:
-        return self._index.note(self.order[place])
+        return self._index.note(self._slots[place])
 
     def tokens(self, place: int) -> int:
-        return int(self._index.column("tokens")[self.order[place]])
+        return self._tokens[self._slots[place]]
 
     def kind(self, place: int) -> int:
-        return int(self._kinds[place])
+        return self._kind_values[place]
 
     def place_of(self, note: Note) -> int:
-        def key(place: int) -> tuple[int, int]:
-            other = self.note(place)
-            return other.position, other.version
+        place = bisect_left(self._slots, note.position, key=self._index.column("position").data.__getitem__)
+        while self.note(place).version != note.version:
+            place += 1
+        return place
 
-        return bisect_left(range(len(self.order)), (note.position, note.version), key=key)
+    @cached_property
+    def first_expiry(self) -> float:
+        return float(self._index.column("expires").min())
 
     @cached_property
     def tables(self) -> Mask:
@@ -85,9 +92,8 @@ class Structure:
         return np.repeat(plain, np.diff(self.section_starts, append=len(self.order)))
 
     def section(self, place: int) -> range:
-        starts = self.section_starts
-        after = int(starts.searchsorted(place, "right"))
-        return range(int(starts[after - 1]), int(starts[after]) if after < len(starts) else len(self.order))
+        after = bisect_right(self._section_bounds, place)
+        return range(self._section_bounds[after - 1], self._section_bounds[after])
 
     def lead_ins(self, place: int) -> list[int]:
         """The notes without which this one could be misread, nearest first."""
@@ -98,8 +104,10 @@ class Structure:
 
     def unit_of(self, place: int) -> int:
         """The first place of the note's unit."""
-        top = [place, *self.lead_ins(place)][-1]
-        return next(iter(self.procedure(top))) if self.kind(top) == STEP else top
+        if (unit := self._units.get(place)) is None:
+            top = [place, *self.lead_ins(place)][-1]
+            unit = self._units[place] = next(iter(self.procedure(top))) if self.kind(top) == STEP else top
+        return unit
 
     def members(self, unit: int) -> Iterator[int]:
         """The notes of a unit, in order. It can be a whole document, so stop early."""
@@ -112,7 +120,7 @@ class Structure:
     def parent(self, place: int) -> int | None:
         if place not in self._parents:
             if len(self._parents) > _MOST_CACHED:
-                self._parents, self._procedures, self._lists = {}, {}, {}
+                self._parents, self._units, self._procedures, self._lists = {}, {}, {}, {}
             parent = self._find_parent(place)
             self._parents[place] = parent
         return self._parents[place]
@@ -121,13 +129,13 @@ class Structure:
         """The number of each step of this step's procedure, by place."""
         if step not in self._procedures:
             steps, section = self._steps, self.section(step)
-            low, first, high = steps.searchsorted([section.start, step, section.stop]).tolist()
+            low, first, high = (bisect_left(steps, one) for one in (section.start, step, section.stop))
             last, low, high = first, max(low, first - _MOST_STEPS), min(high, first + _MOST_STEPS)
-            while first > low and self._continues(int(steps[first - 1]), int(steps[first])):
+            while first > low and self._continues(steps[first - 1], steps[first]):
                 first -= 1
-            while last + 1 < high and self._continues(int(steps[last]), int(steps[last + 1])):
+            while last + 1 < high and self._continues(steps[last], steps[last + 1]):
                 last += 1
-            places = steps[first : last + 1].tolist()
+            places = list(steps[first : last + 1])
             numbers = {places[0]: self._written_number(places[0])}
             for before, place in pairwise(places):
                 # Markdown counts "1. 1. 1." as 1, 2, 3.
@@ -138,19 +146,28 @@ class Structure:
 
     @cached_property
     def _kinds(self) -> Ints:
-        return self._index.in_order("kind") % HAS_TABLE
+        kinds: Ints = self._index.in_order("kind") % HAS_TABLE
+        return kinds
 
     @cached_property
-    def _steps(self) -> Ints:
-        return np.flatnonzero(self._kinds == STEP)
+    def _kind_values(self) -> Sequence[int]:
+        return self._kinds.data
 
     @cached_property
-    def _prose(self) -> Ints:
-        return np.flatnonzero((self._kinds == PARAGRAPH) | (self._kinds == QUOTE))
+    def _section_bounds(self) -> Sequence[int]:
+        return np.append(self.section_starts, len(self.order)).data
 
     @cached_property
-    def _not_blocks(self) -> Ints:
-        return np.flatnonzero(self._kinds != BLOCK)
+    def _steps(self) -> Sequence[int]:
+        return np.flatnonzero(self._kinds == STEP).data
+
+    @cached_property
+    def _prose(self) -> Sequence[int]:
+        return np.flatnonzero((self._kinds == PARAGRAPH) | (self._kinds == QUOTE)).data
+
+    @cached_property
+    def _not_blocks(self) -> Sequence[int]:
+        return np.flatnonzero(self._kinds != BLOCK).data
 
     def _find_parent(self, place: int) -> int | None:
         kind, start = self.kind(place), self.section(place).start
@@ -209,11 +226,11 @@ def structure_of(index: NoteIndex, added_alone: AddedAlone) -> Structure:
     return structure
 
 
-def _last_before(places: Ints, place: int) -> int:
-    at = int(places.searchsorted(place))
-    return int(places[at - 1]) if at else -1
+def _last_before(places: Sequence[int], place: int) -> int:
+    at = bisect_left(places, place)
+    return places[at - 1] if at else -1
 
 
-def _first_after(places: Ints, place: int, default: int) -> int:
-    at = int(places.searchsorted(place, "right"))
-    return int(places[at]) if at < len(places) else default
+def _first_after(places: Sequence[int], place: int, default: int) -> int:
+    at = bisect_right(places, place)
+    return places[at] if at < len(places) else default

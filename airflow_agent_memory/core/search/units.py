@@ -58,6 +58,7 @@ class Choice:
         self.reasons: dict[int, Reason] = {}
         self._structure, self._query, self._now = structure, query, now
         self._budget, self._share = budget, share
+        self._any_expired = structure.first_expiry <= now.timestamp()
         self._units: dict[int, _Unit] = {}
         self._rows: dict[int, tuple[int, ...]] = {}
         self._tables_left = _MOST_CUT_TABLES
@@ -69,6 +70,8 @@ class Choice:
         :param least: Take only what the note cannot do without, even if more would fit.
         """
         first = self._structure.unit_of(place)
+        if first not in self._units and self._is_out_of_reach(place, room):
+            return 0
         unit = self._unit(first)
         if (unit.is_whole and place in self.reasons) or self._is_hidden(place):
             return 0
@@ -111,6 +114,13 @@ class Choice:
                 if place == places[-1]:
                     remarks.append(self._remark(first))
                 yield place, Placement(step, rows or (), "\n".join(filter(None, remarks)), place != places[0])
+
+    def _is_out_of_reach(self, place: int, room: int) -> bool:
+        """A quick test for the many candidates that are tried when little room is left."""
+        parent = self._structure.parent(place)
+        if parent is None or self._any_expired or self._structure.tables[place]:
+            return False
+        return self._cost(parent) + self._cost(place) > room
 
     def _unit(self, first: int) -> _Unit:
         if first not in self._units:
@@ -165,7 +175,8 @@ class Choice:
             return 0
         self._tables_left -= 1
         kept: list[int] = []
-        matching = rank_texts(rows, self._query, room) if self._query and reason != "filler" else []
+        is_ranked = self._query and reason != "filler"
+        matching = rank_texts(rows, self._query, room, self._structure.language) if is_ranked else []
         for number in matching or range(len(rows)):
             cost = _lines_cost(rows[number])
             if used + others + cost > (min(room, self._budget // 2) if kept else room):
@@ -200,6 +211,8 @@ class Choice:
 
     def _is_hidden(self, place: int) -> bool:
         """The items under "Never do these:" expire with it, because alone they would say the opposite."""
+        if not self._any_expired:
+            return False
         lead_ins = map(self._structure.note, self._structure.lead_ins(place))
         return self._structure.note(place).is_expired(self._now) or any(
             note.is_expired(self._now) and announces(note) for note in lead_ins

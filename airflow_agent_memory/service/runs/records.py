@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from datetime import datetime
+from datetime import date, datetime
 from typing import Annotated
 
 from airflow_agent_memory.core.author import Author
@@ -16,7 +16,8 @@ from airflow_agent_memory.service import agents, answers
 from airflow_agent_memory.service.callers import Caller
 from airflow_agent_memory.service.notes import history
 from airflow_agent_memory.service.notes.history import RevisionDetails
-from airflow_agent_memory.service.notes.reading import NoteSummary
+from airflow_agent_memory.service.search import context
+from airflow_agent_memory.service.search.retrieval import LoadedNote, recorded_selection
 from airflow_agent_memory.service.shapes import ShownAs
 from airflow_agent_memory.store import (
     airflow_tables,
@@ -45,7 +46,7 @@ class Given:
 
     at: datetime
     as_of: datetime | None
-    notes: list[NoteSummary]
+    notes: list[LoadedNote]
     left_out: int
     #: Notes that were given but are not shown: purged since, or where the caller may not read.
     hidden: int
@@ -128,8 +129,9 @@ def record(
         {*(note.scope for note in notes.values()), *dict(described), *(one.scope for one in proposed)}
     )
     visible = {version: note for version, note in notes.items() if note.scope in readable}
+    days = context.days_of(visible.values())
     for found, read in reads:
-        (found.loaded if read.kind == "load" else found.recalled).append(_given(read, visible))
+        (found.loaded if read.kind == "load" else found.recalled).append(_given(read, visible, days))
     for scope, details in described:
         if scope in readable:
             records[_key(details.author)].wrote.append(details)
@@ -155,6 +157,6 @@ def _key(author: Author) -> _TryKey:
     return author.task_id, author.map_index, author.try_number
 
 
-def _given(read: tries.Read, visible: Mapping[int, Note]) -> Given:
-    notes = [NoteSummary.of(visible[version]) for _, version in read.notes if version in visible]
+def _given(read: tries.Read, visible: Mapping[int, Note], days: Mapping[int, date]) -> Given:
+    notes = LoadedNote.all_of(recorded_selection(read, visible), days)
     return Given(read.created_at, read.as_of, notes, read.left_out, len(read.notes) - len(notes))

@@ -42,7 +42,8 @@ class DocumentView(View):
         caller, scope, prompt = gate.caller(), inputs.scope(), inputs.text("prompt").strip()
         budget = inputs.number("budget", least=1)
         as_of = clock.parse(inputs.text("as_of", "") or None, "The time")
-        loaded = retrieval.load(caller, scope, prompt or None, budget, as_of=as_of)
+        filler = not inputs.text("no_filler", "")
+        loaded = retrieval.load(caller, scope, prompt or None, budget, as_of=as_of, filler=filler)
         left_out = retrieval.notes_left_out(caller, scope, prompt, loaded, _MOST_LEFT_OUT, as_of)
         return show("preview_block", loaded=loaded, budget=budget, left_out=left_out)
 
