@@ -182,7 +182,7 @@ class FolderMerge:
         self, result: FileResult, blocks: Sequence[tuple[str, bool, str]]
     ) -> list[tuple[str, bool, str]]:
         """Remove the blocks that a file no longer has. Returns those that stay, as they were edited here."""
-        staying = []
+        staying: list[tuple[str, bool, str]] = []
         for id_, is_note, was in blocks:
             if (ours := self._live.get(id_)) is None:
                 continue

@@ -123,7 +123,7 @@ def merge(
             arriving[note_id] = replace(theirs, origin_revision=0)
             merged.added += 1
 
-    at_the_end = _insert(edits, live, twins, incoming, arriving)
+    at_the_end = _insert(edits, live, twins, incoming, arriving) | (_bare_headings(incoming) - live.keys())
     document = applied(current, edits, last_position)
     source = [arriving.get(entry.note_id, entry) for entry in incoming]
     merged.document = with_appended(document, source, at_the_end, last_position)
@@ -191,6 +191,12 @@ def _combined(ours: Entry, our_lineage: Lineage, theirs: Entry, their_lineage: L
     return replace(
         ours, **{name: getattr(theirs, name) for name in ("heading", "pinned", "expires_at") if take(name)}
     )
+
+
+def _bare_headings(document: Sequence[Entry]) -> set[str]:
+    """A heading with nothing under it is a fact of its own."""
+    levels = pairwise([*map(sections.level_of, document), 1])
+    return {one.note_id for one, (own, after) in zip(document, levels, strict=True) if 0 < after <= own}
 
 
 def _insert(

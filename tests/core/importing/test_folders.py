@@ -1,10 +1,12 @@
+from dataclasses import replace
+
 import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from airflow_agent_memory.core.importing import edits
 from airflow_agent_memory.core.importing.folders import FolderMerge
-from airflow_agent_memory.core.importing.lineages import newer
+from airflow_agent_memory.core.importing.lineages import lineages_of, merge, newer
 from airflow_agent_memory.core.importing.titles import titled
 from airflow_agent_memory.core.notes import layout, markdown
 from airflow_agent_memory.core.notes.entry import Change
@@ -55,10 +57,10 @@ FILES = st.lists(st.sampled_from(BLOCKS), max_size=8).map("\n\n".join)
 
 def imported(current, sources, texts):
     files = {path: titled(path, f"# {path}\n\n{text}") for path, text in texts.items()}
-    merge = FolderMerge(current, sources, files, overwrite=False)
-    merge.merge("f", files, prune=True)
-    document = edits.applied(current, merge.edits, max((one.position for one in current), default=0))
-    return document, list(merge.sources.values()), files
+    folder = FolderMerge(current, sources, files, overwrite=False)
+    folder.merge("f", files, prune=True)
+    document = edits.applied(current, folder.edits, max((one.position for one in current), default=0))
+    return document, list(folder.sources.values()), files
 
 
 @given(FILES, FILES, FILES, st.integers(1, 9))
@@ -97,3 +99,16 @@ def test_a_second_import_gives_the_new_files_notes_and_keeps_a_persons_note_unde
 )
 def test_the_side_whose_lineage_continues_the_others_is_newer(ours, theirs, side):
     assert newer(ours, theirs) == side
+
+
+def test_a_note_written_on_both_sides_takes_its_correction_and_a_bare_heading_arrives_once():
+    current = layout.parse("# Feeds\n\n- Owner is A.\n", 9)
+    heading, old, fact = layout.parse("# Feeds\n\n- Owner is A.\n\n# No loads on Sundays\n", 9)
+    new = old.reworded("Owner is B.")
+    theirs = lineages_of([replace(old, removed_revision=0), new], ())
+    merged = current
+    for _ in range(2):
+        ours = lineages_of(merged, ())
+        merged = merge(merged, ours, [heading, new, fact], theirs, merged[-1].position, False).document
+        assert [entry.text for entry in merged] == ["Feeds", "Owner is B.", "No loads on Sundays"]
+        assert merged[1].note_id == current[1].note_id

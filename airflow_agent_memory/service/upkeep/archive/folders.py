@@ -58,7 +58,7 @@ def import_folder(caller: Trusted, scope: Scope, folder: Path, options: ImportOp
             before,
         )
 
-    if options.dry_run or not files:
+    if options.dry_run:
         _, _, (merge, _) = preview(scope, plan)
     else:
         with Transactions().planned(scope, plan) as (connection, state, change, (merge, before)):

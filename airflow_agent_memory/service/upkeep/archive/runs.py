@@ -50,11 +50,11 @@ def restore(records: Iterator[TaskTryRecord], into: Importing) -> None:
             continue
         with into.transactions.writing() as connection:
             known = archive.known_tries(connection, missing)
-            for record in (by_id[ti_id] for ti_id in missing if ti_id not in known):
+            new = [by_id[ti_id] for ti_id in missing if ti_id not in known]
+            for record in new:
                 attempt = tries.Try(record.ti_id, record.author.to(Author), record.created_at)
                 tries.enrol(connection, attempt, proof="")
-                for read in missing[record.ti_id]:
-                    tries.add_read(connection, record.ti_id, read)
+            tries.add_reads(connection, [(one.ti_id, read) for one in new for read in missing[one.ti_id]])
 
 
 def _reads(record: TaskTryRecord, into: Importing) -> list[tries.Read]:

@@ -6,7 +6,6 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 from airflow_agent_memory.core.errors import Conflict, InvalidInput
@@ -52,7 +51,7 @@ def check(record: ScopeRecord, checking: Checking) -> None:
     for revision in record.revisions:
         checking.history(f"The reason of revision {revision.id}", revision.reason)
         checking.history(
-            f"The quote of revision {revision.id}", revision.evidence and revision.evidence.quote
+            f"The quote of revision {revision.id}", revision.evidence.quote if revision.evidence else None
         )
     for block in record.blocks:
         checking.history(
@@ -62,7 +61,7 @@ def check(record: ScopeRecord, checking: Checking) -> None:
         for change in proposal.changes:
             checking.history(f"Proposal {proposal.id}", change.text, change.old_text)
         checking.history(
-            f"The quote of proposal {proposal.id}", proposal.evidence and proposal.evidence.quote
+            f"The quote of proposal {proposal.id}", proposal.evidence.quote if proposal.evidence else None
         )
     checking.history("The name of an imported file", *(source.path for source in record.sources))
 
@@ -103,7 +102,7 @@ def _restore_history(record: ScopeRecord, stored: list[Entry], into: Importing) 
         with into.transactions.writing() as connection:
             if (state := scopes.lock(connection, scope)).revision:
                 return False
-            summary = _write_history(record, stored, state, partial(nullcontext, connection))
+            summary = _write_history(record, stored, state, lambda: nullcontext(connection))
             _finish(connection, record, state, summary, into)
         return True
 
