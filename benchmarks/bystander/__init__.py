@@ -1,0 +1,1 @@
+"""What crowds of memory requests do to the rest of Airflow."""
