@@ -25,7 +25,8 @@ NO_FIX = "none"
 
 # Enough for a model that reasons before it answers.
 _MOST_OUTPUT_TOKENS = 4000
-_LONGEST_OLD_NOTE = 400
+# Enough to tell what a note is about. Shown its fix too, a small model copies that in place of the new one.
+_LONGEST_OLD_NOTE = 100
 _CLOSE = 0.25
 
 # "Copy", not "quote": told to quote, a small model opens with quotation marks and loses its place.

@@ -11,7 +11,7 @@ import re
 import textwrap
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from airflow_agent_memory.core.notes.note import MAX_QUOTE_LENGTH, Evidence
 from airflow_agent_memory.core.search.tokens import terms
@@ -24,7 +24,9 @@ _MASK = "***"
 
 # Scripts without spaces are compared character by character.
 _WORD = re.compile(r"[\u0e00-\u0eff\u3040-\u9fff]|[^\W_\u0e00-\u0eff\u3040-\u9fff]+")
-_SENTENCE_END = re.compile(r"(?<=[.!?])(?<!\b\w\.\w\.)\s+(?![a-z])|(?<=[\u3002\uff01\uff1f])")
+_SENTENCE_END = re.compile(
+    r"(?:(?<=[.!?])(?<!\b\w\.\w\.)|(?<=[.!?]\"))\s+(?![a-z])|(?<=[\u3002\uff01\uff1f])"
+)
 _LOG_PREFIX = re.compile(
     r"[-*>\s]*(?:\[?(?:\d{4}-\d\d-\d\d[T, ]*)?\d\d:\d\d[\d:.,+]*(?:Z| UTC)?\]?[\s-]+)?(?:\{[\w.:]+\} )?"
     r"(?:\[?(?:ERROR|CRITICAL|WARNING|WARN|INFO|DEBUG)\]?[\s:-]+)?"
@@ -34,7 +36,10 @@ _SETTING = re.compile(r"[A-Za-z]\w*(?:[._]\w+)+")
 
 # These catch what small models mistake for a lesson. They only ever reject, so text in another language
 # is left to the model's judgement.
-_ERROR = re.compile(r"\b(?:ERROR|CRITICAL|FATAL|\w*(?:Error|Exception)|[Ff]ailed)\b")
+_ERROR = re.compile(
+    r"\b(?:ERROR|CRITICAL|FATAL|FAILED|\w*(?:Error|[Ee]xception)|[Ff]ail(?:ed|s)|timed out|crashed|refused|"
+    r"denied|killed|evicted|hangs)\b"
+)
 _ROUTINE = re.compile(r"\b(?:INFO|DEBUG)\b")
 _REMEDY = re.compile(
     r"\b(?:fix|resol|solv|solut|work|cured|cleared|stopped|passed|succe|always|never|must|remember|instead)",
@@ -42,7 +47,8 @@ _REMEDY = re.compile(
 )
 _WORKED = re.compile(
     r"\b(?:fixed|(?:re)?solved|resolution|workaround|work(?:s|ed)|cured|passe[ds]|succe|green|finished|"
-    r"completed|went through|gone|cleanly|fine|recovered|did it|did the trick|no (?:more|longer)|since)",
+    r"completed|went through|gone|cleanly|fine|recovered|repaired|did it|did the trick|"
+    r"no (?:more|longer)|since)",
     re.IGNORECASE,
 )
 _EXPLAINS = re.compile(
@@ -51,10 +57,14 @@ _EXPLAINS = re.compile(
     r"delet|renam|pinn|chang|updat|restart)(?:e|ed|t?ing)?\b)",
     re.IGNORECASE,
 )
-_ENGLISH = re.compile(r"\b(?:the|with|for|to|and|by|of|on|at|from|not)\b", re.IGNORECASE)
+_LOG_LINE = re.compile(r"\b(?:INFO|DEBUG|WARNING)\b|^[A-Z]{4,}:|\bexit(?:ed)?\b.*\bcode\b")
+_REFERS_BACK = re.compile(r"(?:\S+ ){0,5}(?:it|that|this|there)\b", re.IGNORECASE)
+_RULE = re.compile(r"\b(?:always|never|remember|from now on|prefer)", re.IGNORECASE)
+_ATTEMPT = re.compile(r"\btried\b", re.IGNORECASE)
+_PASSING = re.compile(r"\bI(?: am|'m| only| just| need| have)\b|\bnothing (?:was |has been )?changed\b")
 _GUESS = re.compile(
     r"\b(?:maybe|perhaps|probably|possibly|might|could be|may be|suspects?|thinks?|guess(?:es)?|wonders?|"
-    r"not sure|unconfirmed|untested|unverified)\b",
+    r"not sure|unconfirmed|untested|unverified|no idea|hunch|could also be|not checked)\b",
     re.IGNORECASE,
 )
 _ONE_OFF = re.compile(
@@ -110,7 +120,11 @@ class Lesson:
     def touches(self, old_note: str) -> bool:
         """Whether they have enough in common that the lesson can be a reason to correct or forget it."""
         has_same_subject = len(terms(self.subject)) > 1 and self.is_about(old_note)
-        return has_same_subject or share_in(old_note, f"{self.subject} {self.evidence.quote}") >= 0.5
+        said = self.evidence.quote
+        return (
+            has_same_subject
+            or max(share_in(old_note, f"{self.subject} {said}"), share_in(said, old_note)) >= 0.5
+        )
 
     def updates(self, old_note: str) -> bool:
         """Whether it gives a new value to a setting that the old note names for the same subject."""
@@ -121,6 +135,15 @@ class Lesson:
             and self.is_about(old_note)
             and not set(_VALUE.findall(said)) <= set(_VALUE.findall(old_note))
         )
+
+
+class _Match(NamedTuple):
+    """Sentences that hold a quote, with their neighbours on the same line."""
+
+    kind: SourceKind
+    before: list[str]
+    found: list[str]
+    after: list[str]
 
 
 class Unsupported(ValueError):
@@ -139,6 +162,8 @@ def check(subject: str, quote: str, wording: str, sources: Sequence[Source]) -> 
     if evidence is None:
         raise Unsupported("its quote is not in the prompt, a tool result or the feedback")
     about = find_quote(subject, sources, least_terms=1)
+    if evidence.source != "person" and not (about and _ERROR.search(about.quote)):
+        about = _error_solved_by(evidence, sources) or about
     _require_lasting_fact(evidence, about, sources)
     subject = _subject(subject, about, sources)
     said = _without_log_prefix(evidence.quote)
@@ -155,24 +180,42 @@ def find_quote(quote: str, sources: Sequence[Source], least_terms: int = 2) -> E
     Whole sentences, because a quote that leaves out a "not" or an "only if" would say something else.
     """
     return next(
-        (Evidence(kind, " ".join(found)) for kind, found, _ in _matches(quote, sources, least_terms)), None
+        (Evidence(kind, " ".join(found)) for kind, _, found, _ in _matches(quote, sources, least_terms)), None
     )
 
 
 def _find_fix(quote: str, sources: Sequence[Source]) -> Evidence | None:
     """Like :func:`find_quote`. A model often points at a first attempt, so what worked is added."""
-    for kind, found, following in _matches(quote, sources, least_terms=2):
-        if not _WORKED.search(found[-1]) or _DID_NOT_HELP.search(found[-1]):
+    for kind, before, found, following in _matches(quote, sources, least_terms=2):
+        if kind == "person":
+            found += following  # "No, that is wrong." is followed by what is right.
+        elif not _WORKED.search(found[-1]) or _DID_NOT_HELP.search(found[-1]):
             ends = (n for n, sentence in enumerate(following, 1) if _WORKED.search(sentence))
             found += following[: next(ends, int(bool(_DID_NOT_HELP.search(found[-1]))))]
+        if _REFERS_BACK.match(found[0]) and before and _is_plain_statement(before[0]):
+            found = before + found
         return Evidence(kind, " ".join(found)[:MAX_QUOTE_LENGTH])
     return None
 
 
-def _matches(
-    quote: str, sources: Sequence[Source], least_terms: int
-) -> Iterator[tuple[SourceKind, list[str], list[str]]]:
-    """Runs of sentences that hold the quote, shortest first, each with the few that follow on its line."""
+def _is_plain_statement(sentence: str) -> bool:
+    return not (_GUESS.search(sentence) or _ERROR.search(sentence) or sentence.endswith("?"))
+
+
+def _error_solved_by(evidence: Evidence, sources: Sequence[Source]) -> Evidence | None:
+    """The last error before a fix, for a model that named something else as its subject."""
+    error = None
+    for source in () if _RULE.search(evidence.quote) else sources:
+        for _, sentence in _sentences(source.text):
+            if evidence.quote.startswith(sentence):
+                return error
+            if _ERROR.search(sentence):
+                error = Evidence(source.kind, sentence)
+    return None
+
+
+def _matches(quote: str, sources: Sequence[Source], least_terms: int) -> Iterator[_Match]:
+    """Runs of sentences that hold the quote, shortest first."""
     wanted = set(terms(quote))
     if len(wanted) < least_terms:
         return
@@ -183,8 +226,10 @@ def _matches(
                 found = [sentence for _, sentence in numbered[end - size : end]]
                 passage = " ".join(found)
                 if len(passage) <= MAX_QUOTE_LENGTH and wanted <= set(terms(passage)):
-                    line = numbered[end - 1][0]
-                    yield kind, found, [text for n, text in numbered[end : end + 3] if n == line]
+                    start = end - size
+                    before = [text for n, text in numbered[:start][-1:] if n == numbered[start][0]]
+                    after = [text for n, text in numbered[end : end + 3] if n == numbered[end - 1][0]]
+                    yield _Match(kind, before, found, after)
 
 
 def share_in(note: str, text: str) -> float:
@@ -216,6 +261,10 @@ def _require_lasting_fact(evidence: Evidence, about: Evidence | None, sources: S
         return
     if _GUESS.search(quote) or quote.endswith("?"):
         raise Unsupported("its quote is a guess or a question")
+    if _PASSING.search(quote) and not (_RULE.search(quote) or re.search(r"\b(?:fixed|solved)\b", quote)):
+        raise Unsupported("its quote holds for one run only")
+    if _ATTEMPT.search(quote) and not _WORKED.search(quote):
+        raise Unsupported("nothing says that what was tried worked")
     if _REQUEST.match(quote):
         raise Unsupported("its quote is the request of this run")
     if _ROUTINE.search(quote) and (about is None or _ROUTINE.search(about.quote)):
@@ -228,7 +277,7 @@ def _require_lasting_fact(evidence: Evidence, about: Evidence | None, sources: S
     is_about_error = about is not None and _ERROR.search(about.quote)
     is_confirmed = any(_WORKED.search(source.text) for source in sources)
     is_explanation = _REMEDY.search(quote) or _EXPLAINS.search(quote)
-    if is_about_error and _ENGLISH.search(quote) and not (is_confirmed or is_explanation):
+    if is_about_error and _LOG_LINE.search(quote) and not (is_confirmed or is_explanation):
         raise Unsupported("nothing says that its quote fixed the error")
 
 

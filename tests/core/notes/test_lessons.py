@@ -50,6 +50,13 @@ def test_the_log_line_after_an_error_is_no_fix():
         lesson(quote="Task exited with return code 1", text=f"ERROR {ERROR}\nTask exited with return code 1")
 
 
+def test_a_fix_gets_the_sentence_that_it_refers_to_and_the_error_that_it_solves():
+    text = "ERROR KeyError: 'day'\nThe calendar is stale. Refreshing it worked."
+    assert lesson("calendar", "Refreshing it worked", text=text).text == (
+        "KeyError: 'day'. The calendar is stale. Refreshing it worked."
+    )
+
+
 def test_a_script_without_spaces_can_be_quoted():
     found = lesson("請求書", "必ずユーロで送って", text="こんにちは。請求書は必ずユーロで送ってください。")
     assert found.text == "請求書は必ずユーロで送ってください。"
@@ -61,6 +68,7 @@ def test_a_script_without_spaces_can_be_quoted():
         ("Tom thinks it might be the firewall.", "guess"),
         ("Should we raise the limit?", "question"),
         ("Just for today, skip the refunds.", "one run only"),
+        ("I am handing over in ten minutes.", "one run only"),
         ("Write the triage note.", "request of this run"),
         ("06:01 INFO task succeeded in 61 s", "routine"),
         ("ERROR KeyError: 'customer_id' in transform.py", "no fix"),
@@ -123,3 +131,8 @@ def test_clipped_sources_fit_and_short_ones_stay_whole(lengths):
     kept = clipped([Source("tool", "x" * length) for length in lengths], 2200)
     assert sum(len(source.text) for source in kept) <= 2200
     assert all(len(one.text) == length for one, length in zip(kept, lengths, strict=True) if length <= 100)
+
+
+def test_a_reviewers_objection_comes_with_their_correction():
+    feedback = "No, we cannot send this. Exports need the Summit plan."
+    assert lesson("exports", "we cannot send this", text=feedback, kind="person").text == feedback
