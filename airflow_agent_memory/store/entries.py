@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import fields
 from datetime import datetime
 from operator import attrgetter
@@ -54,17 +54,21 @@ def _at(state: ScopeState, revision: int) -> sa.ColumnElement[bool]:
 
 
 def _rows_at(
-    connection: Connection, query: sa.Select[Any], state: ScopeState, revision: int
-) -> Sequence[Sequence[Any]]:
+    connection: Connection,
+    query: sa.Select[Any],
+    state: ScopeState,
+    revision: int,
+    read: Callable[[sa.Result[Any]], Sequence[Any]] = sa.Result.all,
+) -> Sequence[Any]:
     """In document order. The live rows are indexed in that order, so the database need not sort."""
     query = query.order_by(*_ORDER)
     if revision == state.revision:
         live = _of(state) & _IS_LIVE & (table.c.added_revision + 0 <= revision)
-        rows = connection.execute(query.where(live)).all()
+        rows = read(connection.execute(query.where(live)))
         removed_since = _of(state) & table.c.removed_revision.between(revision + 1, NEVER - 1)
         if not connection.scalar(sa.select(table.c.version).where(removed_since).limit(1)):
             return rows
-    return connection.execute(query.where(_at(state, revision))).all()
+    return read(connection.execute(query.where(_at(state, revision))))
 
 
 def at(connection: Connection, state: ScopeState, revision: int) -> list[Entry]:
@@ -81,7 +85,8 @@ def _notes(state: ScopeState, rows: Iterable[Sequence[Any]]) -> list[Note]:
 
 def notes_at(connection: Connection, state: ScopeState, revision: int) -> list[Note]:
     """The notes as agents read them: without comments, and with the headings that have no body."""
-    return readable(_notes(state, _rows_at(connection, _BLOCKS, state, revision)))
+    # Each row becomes a note as it arrives: keeping both doubles the garbage collector's work.
+    return readable(_rows_at(connection, _BLOCKS, state, revision, lambda rows: _notes(state, rows)))
 
 
 _AFTER, _UNTIL = sa.bindparam("after", type_=sa.BigInteger), sa.bindparam("until", type_=sa.BigInteger)
@@ -179,7 +184,10 @@ def page(
 _LIVE_NOTES = _ENTRIES.where(
     table.c.scope_id == sa.bindparam("scope"), table.c.removed_revision + 0 == NEVER, _IS_NOTE
 )
-_BY_ID = _LIVE_NOTES.where(table.c.note_id == sa.bindparam("value"))
+_BLOCK_BY_ID = _ENTRIES.where(
+    table.c.note_id == sa.bindparam("value"), _IS_LIVE, table.c.scope_id + 0 == sa.bindparam("scope")
+)
+_BY_ID = _BLOCK_BY_ID.where(_IS_NOTE)
 _BY_FINGERPRINT = _LIVE_NOTES.where(table.c.fingerprint == sa.bindparam("value"))
 _LAST_HEADING = (
     sa.select(table.c.heading)
@@ -196,8 +204,8 @@ def by_id(connection: Connection, state: ScopeState, note_id: str) -> Entry | No
 
 def block_by_id(connection: Connection, state: ScopeState, note_id: str) -> Entry | None:
     """As :func:`by_id`, but it may be a heading."""
-    query = _ENTRIES.where(table.c.note_id == note_id, _of(state), table.c.removed_revision + 0 == NEVER)
-    return next(iter(_fetch(connection, query)), None)
+    row = connection.execute(_BLOCK_BY_ID, {"scope": state.id, "value": note_id}).first()
+    return Entry(*row) if row else None
 
 
 def latest_raw(connection: Connection, note_id: str) -> str | None:
@@ -258,6 +266,14 @@ def expired(connection: Connection, state: ScopeState, before: datetime) -> list
     return _fetch(connection, _ENTRIES.where(_of(state), _IS_LIVE, table.c.expires_at <= before))
 
 
+def still_live(connection: Connection, seen: Sequence[Entry]) -> list[Entry]:
+    """Those of a few hundred entries that were not removed since they were read."""
+    versions = [entry.version for entry in seen]
+    return _fetch(
+        connection, _ENTRIES.where(table.c.version.in_(versions), table.c.removed_revision + 0 == NEVER)
+    )
+
+
 def all_versions(connection: Connection, state: ScopeState) -> list[Entry]:
     query = _ENTRIES.where(_of(state), table.c.added_revision + 0 <= state.revision)
     return _fetch(connection, query.order_by(table.c.version))
@@ -286,22 +302,37 @@ def _matching(
     return [entry for query in queries for entry in _fetch(connection, query)]
 
 
+def _changed(own: str, opposite: str) -> sa.Select[Any]:
+    """The entries whose ``own`` column is a revision, unless it replaced them with the same content."""
+    revision, scope_id = (sa.bindparam(name, type_=sa.BigInteger) for name in ("revision", "scope"))
+    other, near = table.alias(), table.alias()
+    # One step in the index finds the block's version before or after the revision, however many it has.
+    ended = near.c.removed_revision
+    neighbour = sa.select(near.c.version).where(
+        near.c.note_id == table.c.note_id,
+        near.c.scope_id + 0 == scope_id,
+        ended > revision if own == "removed_revision" else ended >= revision,
+    )
+    unchanged = sa.exists().where(
+        other.c.version == neighbour.order_by(ended).limit(1).correlate(table).scalar_subquery(),
+        other.c[opposite] + 0 == revision,
+        other.c.origin_revision == table.c.origin_revision,
+        other.c.pinned == table.c.pinned,
+        other.c.expires_at.is_not_distinct_from(table.c.expires_at),
+    )
+    query = _ENTRIES.where(table.c[own] == revision, ~unchanged).order_by(table.c.position)
+    query = query.limit(sa.bindparam("most", type_=sa.BigInteger))
+    return query.where(table.c.scope_id == scope_id) if own == "removed_revision" else query
+
+
+_CHANGED = (_changed("added_revision", "removed_revision"), _changed("removed_revision", "added_revision"))
+
+
 def change_of(connection: Connection, state: ScopeState, revision: int, limit: int | None = None) -> Change:
     """What a revision changed, without the blocks that it only moved or reformatted."""
-    other = table.alias()
-
-    def side(own: str, opposite: str) -> list[Entry]:
-        unchanged = sa.exists().where(
-            other.c.note_id == table.c.note_id,
-            other.c[opposite] + 0 == revision,
-            other.c.origin_revision == table.c.origin_revision,
-            other.c.pinned == table.c.pinned,
-            other.c.expires_at.is_not_distinct_from(table.c.expires_at),
-        )
-        query = _ENTRIES.where(table.c[own] == revision, ~unchanged).order_by(table.c.position).limit(limit)
-        return _fetch(connection, query.where(_of(state)) if own == "removed_revision" else query)
-
-    return Change(side("added_revision", "removed_revision"), side("removed_revision", "added_revision"))
+    values = {"scope": state.id, "revision": revision, "most": NEVER if limit is None else limit}
+    added, removed = ([Entry(*row) for row in connection.execute(side, values)] for side in _CHANGED)
+    return Change(added, removed)
 
 
 _REVISIONS = ("origin_revision", "added_revision", "removed_revision")

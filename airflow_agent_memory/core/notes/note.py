@@ -19,7 +19,8 @@ def new_note_id() -> str:
     return secrets.token_hex(6)
 
 
-@dataclass(frozen=True, slots=True)
+# Never changed, but not frozen: an index makes 100,000 at once, and a frozen one takes five times as long.
+@dataclass(slots=True, unsafe_hash=True)
 class Note:
     """One version of a note. ``id`` stays the same when the note is edited; ``version`` never repeats."""
 

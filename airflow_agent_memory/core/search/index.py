@@ -179,7 +179,7 @@ class NoteIndex:
             }
 
 
-def _documents(notes: Sequence[Note], language: str) -> list[bytes]:
+def _documents(notes: Sequence[Note], language: str) -> list[str]:
     document = Vocabulary(language).document
     headings = {
         heading: document(heading, _MOST_HEADING_TERMS) for heading in {note.heading for note in notes}

@@ -14,7 +14,7 @@ from airflow_agent_memory.core.search.tokens import terms
 Ints = NDArray[np.int64]
 
 # Segments stop merging at this many entries, which bounds the pause and the memory that a merge takes.
-_FULL_SEGMENT = 500_000
+_FULL_SEGMENT = 400_000
 _MERGE_RATIO = 8
 # The low bits of a term's hash are zero. Adding a batch puts the document's number there, and sorts once.
 _DOCUMENT_BITS = 15
@@ -29,9 +29,11 @@ def hash_terms(terms: Iterable[str]) -> Ints:
     return np.fromiter(map(hash, terms), np.int64) & -MOST_IN_A_BATCH
 
 
-class Vocabulary(dict[str, bytes]):
+class Vocabulary(dict[str, str]):
     """
-    The packed hashes of the terms in each piece of text between spaces, worked out once for a batch.
+    The hashes of the terms in each piece of text between spaces, worked out once for a batch.
+
+    The hashes' bytes are held as Latin-1 strings, which Python joins several times faster than bytes.
 
     :param language: The stemmer's language.
     """
@@ -39,23 +41,36 @@ class Vocabulary(dict[str, bytes]):
     def __init__(self, language: str) -> None:
         self._language = language
 
-    def __missing__(self, piece: str) -> bytes:
-        self[piece] = hashes = array("q", map(hash, terms(piece, self._language))).tobytes()
-        return hashes
+    def __missing__(self, piece: str) -> str:
+        hashes = array("q", map(hash, terms(piece, self._language)))
+        self[piece] = packed = hashes.tobytes().decode("latin-1")
+        return packed
 
-    def document(self, text: str, last: int | None = None) -> bytes:
+    def document(self, text: str, last: int | None = None) -> str:
         """A text as :meth:`Postings.add` takes it, or only its ``last`` terms. Documents can be joined."""
-        hashes = b"".join(map(self.__getitem__, text.split()))
+        hashes = "".join(map(self.__getitem__, text.split()))
         return hashes if last is None else hashes[-last * _HASH_BYTES :]
 
 
 class _Segment(NamedTuple):
+    #: Distinct and sorted. The entries of ``terms[n]`` are those from ``bounds[n]`` to ``bounds[n + 1]``.
     terms: Ints
+    bounds: Ints
     slots: NDArray[np.int32]
     counts: NDArray[np.uint8]
 
+    @classmethod
+    def of(cls, terms: Ints, slots: NDArray[np.int32], counts: NDArray[np.uint8]) -> _Segment:
+        """From entries that are sorted by term."""
+        starts = np.flatnonzero(np.append(True, terms[1:] != terms[:-1]))
+        return cls(terms[starts], np.append(starts, len(terms)), slots, counts)
+
+    def term_of_each_entry(self) -> Ints:
+        return np.repeat(self.terms, np.diff(self.bounds))
+
     def spans(self, terms: Ints) -> tuple[Ints, Ints]:
-        return self.terms.searchsorted(terms, "left"), self.terms.searchsorted(terms, "right")
+        places = self.terms.searchsorted(terms)
+        return self.bounds[places], self.bounds[places + (self.terms.take(places, mode="clip") == terms)]
 
 
 class Postings:
@@ -68,13 +83,13 @@ class Postings:
     def nbytes(self) -> int:
         return sum(column.nbytes for segment in self._segments for column in segment)
 
-    def add(self, slots: Sequence[int], documents: Sequence[bytes]) -> Ints:
+    def add(self, slots: Sequence[int], documents: Sequence[str]) -> Ints:
         """Add up to ``MOST_IN_A_BATCH`` documents, and return the number of terms in each."""
         lengths = np.fromiter(map(len, documents), np.int64) // _HASH_BYTES
         if not lengths.any():
             return lengths
         openings = [document[: _OPENING_TERMS * _HASH_BYTES] for document in documents]
-        keys = np.frombuffer(b"".join([*documents, *openings]), np.int64) & -MOST_IN_A_BATCH
+        keys = np.frombuffer("".join([*documents, *openings]).encode("latin-1"), np.int64) & -MOST_IN_A_BATCH
         numbers = np.tile(np.arange(len(documents), dtype=np.int16), 2)
         keys |= np.repeat(numbers, np.append(lengths, lengths.clip(max=_OPENING_TERMS)))
         keys.sort()
@@ -82,9 +97,9 @@ class Postings:
         counts = np.diff(starts, append=len(keys)).clip(max=255).astype(np.uint8)
         keys = keys[starts]
         owners = np.array(slots, np.int32)[keys & (MOST_IN_A_BATCH - 1)]
-        segment = _Segment(keys & -MOST_IN_A_BATCH, owners, counts)
-        while self._segments and len(self._segments[-1].terms) < min(
-            _FULL_SEGMENT, _MERGE_RATIO * len(segment.terms)
+        segment = _Segment.of(keys & -MOST_IN_A_BATCH, owners, counts)
+        while self._segments and len(self._segments[-1].slots) < min(
+            _FULL_SEGMENT, _MERGE_RATIO * len(segment.slots)
         ):
             segment = _merge(self._segments.pop(), segment)
         self._segments.append(segment)
@@ -106,18 +121,17 @@ class Postings:
         """
         for segment in self._segments:
             starts, ends = segment.spans(terms)
-            spans = [
-                slice(*span) for span in zip(starts.tolist(), ends.tolist(), strict=True) if span[0] < span[1]
-            ]
-            if spans:
-                slots = np.concatenate([segment.slots[span] for span in spans], dtype=np.int64)
-                yield ends - starts, slots, np.concatenate([segment.counts[span] for span in spans])
+            sizes = ends - starts
+            if total := int(sizes.sum()):
+                entries = np.arange(total) + np.repeat(ends - sizes.cumsum(), sizes)
+                yield sizes, segment.slots[entries].astype(np.int64), segment.counts[entries]
 
 
 def _merge(older: _Segment, newer: _Segment) -> _Segment:
-    places = older.terms.searchsorted(newer.terms, "right")
-    return _Segment(
-        np.insert(older.terms, places, newer.terms),
+    terms = newer.term_of_each_entry()
+    places = np.repeat(older.spans(newer.terms)[1], np.diff(newer.bounds))
+    return _Segment.of(
+        np.insert(older.term_of_each_entry(), places, terms),
         np.insert(older.slots, places, newer.slots),
         np.insert(older.counts, places, newer.counts),
     )

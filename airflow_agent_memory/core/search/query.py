@@ -7,7 +7,6 @@ import re
 from collections import Counter
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import chain
 from typing import NamedTuple
 
 from airflow_agent_memory.core.search.tokens import ENGLISH, pairs, split_words, word_terms
@@ -54,26 +53,25 @@ class Query:
 def parse_query(text: str, language: str = ENGLISH) -> Query:
     lines = _sort_lines(text)
     routine, plain, failures, subject = (
-        _read_pieces(part, language) for part in (lines.routine, lines.plain, lines.failures, lines.subject)
+        _read(part, language) for part in (lines.routine, lines.plain, lines.failures, lines.subject)
     )
     weights: dict[str, float] = {}
     # A term that occurs in several kinds of line keeps the last, highest weight.
-    for pieces, weight in ((routine, _ROUTINE_WEIGHT), (plain, 1.0), (failures, _FAILURE_WEIGHT)):
-        weights |= {one: weight * _CHARACTER_WEIGHT for piece in pieces for one in piece.characters}
-        weights |= {term: weight for piece in pieces for term in piece.terms}
-    telling = plain + failures
+    for part, weight in ((routine, _ROUTINE_WEIGHT), (plain, 1.0), (failures, _FAILURE_WEIGHT)):
+        weights |= dict.fromkeys(part.characters, weight * _CHARACTER_WEIGHT)
+        weights |= dict.fromkeys(part.terms, weight)
     # A one-line query for an unknown code should find nothing, not every other code of that product.
     if lines.is_long:
-        weights = {prefix: 1.0 for piece in telling for prefix in piece.prefixes} | weights
-    weights |= {name: _NAME_WEIGHT for piece in failures for name in piece.names}
-    for term, count in Counter(chain.from_iterable(piece.terms for piece in telling)).items():
+        for prefix in plain.prefixes + failures.prefixes:
+            weights.setdefault(prefix, 1.0)
+    weights |= dict.fromkeys(failures.names, _NAME_WEIGHT)
+    for term, count in Counter(plain.terms + failures.terms).items():
         weights[term] *= 1 + math.log(count)
     bonus = _SENTENCE_BONUS if lines.subject.endswith((".", "?", "!", "\u3002", "\uff1f")) else _TITLE_BONUS
-    for term in {term for piece in subject for term in (*piece.terms, *piece.prefixes)}:
+    for term in {*subject.terms, *subject.prefixes}:
         weights[term] += bonus
-    codes = [code for piece in routine + telling for code in piece.codes]
-    codes += _ERROR_NUMBER.findall(f"{lines.failures}\n{lines.plain}".lower())
-    return Query(weights, frozenset(codes))
+    numbers = _ERROR_NUMBER.findall(f"{lines.failures}\n{lines.plain}".lower())
+    return Query(weights, frozenset(routine.codes + plain.codes + failures.codes + numbers))
 
 
 def gist_of(text: str) -> str:
@@ -83,9 +81,7 @@ def gist_of(text: str) -> str:
     return "\n".join(dict.fromkeys(filter(None, ordered))) or text
 
 
-class _Piece(NamedTuple):
-    """The terms of a piece of text between spaces."""
-
+class _Reading(NamedTuple):
     terms: list[str]
     #: Of a sentence in an unspaced script.
     characters: list[str]
@@ -95,16 +91,22 @@ class _Piece(NamedTuple):
     names: list[str]
 
 
-def _read_pieces(text: str, language: str) -> list[_Piece]:
-    return [
-        (_read_short_piece if len(piece) <= _LONGEST_CACHED else _read_piece)(piece, language)
-        for piece in text.split()
-    ]
+def _read(text: str, language: str) -> _Reading:
+    whole = _Reading([], [], [], [], [])
+    for piece in text.split():
+        terms, rest = (_read_short_piece if len(piece) <= _LONGEST_CACHED else _read_piece)(piece, language)
+        if rest is None:
+            whole.terms.extend(terms)
+        else:
+            for found, more in zip(whole, rest, strict=True):
+                found += more
+    return whole
 
 
-def _read_piece(text: str, language: str) -> _Piece:
+def _read_piece(text: str, language: str) -> tuple[list[str], _Reading | None]:
+    """The terms of a piece of text between spaces, and its whole reading if there is more to it."""
     words, runs = split_words(text, language)
-    piece = _Piece([], [], [], [], [])
+    piece = _Reading([], [], [], [], [])
     for run in runs:
         piece.terms.extend(pairs(run) or [run])
         if len(run) >= _SHORTEST_SENTENCE:
@@ -118,7 +120,7 @@ def _read_piece(text: str, language: str) -> _Piece:
         elif _ERROR_NAME.fullmatch(last):
             piece.names.extend(word_terms(last, language)[:1])
         piece.terms.extend(term for term in dict.fromkeys(word_terms(word, language)) if term not in prefixes)
-    return piece
+    return piece.terms, piece if any(piece[1:]) else None
 
 
 _read_short_piece = lru_cache(maxsize=4096)(_read_piece)

@@ -29,7 +29,7 @@ _MOST_TERMS = 128
 _MOST_MATCHES = 200_000
 _MOST_NAMES = 12
 
-_MEANING_WEIGHT = 0.7
+_MEANING_WEIGHT = 1.0
 # A fair match of words scores this many times the weight of a term that only one note holds.
 _FAIR_MATCH = 1.5
 # Similarity counts from this share of the threshold, which is about what unrelated texts have.

@@ -45,9 +45,12 @@ _UNSPACED = (
 )
 _UNSPACED_RUN = re.compile(f"[{_UNSPACED}]+")
 # ``\w`` leaves out the vowel signs of Indic scripts. The bounds keep a blob from filling the cache.
-_WORD_PATTERN = r"({letter}{{1,80}}(?:[-.]{letter}{{1,80}}){{0,7}})(?:['\u2019](?:s|t|d|m|ll|re|ve)\b)?"
-_ASCII_WORD = re.compile(_WORD_PATTERN.format(letter=r"\w"), re.ASCII)
-_WORD = re.compile(_WORD_PATTERN.format(letter=r"[\w\u0900-\u0963\u0966-\u0dff]"))
+_LONGEST_WORD = 80
+_WORD_PATTERN = (
+    r"({letter}{{1,{most}}}(?:[-.]{letter}{{1,{most}}}){{0,7}})(?:['\u2019](?:s|t|d|m|ll|re|ve)\b)?"
+)
+_ASCII_WORD = re.compile(_WORD_PATTERN.format(letter=r"\w", most=_LONGEST_WORD), re.ASCII)
+_WORD = re.compile(_WORD_PATTERN.format(letter=r"[\w\u0900-\u0963\u0966-\u0dff]", most=_LONGEST_WORD))
 _ACCENTS = re.compile("[\u00ad\u0300-\u036f\u0591-\u05bd\u05bf-\u05c2\u064b-\u065f\u200b-\u200d\u2060\ufeff]")
 _PLAIN_LETTERS = dict(
     zip(
@@ -65,6 +68,9 @@ _local = threading.local()
 
 def terms(text: str, language: str = ENGLISH) -> list[str]:
     """Every term of a text, with repeats. ``language`` names a Snowball stemmer."""
+    # Ids and counts are most of a large memory's distinct words, and need none of the steps below.
+    if (number := text.rstrip(".,")).isdigit() and len(number) <= _LONGEST_WORD and number.isascii():
+        return [number]
     words, runs = split_words(text, language)
     found = [term for word in words for term in word_terms(word, language)]
     for run in runs:

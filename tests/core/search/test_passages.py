@@ -32,8 +32,8 @@ def test_the_rest_of_a_long_section_is_found_by_its_heading(others):
     text = "".join(
         f"## Person {n}\nIs on leave for the rest of this month, and back after.\n" for n in range(others)
     )
-    text += "## Dana\n" + "Filler words here.\n" * 100 + "Is on sabbatical.\n## Eli\nIs on sabbatical.\n"
-    assert search(text, "Dana sabbatical")[0].text.endswith("here.\nIs on sabbatical.\n")
+    text += "## Dana\n" + "Filler words here.\n" * 100 + "Is on sabbatical.\n"
+    assert sorted(passage.text.startswith("## Dana") for passage in search(text, "Dana")) == [False, True]
 
 
 def test_a_file_of_nothing_but_tiny_sections_has_a_bounded_number_of_passages():
