@@ -13,7 +13,8 @@ from airflow_agent_memory.store.tries import is_same_task_instance
 def latest(connection: Connection, author: Author) -> str | None:
     state = task_try.c.replay_state
     query = sa.select(state).where(is_same_task_instance(author), state.is_not(None))
-    return connection.scalar(query.order_by(task_try.c.created_at.desc()).limit(1))
+    text: str | None = connection.scalar(query.order_by(task_try.c.created_at.desc()).limit(1))
+    return text
 
 
 def save(connection: Connection, ti_id: str, state: str) -> None:
