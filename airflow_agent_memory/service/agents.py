@@ -124,18 +124,18 @@ def keep(connection: Connection, agent: Agent) -> None:
         raise _missing(agent.name)
 
 
-def lock_all(connection: Connection) -> list[Agent]:
-    return list(filter(None, (agents.lock(connection, one.id) for one in agents.all_agents(connection))))
-
-
-def rename_dag(
-    connection: Connection, caller: Caller, agent: Agent, old_dag_id: str, new_dag_id: str
-) -> bool:
-    """If a locked agent admits the old id by name, admit the new one in its place."""
-    admitted = agent.admitted_dags or []
-    if old_dag_id in admitted:
-        _admit(connection, caller, agent, {*admitted} - {old_dag_id} | {new_dag_id})
-    return old_dag_id in admitted
+def rename_dag(caller: Caller, old_dag_id: str, new_dag_id: str) -> bool:
+    """Where an agent admits the old id by name, admit the new one in its place. Returns whether any did."""
+    with database.reading() as connection:
+        every_agent = agents.all_agents(connection)
+    renamed = False
+    for seen in every_agent:
+        with database.writing() as connection:
+            agent = agents.lock(connection, seen.id)
+            if agent and old_dag_id in (admitted := agent.admitted_dags or []):
+                _admit(connection, caller, agent, {*admitted} - {old_dag_id} | {new_dag_id})
+                renamed = True
+    return renamed
 
 
 def record_audit(

@@ -12,7 +12,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from airflow_agent_memory.store.database import Connection, insert_one
-from airflow_agent_memory.store.retention import delete_or_count
+from airflow_agent_memory.store.retention import Rows
 from airflow_agent_memory.store.tables.conversations import conversation as table
 from airflow_agent_memory.store.tables.conversations import turn
 
@@ -78,8 +78,10 @@ def page(
     return _fetch(connection, query.limit(limit).offset(offset)), total
 
 
-def of_agent(connection: Connection, agent_id: int, dag_id: str | None = None) -> list[Conversation]:
-    query = table.select().where(table.c.agent_id == agent_id).order_by(table.c.id)
+def of_agent(
+    connection: Connection, agent_id: int, dag_id: str | None = None, limit: int | None = None
+) -> list[Conversation]:
+    query = table.select().where(table.c.agent_id == agent_id).order_by(table.c.id).limit(limit)
     return _fetch(connection, query if dag_id is None else query.where(table.c.dag_id == dag_id))
 
 
@@ -129,9 +131,10 @@ def delete(connection: Connection, conversation: Conversation) -> None:
     connection.execute(table.delete().where(table.c.id == conversation.id))
 
 
-def drop_older(connection: Connection, agent_id: int, before: datetime, dry_run: bool) -> tuple[int, int]:
-    """Returns how many conversations and how many turns are dropped."""
-    own = table.c.agent_id == agent_id
-    old_turns = turn.c.conversation_id.in_(sa.select(table.c.id).where(own)) & (turn.c.updated_at < before)
-    turns = delete_or_count(connection, turn, old_turns, dry_run)
-    return delete_or_count(connection, table, own & (table.c.updated_at < before), dry_run), turns
+def old_turns(agent_id: int, before: datetime) -> Rows:
+    own = sa.exists().where(table.c.id == turn.c.conversation_id, table.c.agent_id == agent_id)
+    return Rows(turn.c.id, own.correlate(turn) & (turn.c.updated_at < before))
+
+
+def old_conversations(agent_id: int, before: datetime) -> Rows:
+    return Rows(table.c.id, (table.c.agent_id == agent_id) & (table.c.updated_at < before))

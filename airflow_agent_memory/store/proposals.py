@@ -120,14 +120,22 @@ def by_author(connection: Connection, dag_id: str, run_id: str | None = None) ->
 
 
 def pending_counts(connection: Connection) -> dict[Scope, int]:
-    query = sa.select(*SCOPE_COLUMNS, sa.func.count().label("total")).join_from(table, scope_table)
-    rows = connection.execute(query.where(_IS_PENDING).group_by(*SCOPE_COLUMNS))
-    return {scope_of(row): row.total for row in rows}
+    """A partition's proposals count towards its DAG."""
+    counts = sa.select(table.c.scope_id, sa.func.count().label("total")).where(_IS_PENDING)
+    by_scope = counts.group_by(table.c.scope_id).subquery()
+    query = sa.select(scope_table.c.dag_id, sa.func.sum(by_scope.c.total)).join_from(
+        by_scope, scope_table, scope_table.c.id == by_scope.c.scope_id
+    )
+    rows = connection.execute(query.group_by(scope_table.c.dag_id))
+    return {Scope(dag_id or None): int(total) for dag_id, total in rows}
 
 
 def pending(connection: Connection, scopes: Collection[Scope], limit: int, offset: int) -> list[Proposal]:
     """Oldest first."""
-    return _fetch(connection, _PROPOSALS.where(_IS_PENDING, is_among(scopes)).limit(limit).offset(offset))
+    # Adding 0 keeps a planner from starting at the scopes, and then sorting all of their proposals.
+    with_scope = table.join(scope_table, scope_table.c.id == table.c.scope_id + 0)
+    query = sa.select(table, *SCOPE_COLUMNS).select_from(with_scope).where(_IS_PENDING, is_among(scopes))
+    return _fetch(connection, query.order_by(table.c.created_at, table.c.id).limit(limit).offset(offset))
 
 
 def update(connection: Connection, proposal: Proposal, **values: Any) -> None:

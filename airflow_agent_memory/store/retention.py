@@ -1,15 +1,35 @@
-"""Deleting old history and run records."""
+"""Finding and deleting old history and run records. Finding takes no lock, and deleting goes by key."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from dataclasses import dataclass
 from datetime import datetime
+from typing import Any
 
 import sqlalchemy as sa
 
-from airflow_agent_memory.store import scopes
-from airflow_agent_memory.store.database import Connection, batches
+from airflow_agent_memory.store.database import Connection
 from airflow_agent_memory.store.scopes import ScopeState
 from airflow_agent_memory.store.tables.notes import entry, last_read, proposal, revision, task_try
+
+
+@dataclass(frozen=True)
+class Rows:
+    """The rows of ``key``'s table that match ``where``."""
+
+    key: sa.Column[Any]
+    where: sa.ColumnElement[bool]
+
+    def keys(self, connection: Connection) -> Sequence[Any]:
+        return connection.scalars(sa.select(self.key).where(self.where).order_by(self.key)).all()
+
+    def delete(self, connection: Connection, keys: Sequence[Any]) -> int:
+        """Delete those that still match. One that is in use is left, so that this cannot deadlock."""
+        # With the condition in WHERE, a planner could walk all rows that match it for every batch.
+        query = sa.select(self.key, self.where).where(self.key.in_(keys)).with_for_update(skip_locked=True)
+        found = [key for key, matches in connection.execute(query) if matches]
+        return connection.execute(self.key.table.delete().where(self.key.in_(found))).rowcount
 
 
 def delete_or_count(
@@ -20,38 +40,30 @@ def delete_or_count(
     return connection.execute(table.delete().where(where)).rowcount
 
 
-def _is_recent_try(before: datetime) -> sa.ColumnElement[bool]:
-    return task_try.c.created_at >= before
+def old_tries(before: datetime) -> Rows:
+    return Rows(task_try.c.ti_id, task_try.c.created_at < before)
 
 
-def drop_tries(connection: Connection, before: datetime, dry_run: bool) -> int:
-    delete_or_count(connection, last_read, last_read.c.read_at < before, dry_run)
-    return delete_or_count(connection, task_try, ~_is_recent_try(before), dry_run)
+def old_last_reads(before: datetime) -> Rows:
+    return Rows(last_read.c.note_id, last_read.c.read_at < before)
 
 
-def drop_approved_proposals(connection: Connection, before: datetime, dry_run: bool) -> int:
+def old_approved_proposals(before: datetime) -> Rows:
     """Rejected ones stay: they stop a task from proposing the same thing again."""
-    where = (proposal.c.status == "approved") & (proposal.c.decided_at < before)
-    return delete_or_count(connection, proposal, where, dry_run)
+    return Rows(proposal.c.id, (proposal.c.status == "approved") & (proposal.c.decided_at < before))
 
 
-def drop_history(
-    connection: Connection, state: ScopeState, kept_from: int, given: set[int], dry_run: bool
-) -> tuple[int, int]:
-    """Make ``kept_from`` the oldest revision. Returns how many revisions and old versions are dropped."""
-    older = (revision.c.scope_id == state.id) & revision.c.id.between(state.kept_from, kept_from - 1)
-    revisions = connection.execute(sa.select(sa.func.count()).where(older)).scalar_one()
-    gone = (entry.c.scope_id == state.id) & (entry.c.removed_revision <= kept_from)
-    old = set(connection.scalars(sa.select(entry.c.version).where(gone))) - given
-    versions = sum(
-        delete_or_count(connection, entry, entry.c.version.in_(some), dry_run) for some in batches(old)
-    )
-    if revisions and not dry_run:
-        origins = sa.select(entry.c.origin_revision).where(entry.c.scope_id == state.id)
-        unneeded = (
-            (revision.c.scope_id == state.id) & (revision.c.id < kept_from) & revision.c.id.not_in(origins)
-        )
-        connection.execute(revision.delete().where(unneeded))
-        scopes.update(connection, state, kept_from=kept_from)
-        scopes.invalidate_indexes(connection, state)
-    return revisions, versions
+def old_versions(state: ScopeState, kept_from: int) -> Rows:
+    return Rows(entry.c.version, (entry.c.scope_id == state.id) & (entry.c.removed_revision <= kept_from))
+
+
+def old_revisions(state: ScopeState, kept_from: int) -> Rows:
+    return Rows(revision.c.id, (revision.c.scope_id == state.id) & (revision.c.id + 0 < kept_from))
+
+
+def origins(connection: Connection, state: ScopeState, added_after: int = 0) -> set[int]:
+    """The revisions that wrote the texts of the scope's entries, or of those added after a revision."""
+    where = entry.c.scope_id == state.id
+    if added_after:
+        where = (entry.c.scope_id + 0 == state.id) & (entry.c.added_revision > added_after)
+    return set(connection.scalars(sa.select(entry.c.origin_revision).where(where)))

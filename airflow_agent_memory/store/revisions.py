@@ -75,8 +75,12 @@ def page(connection: Connection, state: ScopeState, limit: int, offset: int) -> 
     return [_revision(row) for row in connection.execute(query)]
 
 
-def count(connection: Connection, state: ScopeState) -> int:
-    return connection.execute(sa.select(sa.func.count()).where(_kept(state))).scalar_one()
+def oldest(connection: Connection, state: ScopeState) -> Revision:
+    """The first kept revision of a scope that was written."""
+    if state.kept_from:
+        return get_many(connection, [state.kept_from])[state.kept_from]
+    query = sa.select(table).where(_kept(state)).order_by(table.c.created_at, table.c.id)
+    return _revision(connection.execute(query.limit(1)).one())
 
 
 def all_of(connection: Connection, state: ScopeState) -> list[Revision]:

@@ -29,6 +29,17 @@ class ScopeState:
     size: int = 0
     last_position: int = 0
     updated_at: datetime | None = None
+    revision_count: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Totals:
+    """Global memory, or a DAG's with its partitions that are not empty."""
+
+    note_count: int = 0
+    size: int = 0
+    updated_at: datetime | None = None
+    partitions: int = 0
 
 
 #: The columns that identify a scope. A query that selects them can pass its rows to ``scope_of``.
@@ -82,6 +93,12 @@ def lock(connection: Connection, scope: Scope) -> ScopeState:
     return _state(row)
 
 
+def lock_again(connection: Connection, seen: ScopeState) -> ScopeState | None:
+    """Lock a scope that was read earlier, even if it was renamed since. None if it is gone."""
+    row = connection.execute(_STATES.where(table.c.id == seen.id).with_for_update()).first()
+    return _state(row) if row else None
+
+
 def lock_order(scope: Scope) -> tuple[str, ...]:
     return tuple(column_values(scope).values())
 
@@ -92,10 +109,44 @@ def all_states(connection: Connection, dag_id: str | None = None) -> list[ScopeS
     return sorted(map(_state, connection.execute(query)), key=lambda state: lock_order(state.scope))
 
 
-def partitions(connection: Connection, scope: Scope) -> list[ScopeState]:
-    """The partitions of a DAG's scope, in ``lock_order``. Other kinds of scope have none."""
-    found = all_states(connection, scope.dag_id) if scope.kind == "dag" else []
-    return [state for state in found if state.scope != scope]
+def _is_partition(scope: Scope, only_filled: bool) -> sa.ColumnElement[bool]:
+    if scope.kind != "dag":
+        return sa.false()
+    is_used = table.c.size > 0 if only_filled else table.c.revision > 0
+    return (table.c.dag_id == scope.dag_id) & (table.c.partition_key > "") & is_used
+
+
+def partition_page(
+    connection: Connection, scope: Scope, limit: int, offset: int, only_filled: bool
+) -> list[ScopeState]:
+    query = _STATES.where(_is_partition(scope, only_filled)).order_by(table.c.partition_key)
+    return [_state(row) for row in connection.execute(query.limit(limit).offset(offset))]
+
+
+def partition_count(connection: Connection, scope: Scope, only_filled: bool) -> int:
+    query = sa.select(sa.func.count()).select_from(table).where(_is_partition(scope, only_filled))
+    return connection.execute(query).scalar_one()
+
+
+def partition_keys(connection: Connection, scope: Scope, only_filled: bool) -> list[str]:
+    return sorted(
+        connection.scalars(sa.select(table.c.partition_key).where(_is_partition(scope, only_filled)))
+    )
+
+
+def totals(connection: Connection) -> dict[Scope, Totals]:
+    query = sa.select(
+        table.c.dag_id,
+        sa.func.sum(table.c.note_count),
+        sa.func.sum(table.c.size),
+        sa.func.max(table.c.updated_at),
+        sa.func.count(sa.func.nullif(table.c.partition_key, "")),
+    )
+    rows = connection.execute(query.where(table.c.size > 0).group_by(table.c.dag_id))
+    return {
+        Scope(dag_id or None): Totals(int(notes), int(size), updated_at, keys)
+        for dag_id, notes, size, updated_at, keys in rows
+    }
 
 
 def dags_with_memory(connection: Connection) -> list[str]:

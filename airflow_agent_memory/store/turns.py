@@ -188,5 +188,11 @@ def replace_message(connection: Connection, turn_id: int, place: int, said: Mess
     connection.execute(message.update().where(where), _message_values(said))
 
 
-def rename_dag(connection: Connection, old_dag_id: str, new_dag_id: str) -> None:
-    connection.execute(table.update().where(table.c.dag_id == old_dag_id), {"dag_id": new_dag_id})
+def ids_of_dag(connection: Connection, dag_id: str) -> Sequence[int]:
+    return connection.scalars(
+        sa.select(table.c.id).where(table.c.dag_id == dag_id).order_by(table.c.id)
+    ).all()
+
+
+def set_dag(connection: Connection, turn_ids: Sequence[int], dag_id: str) -> None:
+    connection.execute(table.update().where(table.c.id.in_(turn_ids)), {"dag_id": dag_id})

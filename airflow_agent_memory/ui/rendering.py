@@ -7,11 +7,11 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from functools import partial
 
-from flask import request
+from flask import g, request
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from airflow_agent_memory.core.scope import GLOBAL
+from airflow_agent_memory.core.scope import GLOBAL, Scope
 from airflow_agent_memory.service.notes.history import Point
 from airflow_agent_memory.service.review import proposals
 from airflow_agent_memory.ui import addresses, gate, markup
@@ -19,6 +19,14 @@ from airflow_agent_memory.ui import addresses, gate, markup
 
 def render(template: str, **context: object) -> str:
     return _templates.get_template(f"{template}.html").render(context)
+
+
+def pending_counts() -> dict[Scope, int]:
+    """Counted once for a request, though several tabs of a page show it."""
+    if "agent_memory_pending" not in g:
+        g.agent_memory_pending = proposals.pending_counts(gate.caller())
+    counts: dict[Scope, int] = g.agent_memory_pending
+    return counts
 
 
 def count(number: int, noun: str) -> str:
@@ -77,5 +85,5 @@ _templates.globals.update(
     here=here,
     user=gate.caller,
     GLOBAL=GLOBAL,
-    waiting_in_all=lambda: proposals.pending(gate.caller(), 0).total_entries,
+    waiting_in_all=lambda: sum(pending_counts().values()) + proposals.pending_file_count(gate.caller()),
 )

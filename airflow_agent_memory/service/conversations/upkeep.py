@@ -6,15 +6,19 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 from datetime import datetime
+from functools import partial
 
 from airflow_agent_memory.core.conversations.cleaning import blanker, rewritten
 from airflow_agent_memory.core.scope import Scope
 from airflow_agent_memory.service import audit
 from airflow_agent_memory.service.callers import Caller
+from airflow_agent_memory.service.upkeep import batches
 from airflow_agent_memory.store import agents, airflow_tables, conversations, database, turns
 from airflow_agent_memory.store.agents import Agent
 from airflow_agent_memory.store.conversations import Owner
 from airflow_agent_memory.store.database import Connection
+
+_CONVERSATIONS_AT_ONCE = 50
 
 
 def blank(connection: Connection, dag_id: str | None, texts: Iterable[str]) -> None:
@@ -30,21 +34,35 @@ def blank(connection: Connection, dag_id: str | None, texts: Iterable[str]) -> N
                     turns.replace_message(connection, turn_id, place, blanked)
 
 
-def move(
-    connection: Connection, caller: Caller, locked: Iterable[Agent], old_dag_id: str, new_dag_id: str
-) -> int:
-    """Move a DAG's conversations to another, merging those of the same name. Returns how many moved."""
-    moved, teams = 0, airflow_tables.dag_teams(connection, [new_dag_id])
-    for agent in locked:
-        for old in conversations.of_agent(connection, agent.id, old_dag_id):
+def move(caller: Caller, old_dag_id: str, new_dag_id: str) -> bool:
+    """Move a DAG's conversations to another, merging those of the same name. Returns whether it had any."""
+    with database.reading() as connection:
+        every_agent, turn_ids = agents.all_agents(connection), turns.ids_of_dag(connection, old_dag_id)
+    for batch in database.batches(turn_ids, batches.ROWS_AT_ONCE):
+        with database.writing() as connection:
+            turns.set_dag(connection, batch, new_dag_id)
+    moved = False
+    for agent in every_agent:
+        while _move_some(caller, agent, old_dag_id, new_dag_id):
+            moved = True
+    return moved
+
+
+def _move_some(caller: Caller, agent: Agent, old_dag_id: str, new_dag_id: str) -> bool:
+    with database.writing() as connection:
+        agents.lock(connection, agent.id)
+        some = conversations.of_agent(connection, agent.id, old_dag_id, _CONVERSATIONS_AT_ONCE)
+        if not some:
+            return False
+        teams = airflow_tables.dag_teams(connection, [new_dag_id])
+        for old in some:
             team = teams.get(new_dag_id, old.team)
             new = conversations.touch(connection, agent.id, Owner(new_dag_id), old.name, old.updated_at, team)
             conversations.merge_into(connection, old, new)
-            moved += 1
-    turns.rename_dag(connection, old_dag_id, new_dag_id)
-    if moved:
-        audit.record(connection, caller, "move_sessions", Scope(old_dag_id), to=new_dag_id, sessions=moved)
-    return moved
+        audit.record(
+            connection, caller, "move_sessions", Scope(old_dag_id), to=new_dag_id, sessions=len(some)
+        )
+    return True
 
 
 def clean(before: datetime, dry_run: bool) -> Counter[str]:
@@ -52,8 +70,9 @@ def clean(before: datetime, dry_run: bool) -> Counter[str]:
     with database.reading() as connection:
         every_agent = agents.all_agents(connection)
     for agent in every_agent:
-        with database.writing() as connection:
-            agents.lock(connection, agent.id)
-            whole, old_turns = conversations.drop_older(connection, agent.id, before, dry_run)
-        dropped.update(conversations=whole, turns=old_turns)
+        lock = partial(agents.lock, agent_id=agent.id)
+        dropped["turns"] += batches.drop(conversations.old_turns(agent.id, before), dry_run, lock)
+        dropped["conversations"] += batches.drop(
+            conversations.old_conversations(agent.id, before), dry_run, lock
+        )
     return dropped

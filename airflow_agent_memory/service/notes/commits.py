@@ -34,11 +34,8 @@ def commit(
         return state
     now = clock.now()
     after = replace(
-        state,
-        note_count=state.note_count
-        + sum(e.is_note for e in change.added)
-        - sum(e.is_note for e in change.removed),
-        size=state.size + sum(e.size for e in change.added) - sum(e.size for e in change.removed),
+        with_totals_after(state, change),
+        revision_count=state.revision_count + 1,
         last_position=max([state.last_position, *(entry.position for entry in change.added)]),
         # A replica whose clock is behind must not put a later revision at an earlier time.
         updated_at=max(now, state.updated_at + timedelta(microseconds=1)) if state.updated_at else now,
@@ -53,11 +50,17 @@ def commit(
     after = replace(after, revision=revisions.add(connection, state, record, request_key))
     entries.apply(connection, state, after.revision, change)
     after = replace(after, team=team_of(connection, state))
-    changed = ("revision", "note_count", "size", "last_position", "updated_at", "team")
+    changed = ("revision", "revision_count", "note_count", "size", "last_position", "updated_at", "team")
     scopes.update(connection, state, **{name: getattr(after, name) for name in changed})
     audit.record(connection, caller, action, state.scope, revision=after.revision)
     metrics.count("writes", action=action)
     return after
+
+
+def with_totals_after(state: ScopeState, change: Change) -> ScopeState:
+    notes = sum(one.is_note for one in change.added) - sum(one.is_note for one in change.removed)
+    size = sum(one.size for one in change.added) - sum(one.size for one in change.removed)
+    return replace(state, note_count=state.note_count + notes, size=state.size + size)
 
 
 def team_of(connection: Connection, state: ScopeState) -> str | None:

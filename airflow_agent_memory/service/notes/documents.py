@@ -53,18 +53,21 @@ def put(
 
 
 def clear(caller: Caller, scope: Scope, if_match: str | None = None) -> None:
-    """Empty a scope and its partitions. The notes stay in history."""
+    """Empty a scope and its partitions, each in a transaction of its own. The notes stay in history."""
     policy.require_direct_write(caller, "DELETE", scope)
-    with database.writing() as connection:
-        own = scopes.lock(connection, scope)
-        preconditions.require_match(own, if_match)
-        partitions = [scopes.lock(connection, state.scope) for state in scopes.partitions(connection, scope)]
-        # Empty partitions are not listed, so the reason names them for anyone who wants to roll back.
-        keys = ", ".join(repr(state.scope.key) for state in partitions if state.size)
-        reason = f"With the partitions {keys}"[:_MAX_REASON] if keys else None
-        for state, why in ((own, reason), *((partition, None) for partition in partitions)):
-            change = Change(removed=entries.at(connection, state, state.revision))
-            commits.commit(connection, caller, state, "clear", change, reason=why, even_if_empty=bool(why))
+    with database.reading() as connection:
+        keys = scopes.partition_keys(connection, scope, only_filled=True)
+    # Empty partitions are not listed, so the reason names them for anyone who wants to roll back.
+    reason = f"With the partitions {', '.join(map(repr, keys))}"[:_MAX_REASON] if keys else None
+    with planned(scope, _removal_of_all, if_match) as (connection, state, change):
+        commits.commit(connection, caller, state, "clear", change, reason=reason, even_if_empty=bool(keys))
+    for key in keys:
+        with planned(Scope(scope.dag_id, key), _removal_of_all) as (connection, state, change):
+            commits.commit(connection, caller, state, "clear", change)
+
+
+def _removal_of_all(connection: Connection, state: ScopeState) -> Change:
+    return Change(removed=entries.at(connection, state, state.revision))
 
 
 @contextmanager

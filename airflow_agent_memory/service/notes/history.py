@@ -71,9 +71,7 @@ def page(caller: Caller, scope: Scope, limit: int, offset: int = 0) -> HistoryPa
     with database.reading() as connection:
         state = scopes.get(connection, scope)
         found = revisions.page(connection, state, limit, offset)
-        return HistoryPage(
-            [describe(connection, state, one) for one in found], revisions.count(connection, state)
-        )
+        return HistoryPage([describe(connection, state, one) for one in found], state.revision_count)
 
 
 def get(caller: Caller, scope: Scope, revision_id: int) -> RevisionDetails:
@@ -143,7 +141,7 @@ def growth(caller: Caller, scope: Scope) -> list[Point]:
         found = revisions.page(connection, state, _MOST_POINTS + 1, 0)
         if len(found) > _MOST_POINTS:
             newest = found[0]
-            (oldest,) = revisions.page(connection, state, 1, revisions.count(connection, state) - 1)
+            oldest = revisions.oldest(connection, state)
             step = (newest.created_at - oldest.created_at) / _MOST_POINTS
             times = (oldest.created_at + step * place for place in range(_MOST_POINTS))
             ids = [newest.id, *(revisions.latest_at(connection, state, moment) for moment in times)]

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -12,7 +10,7 @@ from airflow_agent_memory.service.callers import Caller
 from airflow_agent_memory.service.review import proposals
 from airflow_agent_memory.service.shapes import UnserializedScope
 from airflow_agent_memory.store import airflow_tables, database, scopes
-from airflow_agent_memory.store.scopes import ScopeState
+from airflow_agent_memory.store.scopes import ScopeState, Totals
 
 
 @dataclass(frozen=True)
@@ -37,29 +35,46 @@ def dags_with_memory(caller: Caller) -> list[str]:
 
 
 def keys(caller: Caller, dag_id: str) -> list[str]:
-    return [one.scope.key for one in partitions(caller, Scope(dag_id)) if one.scope.key and one.size]
+    caller.require("GET", Scope(dag_id))
+    with database.reading() as connection:
+        return scopes.partition_keys(connection, Scope(dag_id), only_filled=True)
 
 
 def summaries(caller: Caller) -> list[Summary]:
     """What a person may read: global memory first, then each DAG that has notes or proposals."""
-    waiting: defaultdict[Scope, int] = defaultdict(int)
-    for scope, count in proposals.pending_counts(caller).items():
-        waiting[scope.without_key()] += count
-    states: defaultdict[Scope, list[ScopeState]] = defaultdict(list)
+    waiting = proposals.pending_counts(caller)
     with database.reading() as connection:
-        active = airflow_tables.active_dags(connection)
-        for state in scopes.all_states(connection):
-            if state.size:
-                states[state.scope.without_key()].append(state)
-    shown = sorted(caller.readable_scopes({GLOBAL, *states, *waiting}), key=scopes.lock_order)
-    return [_summary(scope, states[scope], waiting[scope], active) for scope in shown]
+        active, totals = airflow_tables.active_dags(connection), scopes.totals(connection)
+    shown = sorted(caller.readable_scopes({GLOBAL, *totals, *waiting}), key=scopes.lock_order)
+    return [_summary(scope, totals.get(scope, Totals()), waiting.get(scope, 0), active) for scope in shown]
 
 
-def partitions(caller: Caller, scope: Scope) -> list[ScopeState]:
-    """Includes partitions that are now empty, since they still have a history."""
+def partitions(
+    caller: Caller, scope: Scope, limit: int, offset: int = 0, *, only_filled: bool = False
+) -> list[ScopeState]:
+    """By default this includes partitions that are now empty, since they still have a history."""
     caller.require("GET", scope)
     with database.reading() as connection:
-        return [state for state in scopes.partitions(connection, scope) if state.revision]
+        return scopes.partition_page(connection, scope, limit, offset, only_filled)
+
+
+def partition_count(caller: Caller, scope: Scope, *, only_filled: bool = False) -> int:
+    caller.require("GET", scope)
+    with database.reading() as connection:
+        return scopes.partition_count(connection, scope, only_filled)
+
+
+def find_partitions(
+    caller: Caller, scope: Scope, text: str, limit: int, offset: int
+) -> tuple[list[ScopeState], int]:
+    """One page of the partitions whose key contains the text, and how many there are."""
+    caller.require("GET", scope)
+    with database.reading() as connection:
+        # Not in SQL, because SQLite ignores the case of ASCII letters only.
+        every = scopes.partition_keys(connection, scope, only_filled=False)
+        found = [key for key in every if text.lower() in key.lower()]
+        shown = [Scope(scope.dag_id, key) for key in found[offset : offset + limit]]
+        return scopes.get_chain(connection, shown), len(found)
 
 
 def active_dags(caller: Caller) -> list[str]:
@@ -76,14 +91,14 @@ def is_orphaned(caller: Caller, scope: Scope) -> bool:
         return scope.dag_id is not None and scope.dag_id not in airflow_tables.active_dags(connection)
 
 
-def _summary(scope: Scope, states: Sequence[ScopeState], waiting: int, active_dags: set[str]) -> Summary:
+def _summary(scope: Scope, totals: Totals, waiting: int, active_dags: set[str]) -> Summary:
     return Summary(
         scope=scope,
         dag_id=scope.dag_id,
-        note_count=sum(state.note_count for state in states),
-        size=sum(state.size for state in states),
-        updated_at=max((state.updated_at for state in states if state.updated_at), default=None),
-        partitions=sum(state.scope != scope for state in states),
+        note_count=totals.note_count,
+        size=totals.size,
+        updated_at=totals.updated_at,
+        partitions=totals.partitions,
         pending_proposals=waiting,
         orphaned=scope.kind == "dag" and scope.dag_id not in active_dags,
     )

@@ -27,7 +27,7 @@ class PendingProposals:
 
 
 def pending_counts(caller: Caller) -> dict[Scope, int]:
-    """How many proposals about notes wait in each scope that the caller may read."""
+    """How many proposals about notes wait for global memory and for each DAG, where the caller may read."""
     caller.require_person("list proposals")
     with database.reading() as connection:
         counts = proposals.pending_counts(connection)
@@ -35,14 +35,20 @@ def pending_counts(caller: Caller) -> dict[Scope, int]:
     return {scope: count for scope, count in counts.items() if scope in readable}
 
 
+def pending_file_count(caller: Caller) -> int:
+    if not agents.may(caller):
+        return 0
+    with database.reading() as connection:
+        return file_proposals.pending_count(connection)
+
+
 def pending(caller: Caller, limit: int, offset: int = 0, dag_id: str | None = None) -> PendingProposals:
     """Oldest first. Files belong to no DAG, and only people who may use agents see their proposals."""
     if dag_id is not None:
         caller.require("GET", Scope(dag_id))
     counts = {scope: n for scope, n in pending_counts(caller).items() if dag_id in (None, scope.dag_id)}
-    with_files = dag_id is None and agents.may(caller)
+    file_count = pending_file_count(caller) if dag_id is None else 0
     with database.reading() as connection:
-        file_count = file_proposals.pending_count(connection) if with_files else 0
         # The page is cut from two tables, so read every row of each that could fall on it.
         start, end = max(offset - file_count, 0), offset + limit
         found: list[AnyProposal] = [*file_proposals.pending(connection, end)] if file_count else []

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from airflow_agent_memory.core.errors import InvalidInput, NotFound
-from airflow_agent_memory.core.notes.entry import Change
+from airflow_agent_memory.core.notes.entry import Change, Entry
 from airflow_agent_memory.core.scope import Scope
-from airflow_agent_memory.service import agents
+from airflow_agent_memory.service import agents, quotas
 from airflow_agent_memory.service.callers import Caller
 from airflow_agent_memory.service.conversations import upkeep as conversations
 from airflow_agent_memory.service.notes import commits, documents
@@ -17,57 +17,68 @@ from airflow_agent_memory.store.scopes import ScopeState
 
 
 def move(caller: Caller, old_dag_id: str, new_dag_id: str) -> int:
-    """Move all of a DAG's memory, with its proposals and conversations. Returns how many notes moved."""
+    """
+    Move all of a DAG's memory, with its proposals and conversations. Returns how many notes moved.
+
+    Each partition moves whole, in a transaction of its own. Repeating a killed move finishes it.
+    """
     caller.require_person("move a DAG's memory")
     for dag_id in (old_dag_id, new_dag_id):
         caller.require("PUT", Scope(dag_id))
     if old_dag_id == new_dag_id:
         raise InvalidInput("The two DAG ids are the same. Give the old id, then the new one.")
-    reason = f"From {old_dag_id} to {new_dag_id}"
-    may_admit = agents.may(caller, "PUT")
-    with database.writing() as connection:
+    with database.reading() as connection:
         sources = [state.scope for state in scopes.all_states(connection, old_dag_id)]
+        taken = {state.scope for state in scopes.all_states(connection, new_dag_id) if state.revision}
         targets = {scope: replace(scope, dag_id=new_dag_id) for scope in sources}
-        taken = {state.scope for state in scopes.all_states(connection, new_dag_id)} & {*targets.values()}
-        states = {
-            scope: scopes.lock(connection, scope)
-            for scope in sorted([*sources, *taken], key=scopes.lock_order)
-        }
-        for scope, target in targets.items():
-            if target in states and states[target].revision:
-                _merge(connection, caller, states[scope], states[target], reason)
-            else:
-                if target in states:  # It has only had proposals, so there is no history to keep.
-                    _move_proposals(connection, states[target], states[scope])
-                    scopes.delete_unwritten(connection, states[target])
-                scopes.rename(connection, states[scope], target)
-                renamed = replace(states[scope], scope=target)
-                commits.commit(
-                    connection, caller, renamed, "move", Change(), reason=reason, even_if_empty=True
-                )
-        # Lock all agents at once, in the same order as undo and sync do, to avoid a deadlock.
-        locked = agents.lock_all(connection)
-        admissions = may_admit and sum(
-            agents.rename_dag(connection, caller, agent, old_dag_id, new_dag_id) for agent in locked
+        merges = {one: _plan_merge(connection, one, to) for one, to in targets.items() if to in taken}
+    admissions = agents.may(caller, "PUT") and agents.rename_dag(caller, old_dag_id, new_dag_id)
+    sessions = conversations.move(caller, old_dag_id, new_dag_id)
+    if not (sources or admissions or sessions):
+        raise NotFound(
+            f"DAG {old_dag_id!r} has no memory. `airflow agent-memory list` shows those that have."
         )
-        sessions = conversations.move(connection, caller, locked, old_dag_id, new_dag_id)
-        if not (sources or admissions or sessions):
-            raise NotFound(
-                f"DAG {old_dag_id!r} has no memory. `airflow agent-memory list` shows those that have."
-            )
-    return sum(states[scope].note_count for scope in sources)
+    # The notes go last, so that the old id is listed as orphaned until the move is complete.
+    return sum(_move_scope(caller, one, targets[one], merges.get(one)) for one in reversed(sources))
 
 
-def _merge(
-    connection: Connection, caller: Caller, source: ScopeState, target: ScopeState, reason: str
-) -> None:
-    """Histories cannot be merged, so only the notes move. The old history stays under the old id."""
+@dataclass(frozen=True)
+class _Merge:
+    source: ScopeState
+    target: ScopeState
+    moved: list[Entry]
+    addition: Change
+
+
+def _plan_merge(connection: Connection, old: Scope, new: Scope) -> _Merge:
+    """Refuses a merge that would pass a limit, so that nothing has moved by then."""
+    source, target = scopes.get_chain(connection, [old, new])
     moved = entries.at(connection, source, source.revision)
-    commits.commit(
-        connection, caller, target, "move", documents.extension(connection, target, moved), reason=reason
-    )
-    commits.commit(connection, caller, source, "move", Change(removed=moved), reason=reason)
-    _move_proposals(connection, source, target)
+    addition = documents.extension(connection, target, moved)
+    quotas.refuse_growth_past_limits(target, commits.with_totals_after(target, addition))
+    return _Merge(source, target, moved, addition)
+
+
+def _move_scope(caller: Caller, old: Scope, new: Scope, merge: _Merge | None) -> int:
+    reason = f"From {old.dag_id} to {new.dag_id}"
+    with database.writing() as connection:
+        states = {
+            scope: scopes.lock(connection, scope) for scope in sorted([old, new], key=scopes.lock_order)
+        }
+        source, target = states[old], states[new]
+        if target.revision:  # Histories cannot be merged, so the old one stays under the old id.
+            if merge is None or (merge.source, merge.target) != (source, target):
+                merge = _plan_merge(connection, old, new)
+            commits.commit(connection, caller, target, "move", merge.addition, reason=reason)
+            commits.commit(connection, caller, source, "move", Change(removed=merge.moved), reason=reason)
+            _move_proposals(connection, source, target)
+        else:  # It has at most had proposals, so there is no history to keep.
+            _move_proposals(connection, target, source)
+            scopes.delete_unwritten(connection, target)
+            scopes.rename(connection, source, new)
+            renamed = replace(source, scope=new)
+            commits.commit(connection, caller, renamed, "move", Change(), reason=reason, even_if_empty=True)
+    return source.note_count
 
 
 def _move_proposals(connection: Connection, source: ScopeState, target: ScopeState) -> None:

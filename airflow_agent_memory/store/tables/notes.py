@@ -33,6 +33,8 @@ scope = sa.Table(
     sa.Column("size", sa.BigInteger, nullable=False),
     sa.Column("last_position", sa.BigInteger, nullable=False),
     sa.Column("updated_at", Moment),
+    # How many revisions can still be read.
+    sa.Column("revision_count", sa.BigInteger, nullable=False, server_default="0"),
     sa.UniqueConstraint("dag_id", "partition_key"),
     sqlite_autoincrement=True,
 )
@@ -75,7 +77,7 @@ entry = sa.Table(
     sa.Column("removed_revision", sa.BigInteger, nullable=False),
     sa.Index("idx_agent_memory_entry_order", "scope_id", "removed_revision", "position"),
     sa.Index("idx_agent_memory_entry_added", "added_revision", "position"),
-    sa.Index("idx_agent_memory_entry_note", "note_id", "scope_id"),
+    sa.Index("idx_agent_memory_entry_lineage", "note_id", "removed_revision"),
     sa.Index("idx_agent_memory_entry_fingerprint", "fingerprint", "scope_id"),
     sqlite_autoincrement=True,
 )
@@ -104,6 +106,7 @@ proposal = sa.Table(
     sa.Column("more_changes", TEXT),
     sa.UniqueConstraint("scope_id", "digest"),
     sa.Index("idx_agent_memory_proposal_status", "status", "created_at"),
+    sa.Index("idx_agent_memory_proposal_waiting", "status", "scope_id"),
     sa.Index("idx_agent_memory_proposal_run", "author_dag_id", "author_run_id"),
 )
 

@@ -17,10 +17,9 @@ from airflow_agent_memory.core.errors import AgentMemoryError, InvalidInput
 from airflow_agent_memory.core.scope import Scope
 from airflow_agent_memory.service import agents, metrics
 from airflow_agent_memory.service.notes import overview
-from airflow_agent_memory.service.review import proposals
 from airflow_agent_memory.ui import addresses, gate
 from airflow_agent_memory.ui.inputs import PastLastPage
-from airflow_agent_memory.ui.rendering import here, render
+from airflow_agent_memory.ui.rendering import here, pending_counts, render
 
 log = logging.getLogger(__name__)
 
@@ -114,13 +113,12 @@ def render_scope(template: str, scope: Scope, **context: object) -> str:
     """Render a page about one scope, with what its header and tabs need."""
     caller = gate.caller()
     caller.require("GET", scope)
-    waiting = proposals.pending_counts(caller)
     return render(
         template,
         scope=scope,
         where=scope.names,
-        partitions=overview.partitions(caller, scope.without_key()),
-        waiting=sum(count for one, count in waiting.items() if one.without_key() == scope.without_key()),
+        partitions=overview.partitions(caller, scope.without_key(), limit=10),
+        waiting=pending_counts().get(scope.without_key(), 0),
         may_add=caller.may("POST", scope),
         may_change=caller.may("PUT", scope),
         may_delete=caller.may("DELETE", scope),

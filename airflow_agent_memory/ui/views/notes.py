@@ -41,15 +41,29 @@ class NotesView(View):
             found = reading.page(caller, scope, pager.size, pager.offset)
             shown, pager = found.notes, pager.of(found.total_entries)
         orphaned = overview.is_orphaned(caller, scope)
-        return render_scope("notes", scope, notes=shown, pager=pager, query=query, orphaned=orphaned)
+        filled = overview.partitions(caller, scope, 10, only_filled=True)
+        filled_count = overview.partition_count(caller, scope, only_filled=True) if filled else 0
+        return render_scope(
+            "notes",
+            scope,
+            notes=shown,
+            pager=pager,
+            query=query,
+            orphaned=orphaned,
+            filled=filled,
+            filled_count=filled_count,
+        )
 
     @page("partitions")
     def partitions(self) -> str:
         scope, query = Scope(inputs.text("dag_id")), inputs.text("q", "").strip()
-        every = overview.partitions(gate.caller(), scope)
-        matching = [one for one in every if query.lower() in str(one.scope.key).lower()]
-        shown, pager = Pager.asked(50).cut(matching)
-        return render_scope("partitions", scope, shown=shown, pager=pager, query=query)
+        caller, pager = gate.caller(), Pager.asked(50)
+        if query:
+            shown, total = overview.find_partitions(caller, scope, query, pager.size, pager.offset)
+        else:
+            shown = overview.partitions(caller, scope, pager.size, pager.offset)
+            total = overview.partition_count(caller, scope)
+        return render_scope("partitions", scope, shown=shown, pager=pager.of(total), query=query)
 
     @action("notes/add")
     def add(self) -> Response:

@@ -160,6 +160,7 @@ def _write_history(
     return {
         "team": record.team,
         "kept_from": kept_from,
+        "revision_count": sum(ids[one.id] >= kept_from for one in record.revisions),
         "note_count": sum(entry.is_note for entry in live),
         "size": sum(entry.size for entry in live),
         "last_position": max((entry.position for entry in stored), default=0),
