@@ -59,7 +59,8 @@ class _Cache:
     @contextmanager
     def slot(self, key: _Key) -> Iterator[_Slot]:
         with self._lock:
-            slot = self._slots[key] = self._slots.pop(key, None) or _Slot()
+            slot = self._slots[key] = self._slots.get(key) or _Slot()
+            self._slots.move_to_end(key)
             slot.borrowers += 1
         try:
             yield slot
