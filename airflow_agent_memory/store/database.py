@@ -57,12 +57,11 @@ def writing() -> Iterator[Connection]:
     """One transaction, committed unless the block raises."""
     is_sqlite = settings.get_engine().dialect.name == "sqlite"
     turn = _sqlite_writers.turn(_lock_seconds()) if is_sqlite else nullcontext()
-    with turn, _connected(limit_time=True) as connection:
+    with turn, _connected(limit_time=True, commit=True) as connection:
         if is_sqlite:
             # SQLite has no row locks, and a transaction that has read fails if it must wait to write.
             connection.exec_driver_sql("BEGIN IMMEDIATE")
         yield connection
-        connection.commit()
 
 
 def close_airflow_session() -> None:
@@ -72,19 +71,21 @@ def close_airflow_session() -> None:
 
 
 @contextmanager
-def _connected(*, limit_time: bool) -> Iterator[Connection]:
+def _connected(*, limit_time: bool, commit: bool = False) -> Iterator[Connection]:
     """Closing the connection rolls back what was not committed."""
     if not _connections.acquire(timeout=_lock_seconds()):
         raise Unavailable("Memory is busy with other requests, and nothing was changed. Try again.")
     try:
-        with ExitStack() as stack:
-            connection = stack.enter_context(settings.get_engine().connect())
+        with settings.get_engine().connect() as connection, ExitStack() as stack:
             if connection.dialect.name == "sqlite":
                 stack.enter_context(sqlite_locks.closing_cursors(connection))
             if limit_time:
                 statement_seconds = statement_timeout() if _is_time_limited.get() else 0
                 stack.enter_context(time_limits.applied(connection, _lock_seconds(), statement_seconds))
             yield connection
+            stack.close()  # First, so that no statement can fail after the commit.
+            if commit:
+                connection.commit()
     except exc.DataError:
         raise InvalidInput(
             "The database refused a value as too long or out of range. Send a smaller one."
