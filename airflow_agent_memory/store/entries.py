@@ -39,8 +39,8 @@ NOTE_COLUMNS = (
 _BLOCKS = sa.select(*NOTE_COLUMNS)
 
 
-def _fetch(connection: Connection, query: sa.Executable) -> list[Entry]:
-    return [Entry(*row) for row in connection.execute(query)]
+def _fetch(connection: Connection, query: sa.Executable, values: dict[str, int] | None = None) -> list[Entry]:
+    return [Entry(*row) for row in connection.execute(query, values)]
 
 
 def _of(state: ScopeState) -> sa.ColumnElement[bool]:
@@ -331,7 +331,7 @@ _CHANGED = (_changed("added_revision", "removed_revision"), _changed("removed_re
 def change_of(connection: Connection, state: ScopeState, revision: int, limit: int | None = None) -> Change:
     """What a revision changed, without the blocks that it only moved or reformatted."""
     values = {"scope": state.id, "revision": revision, "most": NEVER if limit is None else limit}
-    added, removed = ([Entry(*row) for row in connection.execute(side, values)] for side in _CHANGED)
+    added, removed = (_fetch(connection, side, values) for side in _CHANGED)
     return Change(added, removed)
 
 
