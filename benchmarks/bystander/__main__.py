@@ -64,7 +64,11 @@ def run(database: str, scale: float, names: list[str]) -> list[str]:
         timer.upstream.base_url = airflow.url
         server.join(airflow)
         bystander = airflow.trigger("bystander")
-        airflow.wait_for(lambda: timer.heartbeats.answers, "the task's first heartbeat")
+        try:
+            airflow.wait_for(lambda: timer.heartbeats.answers, "the task's first heartbeat", 120)
+        except TimeoutError as error:  # The logs are deleted with Airflow's home.
+            error.add_note((airflow.home / "scheduler.log").read_text()[-8000:])
+            raise
         stage, bytes_at_start, missed = Stage(airflow, scale), watching.server_bytes(airflow), []
 
         print("|", " | ".join(_COLUMNS), "|\n" + "|---" * len(_COLUMNS) + "|")
