@@ -138,7 +138,7 @@ def _under_own_headings(
             in_force = _opened(in_force, level, entry)
     for headings, blocks in missing:
         if in_force and not headings:
-            headings = [(1, *sections.headings_for(sections.NEUTRAL_HEADING))]
+            headings = [(1, heading) for heading in sections.headings_for(sections.NEUTRAL_HEADING)]
         shared = 0
         while (
             shared < min(len(headings), len(in_force))
