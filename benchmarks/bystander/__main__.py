@@ -63,6 +63,8 @@ def run(database: str, scale: float, names: list[str]) -> list[str]:
         airflow = stack.enter_context(server.running(database, dag_folders=[dags], env=env))
         timer.upstream.base_url = airflow.url
         server.join(airflow)
+        # Airflow builds its execution API on the first request, which can outlast a task's patience.
+        timer.upstream.get("/execution/health/ping")
         bystander = airflow.trigger("bystander")
         try:
             airflow.wait_for(lambda: timer.heartbeats.answers, "the task's first heartbeat", 120)
