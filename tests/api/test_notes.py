@@ -213,6 +213,7 @@ def test_an_idempotency_key_stands_for_one_callers_one_request(api, admin, task)
 
 
 def test_a_forget_that_its_own_retry_overtakes_gets_the_same_answer(admin, monkeypatch):
+    from airflow_agent_memory.service import bulkhead
     from airflow_agent_memory.store import database
 
     def call():
@@ -220,7 +221,9 @@ def test_a_forget_that_its_own_retry_overtakes_gets_the_same_answer(admin, monke
 
     def retry_first():
         monkeypatch.setattr(database, "writing", writing)
-        ok(call())
+        with monkeypatch.context() as other_replica:  # In one process, the retry would wait its turn.
+            other_replica.setattr(bulkhead, "_queue", bulkhead._Queue())
+            ok(call())
         return writing()
 
     remember(admin, "Gone.")
