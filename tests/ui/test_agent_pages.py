@@ -39,10 +39,10 @@ def test_saving_a_file_keeps_its_line_endings_and_replaces_no_unseen_change(api,
     assert api("admin").get(f"{FILES}/SOUL.md").content == b"Mine\r\n"
 
 
-def test_saving_a_file_keeps_its_byte_order_mark_and_its_usual_line_ending(api, admin):
+def test_saving_a_file_keeps_its_byte_order_mark_and_each_lines_ending(api, admin):
     api("admin").put(f"{FILES}/a.csv", content=codecs.BOM_UTF8 + b"a\nb\nc\r\n").raise_for_status()
     admin.do("files/save", {**SCOUT, "path": "a.csv"}, before="a\nb\nc\n", text="a\nb\nd\n")
-    assert api("admin").get(f"{FILES}/a.csv").content == codecs.BOM_UTF8 + b"a\nb\nd\n"
+    assert api("admin").get(f"{FILES}/a.csv").content == codecs.BOM_UTF8 + b"a\nb\nd\r\n"
 
 
 def test_an_upload_replaces_a_file_only_when_asked_and_comes_back_as_an_attachment(admin):

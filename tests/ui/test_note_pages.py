@@ -209,10 +209,13 @@ def test_an_edit_of_a_note_that_was_forgotten_meanwhile_can_be_kept(api, admin, 
 
 
 def test_an_edit_does_not_replace_a_correction_that_came_while_it_was_saved(api, admin, stored, monkeypatch):
+    from airflow_agent_memory.service import bulkhead
     from airflow_agent_memory.service.notes import writing as service
 
     def corrected_first(*arguments, **options):
-        stored("- The owner is team C.\n")
+        with monkeypatch.context() as other_replica:  # In one process, this write would wait its turn.
+            other_replica.setattr(bulkhead, "_queue", bulkhead._Queue())
+            stored("- The owner is team C.\n")
         return edit(*arguments, **options)
 
     stored("- The owner is team A.\n")
