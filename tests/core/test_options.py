@@ -40,7 +40,7 @@ def test_as_of_implies_read_only_and_leaves_a_missing_zone_to_the_server(as_of):
         ({"budgte": 5}, "'budgte' is not a memory option. Did you mean 'budget'"),
         ({"onError": "fail"}, "Did you mean 'on_error'"),
         ({"zzz": 1, "enabled": False}, "The options are enabled, write, budget"),
-        ({"write": "yes"}, "'write' must be 'direct' or 'review' or 'off', not 'yes'"),
+        ({"write": "yes"}, "'write' must be 'direct' or 'on_success' or 'review' or 'off', not 'yes'"),
         ({"write": False}, "'write' must be"),
         ({"enabled": "maybe"}, "True or False"),
         *(({"budget": budget}, "whole number") for budget in (0, -1, 1.5, True, "lots", "9" * 5000)),
