@@ -136,3 +136,8 @@ def test_clipped_sources_fit_and_short_ones_stay_whole(lengths):
 def test_a_reviewers_objection_comes_with_their_correction():
     feedback = "No, we cannot send this. Exports need the Summit plan."
     assert lesson("exports", "we cannot send this", text=feedback, kind="person").text == feedback
+
+
+def test_a_report_of_the_same_error_does_not_displace_its_fix():
+    report = "A second run gave the same result."
+    assert not lesson(quote=report, text=f"ERROR {ERROR}\n{report}").touches(lesson().text)
