@@ -119,7 +119,7 @@ class Lesson:
 
     def touches(self, old_note: str) -> bool:
         """Whether they have enough in common that the lesson can be a reason to correct or forget it."""
-        is_fix = bool(_WORKED.search(old_note) and _ERROR.search(old_note))
+        is_fix = _WORKED.search(old_note)
         is_weaker = self.evidence.source != "person" and not any(
             cue.search(self.evidence.quote) for cue in (_WORKED, _RULE, _EXPLAINS)
         )
