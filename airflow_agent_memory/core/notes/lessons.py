@@ -119,13 +119,13 @@ class Lesson:
 
     def touches(self, old_note: str) -> bool:
         """Whether they have enough in common that the lesson can be a reason to correct or forget it."""
-        is_fix = _WORKED.search(old_note)
+        is_fix = _WORKED.search(old_note) or _ERROR.search(old_note)
         is_weaker = self.evidence.source != "person" and not any(
             cue.search(self.evidence.quote) for cue in (_WORKED, _RULE, _EXPLAINS)
         )
         if is_fix and is_weaker:  # A mere report of the same error must not displace the fix that worked.
             return False
-        has_same_subject = len(terms(self.subject)) > 1 and self.is_about(old_note)
+        has_same_subject = len(terms(self.subject)) > 2 and self.is_about(old_note)
         said = self.evidence.quote
         return (
             has_same_subject

@@ -141,3 +141,10 @@ def test_a_reviewers_objection_comes_with_their_correction():
 def test_a_report_of_the_same_error_does_not_displace_its_fix():
     report = "A second run gave the same result."
     assert not lesson(quote=report, text=f"ERROR {ERROR}\n{report}").touches(lesson().text)
+
+
+def test_a_vague_subject_does_not_tie_a_lesson_to_an_old_note():
+    found = lesson(
+        "A customer writes", "The later time is free", text="A customer writes. The later time is free."
+    )
+    assert not found.touches("A customer writes. Single sign-on comes with the Summit plan, never with Team.")
