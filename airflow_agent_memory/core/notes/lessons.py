@@ -34,8 +34,8 @@ _LOG_PREFIX = re.compile(
 _VALUE = re.compile(r"\d+(?:[.:]\d+)*")
 _SETTING = re.compile(r"[A-Za-z]\w*(?:[._]\w+)+")
 
-# These catch what small models mistake for a lesson. They only ever reject, so text in another language
-# is left to the model's judgement.
+# English cues. They reject what small models mistake for a lesson, widen a quote to the fix and its error,
+# and keep a weak lesson from replacing a note. Text in another language mostly matches none of them.
 _ERROR = re.compile(
     r"\b(?:ERROR|CRITICAL|FATAL|FAILED|\w*(?:Error|[Ee]xception)|[Ff]ail(?:ed|s)|timed out|crashed|refused|"
     r"denied|killed|evicted|hangs)\b"
