@@ -75,10 +75,13 @@ class _Proposal(Shape):
     text: str
     old_text: str | None
     created_at: datetime
-    status: Literal["pending", "approved", "rejected"] = "pending"
+    #: Undoing a run withdraws its pending proposals.
+    status: Literal["pending", "approved", "rejected", "withdrawn"] = "pending"
     repeats: int = 0
     decided_at: datetime | None = None
     decided_by: str | None = None
+    #: Why it was rejected, if the reviewer said.
+    reason: str | None = None
 
 
 class ProposedNoteChange(Shape):

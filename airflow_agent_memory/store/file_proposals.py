@@ -44,6 +44,8 @@ class FileProposal:
     repeats: int = 0
     decided_at: datetime | None = None
     decided_by: str | None = None
+    #: Why it was rejected.
+    reason: str | None = None
     # It is listed among the proposals about notes, and so has their fields.
     dag_id: None = None
     key: None = None
@@ -123,9 +125,11 @@ def delete(connection: Connection, agent: Agent, proposal: FileProposal) -> None
 def blank_rejected(connection: Connection, agent: Agent, before: datetime) -> None:
     """Erase the texts of old rejections. Their digests still keep them from being proposed again."""
     where = (table.c.agent_id == agent.id) & (table.c.status == "rejected") & (table.c.decided_at < before)
-    connection.execute(table.update().where(where), {"text": "", "old_text": None})
+    connection.execute(table.update().where(where), {"text": "", "old_text": None, "reason": None})
 
 
 def drop_approved(connection: Connection, agent: Agent, before: datetime, dry_run: bool) -> int:
-    where = (table.c.agent_id == agent.id) & (table.c.status == "approved") & (table.c.decided_at < before)
+    """Withdrawn ones go too."""
+    is_settled = table.c.status.in_(("approved", "withdrawn"))
+    where = (table.c.agent_id == agent.id) & is_settled & (table.c.decided_at < before)
     return delete_or_count(connection, table, where, dry_run)

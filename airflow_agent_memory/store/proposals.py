@@ -20,7 +20,7 @@ from airflow_agent_memory.store.tables.notes import proposal as table
 from airflow_agent_memory.store.tables.notes import scope as scope_table
 
 Action = Literal["add", "replace", "forget"]
-Status = Literal["pending", "approved", "rejected"]
+Status = Literal["pending", "approved", "rejected", "withdrawn"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,6 +54,8 @@ class Proposal:
     repeats: int = 0
     decided_at: datetime | None = None
     decided_by: str | None = None
+    #: Why it was rejected.
+    reason: str | None = None
     evidence: Evidence | None = None
     more_changes: tuple[ProposedChange, ...] = ()
 
@@ -144,7 +146,7 @@ def update(connection: Connection, proposal: Proposal, **values: Any) -> None:
 
 def blank(connection: Connection, proposal: Proposal) -> None:
     """Erase its texts. If it was rejected, its digest still keeps it from being raised again."""
-    update(connection, proposal, text="", old_text=None, more_changes=(), **evidence_values(None))
+    update(connection, proposal, text="", old_text=None, more_changes=(), reason=None, **evidence_values(None))
 
 
 def delete(connection: Connection, proposal: Proposal) -> None:

@@ -15,6 +15,7 @@ from airflow_agent_memory.service.review import proposals
 router = new_router("Proposals")
 
 ProposalId = Annotated[str, Path(alias="id")]
+_may_decide = permission(lambda caller, request: proposals.to_decide(caller, request.path_params["id"]))
 
 
 class Target(Body):
@@ -27,6 +28,10 @@ class Approval(Body):
     scope: Target | None = Field(None, description="A wider or narrower scope to put the note in.")
 
 
+class Rejection(Body):
+    reason: str | None = Field(None, description="Why. It is kept with the proposal.")
+
+
 @router.get("/memory/proposals")
 def list_proposals(caller: CallerDep, page: PageDep, dag_id: str | None = None) -> proposals.PendingProposals:
     """The pending proposals that the caller may read, oldest first."""
@@ -35,7 +40,7 @@ def list_proposals(caller: CallerDep, page: PageDep, dag_id: str | None = None) 
 
 @router.post("/memory/proposals/{id}/approve")
 @body_limit(settings.max_note_length, escaping=12)
-@permission(lambda caller, request: proposals.to_decide(caller, request.path_params["id"]))
+@_may_decide
 def approve(
     caller: CallerDep, proposal_id: ProposalId, body: Approval | None = None
 ) -> answers.AnyProposalAnswer:
@@ -47,6 +52,9 @@ def approve(
 
 
 @router.post("/memory/proposals/{id}/reject")
-def reject(caller: CallerDep, proposal_id: ProposalId) -> answers.AnyProposalAnswer:
+@_may_decide
+def reject(
+    caller: CallerDep, proposal_id: ProposalId, body: Rejection | None = None
+) -> answers.AnyProposalAnswer:
     """Decline it. The same change is not proposed again."""
-    return answers.proposal_of(proposals.reject(caller, proposal_id))
+    return answers.proposal_of(proposals.reject(caller, proposal_id, body.reason if body else None))

@@ -5,9 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Annotated
 
-from airflow_agent_memory.core.errors import InvalidInput, NotFound
+from airflow_agent_memory.core.errors import InvalidInput, LimitExceeded, NotFound
 from airflow_agent_memory.core.scope import Scope
-from airflow_agent_memory.service import agents, answers
+from airflow_agent_memory.service import agents, answers, screening
 from airflow_agent_memory.service.callers import Caller, Method
 from airflow_agent_memory.service.review import file_approval, lifecycle, note_changes
 from airflow_agent_memory.service.review.lifecycle import AnyProposal
@@ -16,6 +16,8 @@ from airflow_agent_memory.service.shapes import ShownAs
 from airflow_agent_memory.store import database, file_proposals, proposals, scopes
 from airflow_agent_memory.store.file_proposals import FileProposal
 from airflow_agent_memory.store.proposals import Proposal
+
+MAX_REASON_LENGTH = 1000
 
 _DECIDE = "approve or reject a proposal"
 
@@ -75,8 +77,10 @@ def approve(
     return file_approval.approve(caller, proposal, text)
 
 
-def reject(caller: Caller, proposal_id: str) -> AnyProposal:
+def reject(caller: Caller, proposal_id: str, reason: str | None = None) -> AnyProposal:
+    """The reason is kept with the proposal, and not in Airflow's audit log, where it could not be erased."""
     proposal = to_decide(caller, proposal_id)
+    reason = _checked_reason(reason or "")
     owner = agents.use(caller, proposal.agent) if isinstance(proposal, FileProposal) else proposal.scope
     with database.writing() as connection:
         if isinstance(owner, Scope):
@@ -85,7 +89,7 @@ def reject(caller: Caller, proposal_id: str) -> AnyProposal:
             agents.lock(connection, owner)
         proposal = lifecycle.still_pending(connection, proposal)
         lifecycle.record_audit(connection, caller, "reject", proposal)
-        return lifecycle.decide(connection, caller, proposal, "rejected")
+        return lifecycle.decide(connection, caller, proposal, "rejected", reason=reason)
 
 
 def to_decide(caller: Caller, proposal_id: str) -> AnyProposal:
@@ -101,6 +105,15 @@ def to_decide(caller: Caller, proposal_id: str) -> AnyProposal:
         for method in _methods(proposal):
             caller.require(method, proposal.scope)
     return proposal
+
+
+def _checked_reason(reason: str) -> str | None:
+    if len(reason) > MAX_REASON_LENGTH:
+        raise LimitExceeded(
+            f"The reason has {len(reason):,} characters, and the limit is {MAX_REASON_LENGTH:,}. Shorten it."
+        )
+    screening.screen(reason, "The reason")
+    return reason.strip() or None
 
 
 def _methods(proposal: Proposal) -> set[Method]:

@@ -104,6 +104,8 @@ proposal = sa.Table(
     *evidence_columns(),
     # The changes after the first, as a JSON list. NULL if there is only one.
     sa.Column("more_changes", TEXT),
+    # Why a reviewer rejected it.
+    sa.Column("reason", TEXT),
     sa.UniqueConstraint("scope_id", "digest"),
     sa.Index("idx_agent_memory_proposal_status", "status", "created_at"),
     sa.Index("idx_agent_memory_proposal_waiting", "status", "scope_id"),

@@ -107,6 +107,8 @@ file_proposal = sa.Table(
     sa.Column("decided_at", Moment),
     sa.Column("decided_by", string(500)),
     *author_columns(),
+    # Why a reviewer rejected it.
+    sa.Column("reason", TEXT),
     sa.Index("idx_agent_memory_file_proposal_digest", "agent_id", "digest"),
     sa.Index("idx_agent_memory_file_proposal_status", "status", "created_at"),
     sa.Index("idx_agent_memory_file_proposal_run", "author_dag_id", "author_run_id"),

@@ -62,10 +62,11 @@ class _ExportedProposal(Shape):
     text: str
     old_text: str | None
     created_at: datetime
-    status: Literal["pending", "approved", "rejected"] = "pending"
+    status: Literal["pending", "approved", "rejected", "withdrawn"] = "pending"
     repeats: int = 0
     decided_at: datetime | None = None
     decided_by: str | None = None
+    reason: str | None = None
     digest: str
 
 
