@@ -1,0 +1,44 @@
+"""Warns of a DAG id that names no DAG, and suggests those that the user may have meant."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from difflib import get_close_matches
+
+from airflow_agent_memory.service.notes import overview
+from airflow_agent_memory.ui import gate
+
+_MOST_SUGGESTED = 3
+# Each id is compared with every DAG's, so a long list gets suggestions only for its start.
+_MOST_COMPARED = 10
+
+
+@dataclass(frozen=True)
+class UnknownDag:
+    dag_id: str
+    #: Of DAGs that the user may read, the closest first.
+    suggestions: Sequence[str]
+
+    def __str__(self) -> str:
+        meant = " or ".join(map(repr, self.suggestions))
+        return f"No DAG has the id {self.dag_id!r}." + (f" Did you mean {meant}?" if meant else "")
+
+
+def unknown_dags(dag_ids: Iterable[str]) -> list[UnknownDag]:
+    """Those ids that no file defines. A DAG that the user may not read counts as unknown."""
+    known = overview.active_dags(gate.caller())
+    defined = set(known)
+    unknown = [dag_id for dag_id in dict.fromkeys(dag_ids) if dag_id not in defined]
+    return [
+        UnknownDag(dag_id, _closest(dag_id, known) if place < _MOST_COMPARED else [])
+        for place, dag_id in enumerate(unknown)
+    ]
+
+
+def _closest(typed: str, known: Sequence[str]) -> list[str]:
+    """Near spellings in any case, then the ids that the typed one is a part of."""
+    wanted, lowered = typed[:250].lower(), {dag_id.lower(): dag_id for dag_id in known}
+    near = get_close_matches(wanted, lowered, _MOST_SUGGESTED, cutoff=0.65)
+    found = dict.fromkeys([*near, *(one for one in lowered if wanted in one)])
+    return [lowered[one] for one in found][:_MOST_SUGGESTED]
