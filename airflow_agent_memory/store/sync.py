@@ -46,6 +46,10 @@ class SyncState:
     #: None until that sync ends.
     last_ok: bool | None = None
     last_message: str | None = None
+    #: Whether that sync left a file refused or in conflict.
+    last_incomplete: bool | None = None
+    #: As a JSON object, the misnamed files that the last fetch found, each with why it is skipped.
+    strays: str | None = None
 
     def is_leased(self, now: datetime) -> bool:
         return self.holder is not None and self.lease_until is not None and now < self.lease_until

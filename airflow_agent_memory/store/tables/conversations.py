@@ -36,6 +36,10 @@ turn = sa.Table(
     sa.Column("dag_id", string(250)),
     sa.Column("status", string(20), nullable=False),
     sa.Column("error", TEXT),
+    # Why a chat reply did not finish. While the reply is being written, "stopped" asks its process to stop.
+    sa.Column("reason", string(20)),
+    # Renewed by the process that writes a chat reply, and cleared when the reply ends.
+    sa.Column("lease_until", Moment),
     # The ids of the earlier turns in the run's prompt, so that a retry or a resume gets the same ones.
     sa.Column("shown", TEXT),
     sa.Column("updated_at", Moment, nullable=False),

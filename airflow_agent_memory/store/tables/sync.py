@@ -24,6 +24,8 @@ state = sa.Table(
     sa.Column("last_at", Moment),
     sa.Column("last_ok", sa.Boolean),
     sa.Column("last_message", TEXT),
+    sa.Column("last_incomplete", sa.Boolean),
+    sa.Column("strays", TEXT),
 )
 
 version = sa.Table(
