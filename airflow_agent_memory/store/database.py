@@ -18,7 +18,7 @@ from sqlalchemy.orm import Session
 
 from airflow_agent_memory.core.errors import InvalidInput, NotConfigured, Unavailable
 from airflow_agent_memory.settings import lock_timeout, statement_timeout
-from airflow_agent_memory.store import failures, sqlite_locks, time_limits
+from airflow_agent_memory.store import driver_errors, sqlite_locks, time_limits
 
 Connection: TypeAlias = sa.Connection
 T = TypeVar("T")
@@ -131,7 +131,7 @@ def batches(values: Iterable[T], size: int = _BATCH_SIZE) -> Iterator[list[T]]:
 def _explain(error: exc.SQLAlchemyError) -> Unavailable:
     # The driver's own error, because SQLAlchemy's repeats the statement's parameters.
     log.warning("Agent memory could not use the database: %s", getattr(error, "orig", error))
-    if known := failures.recognise(getattr(error, "orig", None)):
+    if known := driver_errors.recognise(getattr(error, "orig", None)):
         return known
     if not isinstance(error, exc.TimeoutError) and _lacks_migration():
         return NotConfigured("The agent memory tables are missing or out of date. Run `airflow db migrate`.")

@@ -12,7 +12,7 @@ from weakref import WeakSet
 import sqlalchemy as sa
 from sqlalchemy.pool import ConnectionPoolEntry
 
-from airflow_agent_memory.store import failures
+from airflow_agent_memory.store import driver_errors
 
 # SQLite has no queue: a writer that finds the lock taken tries again every 0.1 s. Back-to-back transactions
 # would starve it, so after each burst of writing we leave a gap that one of its tries must fall in.
@@ -32,7 +32,7 @@ class Writers:
     @contextmanager
     def turn(self, timeout: float) -> Iterator[None]:
         if not self._turn.acquire(timeout=timeout):
-            raise failures.locked()
+            raise driver_errors.locked()
         started = time.monotonic()
         try:
             rest_of_gap = GAP_SECONDS - (started - self._last_ended)
