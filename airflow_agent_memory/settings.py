@@ -7,7 +7,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
-from airflow_agent_memory.core.errors import NotConfigured
+from airflow_agent_memory.core.admission import check_pattern
+from airflow_agent_memory.core.errors import InvalidInput, NotConfigured
 
 SECTION = "agent_memory"
 MB = 1024 * 1024
@@ -55,6 +56,16 @@ def _patterns(value: str) -> tuple[re.Pattern[str], ...]:
     return tuple(re.compile(line.strip()) for line in value.splitlines() if line.strip())
 
 
+def _dag_patterns(value: str) -> tuple[str, ...]:
+    patterns = tuple(value.replace(",", " ").split())
+    try:
+        for pattern in patterns:
+            check_pattern(pattern)
+    except InvalidInput as error:
+        raise ValueError(str(error).removesuffix(".")) from None
+    return patterns
+
+
 def _language(value: str) -> str:
     import Stemmer
 
@@ -98,6 +109,24 @@ statement_timeout = _number(
 learn_timeout = _number("learn_timeout", 120, "Most seconds that a task spends on ``learn`` after a run.")
 require_review = Setting(
     "require_review", "boolean", _boolean, "False", "Hold every change by a task as a proposal."
+)
+triage_dags = Setting(
+    "triage_dags",
+    "string",
+    _dag_patterns,
+    "",
+    "DAG ids or globs, separated by commas. Their tasks may list the failures of every DAG, read its notes "
+    "and propose changes to them.",
+)
+track_failures = Setting(
+    "track_failures",
+    "boolean",
+    _boolean,
+    "False",
+    "Record each failed try of any task, and log its known fix. Set it on workers and on the API server.",
+)
+max_failure_kinds = _number(
+    "max_failure_kinds", 200, "Most kinds of failure kept for one DAG. Past it, the least recent are dropped."
 )
 secret_allow_patterns = Setting(
     "secret_allow_patterns",

@@ -54,8 +54,11 @@ class AgentMemory(AbstractCapability[Any]):
         self._hook = hook
         self._declared = without_unset(options) if current_task() is None else options
         check_declared(self._declared)
-        if hook is not None and "key" in self._declared:
-            raise InvalidInput("AgentMemory got both a hook and a key. Give the key to the hook.")
+        given = [name for name in ("key", "dag_id", "shared") if name in self._declared]
+        if hook is not None and given:
+            raise InvalidInput(
+                f"AgentMemory got both a hook and a {given[0]}. Give the {given[0]} to the hook."
+            )
         self._options: MemoryOptions | None = None
         self._toolset: MemoryToolset | None = None
 
@@ -135,7 +138,9 @@ class AgentMemory(AbstractCapability[Any]):
     def _start(self, ctx: RunContext[Any]) -> MemoryRun:
         task = current_task()
         options = self._options or self._render(task)
-        hook = self._hook or AgentMemoryHook(key=options.key)
+        if task is not None and options.dag_id == task.instance.dag_id:
+            options = replace(options, dag_id=None)
+        hook = self._hook or AgentMemoryHook(dag_id=options.dag_id, key=options.key, shared=options.shared)
         run = MemoryRun(hook if options.agent is None else hook.for_agent(options.agent), options)
         if not options.enabled:
             return run
@@ -169,7 +174,7 @@ class AgentMemory(AbstractCapability[Any]):
 def _add_prompt_and_tools(run: MemoryRun, ctx: RunContext[Any], task: RunningTask | None) -> None:
     if block := load_block(run, ctx, task):
         run.preamble.append(block)
-    run.instructions.append(guidance(run.options, run.hook.scope))
+    run.instructions.append(guidance(run.options, run.hook.scope, run.hook.shared))
     if run.options.tools:
         tools = _READING_TOOLS if run.options.read_only else _READING_TOOLS + _WRITING_TOOLS
         run.tools.extend(tool.__name__ for tool in tools)

@@ -40,6 +40,7 @@ Never save secrets (name the connection or variable instead), one-off instructio
 incident, or guesses that you have not verified."""
 
 _PREFER_DAG = 'Prefer this DAG\'s memory. Use scope="global" only for what holds for every DAG.'
+_SHARED = "Use {} for what also holds for the other DAGs that share that memory."
 _NO_DAG = "No DAG is in use, so what you remember goes to global memory, which every DAG sees."
 _REVIEW = "Your changes wait for a person's approval before they take effect."
 
@@ -63,14 +64,16 @@ PURPOSE.md and USER.md are your identity: change them only when asked to, and a 
 _LONGEST_NOTE = 600
 
 
-def guidance(options: MemoryOptions, scope: Scope) -> str:
+def guidance(options: MemoryOptions, scope: Scope, shared: Sequence[str] = ()) -> str:
     """The system-level instructions about memory. No note text ever goes here."""
     if not options.tools:
         return _READING
     if options.read_only:
         return f"{_READING} {_RECALL}\n{_READ_ONLY}"
     parts = [f"{_READING} {_RECALL}", _WRITING, _NO_DAG if scope.kind == "global" else _PREFER_DAG]
-    if options.write == "review":
+    if shared:
+        parts.append(_SHARED.format(" or ".join(f'scope="{Scope(shared=name).owner}"' for name in shared)))
+    if options.write == "review" or options.dag_id is not None:
         parts.append(_REVIEW)
     return "\n".join(parts)
 
@@ -89,9 +92,8 @@ def load_block(run: MemoryRun, ctx: RunContext[Any], task: RunningTask | None) -
     def load(replay: int | None) -> LoadedMemory:
         return run.hook._load(_request_text(ctx), options.budget, options.as_of, replay, options.filler)
 
-    loaded = _load_or_replay(
-        ctx, task, _LOAD_STATE_KEY, repr((run.hook.scope, options.budget, options.as_of)), load
-    )
+    asked = repr((run.hook.scope, options.budget, options.as_of, *run.hook.shared))
+    loaded = _load_or_replay(ctx, task, _LOAD_STATE_KEY, asked, load)
     if options.tools:
         return loaded.block
     run.reminder = reminder(_unit_texts(loaded), _request_text(ctx))

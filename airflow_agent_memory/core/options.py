@@ -11,7 +11,7 @@ from uuid import UUID
 
 from airflow_agent_memory.core.conversations.transcript import check_session
 from airflow_agent_memory.core.errors import InvalidInput
-from airflow_agent_memory.core.scope import check_key
+from airflow_agent_memory.core.scope import check_dag_id, check_key, shared_names
 from airflow_agent_memory.core.workspace.paths import check_agent_name
 
 DEFAULT_BUDGET = 2000
@@ -33,6 +33,10 @@ class MemoryOptions:
     learn_conn_id: str | None = None
     tools: bool = True
     filler: bool = True
+    #: Another DAG, whose notes to use in place of the task's own. Changes to them are proposals.
+    dag_id: str | None = None
+    #: The names of shared memories to load and search too.
+    shared: tuple[str, ...] = ()
 
     @property
     def read_only(self) -> bool:
@@ -77,6 +81,8 @@ def is_templated(value: object) -> bool:
     """Whether Airflow gives this its value at run time: Jinja, a callable, an XComArg or a DAG param."""
     if isinstance(value, str):
         return "{{" in value or "{%" in value
+    if isinstance(value, list | tuple):
+        return any(map(is_templated, value))
     return callable(value) or hasattr(value, "resolve")
 
 
@@ -164,6 +170,17 @@ def _key(value: object) -> str:
     return key
 
 
+def _dag_id(value: object) -> str:
+    check_dag_id(dag_id := _name(value))
+    return dag_id
+
+
+def _shared(value: object) -> tuple[str, ...]:
+    if _is_nothing(value):
+        raise ValueError("a name or a list of names (check its template, or leave the option out)")
+    return shared_names(value)
+
+
 def _session(value: object) -> str:
     check_session(name := _name(value))
     return name
@@ -196,4 +213,6 @@ _READERS: dict[str, Callable[[object], object]] = {
     "learn_conn_id": _name,
     "tools": _boolean,
     "filler": _boolean,
+    "dag_id": _dag_id,
+    "shared": _shared,
 }

@@ -79,8 +79,9 @@ def notes(connection: Connection, holder: Holder) -> list[HeldNote]:
 
 
 def notes_around(connection: Connection, dag_id: str | None) -> list[HeldNote]:
-    """The notes held by tasks of that DAG, or of all DAGs if it is None."""
-    return _notes(connection, sa.true() if dag_id is None else held_note.c.author_dag_id == dag_id)
+    """The notes held by tasks of that DAG or for its memory. All of them if it is None."""
+    is_around = (held_note.c.author_dag_id == dag_id) | (held_note.c.dag_id == dag_id)
+    return _notes(connection, sa.true() if dag_id is None else is_around)
 
 
 def add_note(connection: Connection, author: Author, hold: str, note: HeldNote) -> None:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Literal
 from weakref import WeakKeyDictionary
 
@@ -14,10 +13,10 @@ from airflow_agent_memory import settings
 from airflow_agent_memory.agent.learning.lesson_request import DraftLesson
 from airflow_agent_memory.agent.run import MemoryRun, is_outage
 from airflow_agent_memory.core.errors import AgentMemoryError
-from airflow_agent_memory.core.notes import lessons
-from airflow_agent_memory.core.notes.lessons import Lesson, Source
+from airflow_agent_memory.core.lessons.checks import Unsupported, check
+from airflow_agent_memory.core.lessons.lesson import Lesson
+from airflow_agent_memory.core.lessons.quotes import Source, find_quote
 from airflow_agent_memory.core.notes.note import MAX_QUOTE_LENGTH, Evidence
-from airflow_agent_memory.core.search.tokens import terms
 from airflow_agent_memory.hooks.masker import mask
 from airflow_agent_memory.hooks.memory import AgentMemoryHook
 from airflow_agent_memory.hooks.results import Note
@@ -63,7 +62,7 @@ class LessonSaver:
                     quoted.add(lesson.evidence.quote)
                     self._run.outcomes[self._save(lesson, draft)] += 1
                     self.kept_feedback |= lesson.evidence.source == "person"
-            except lessons.Unsupported as reason:
+            except Unsupported as reason:
                 log.info("Memory: a lesson was dropped, because %s.", reason)
             except AgentMemoryError as error:
                 if is_outage(error):
@@ -81,29 +80,24 @@ class LessonSaver:
         if named and not draft.corrects and not lesson.is_said_by(named.text):
             return hook._learn(None, named.id, lesson.evidence, review=review).outcome
         known = [*self._old_notes, *hook.recall(lesson.text, OLD_NOTES)]
-        if any(_is_known(lesson, note.text) for note in known):
+        if any(lesson.is_said_by(note.text) for note in known):
             return "existing"
-        old = named or next((note for note in known if lesson.updates(note.text)), None)
+        old = next((note for note in known if lesson.updates(note.text)), named)
         scope: Literal["dag", "all_keys"] = "all_keys" if draft.all_keys else "dag"
         old_id = old.id if old else None
         return hook._learn(lesson.text, old_id, lesson.evidence, scope=scope, review=review).outcome
 
     def _check(self, draft: DraftLesson) -> Lesson:
         if not self._needs_review(draft):
-            return lessons.check(draft.problem, draft.fix, draft.note, self._sources)
+            return check(draft.problem, draft.fix, draft.note, self._sources)
         # A repeated or rejected proposal is recognised by its text, so the model must not choose its words.
-        about = lessons.find_quote(draft.problem, self._sources, least_terms=1)
-        return lessons.check(about.quote if about else draft.problem, draft.fix, "", self._sources)
+        about = find_quote(draft.problem, self._sources, least_terms=1)
+        return check(about.text if about else draft.problem, draft.fix, "", self._sources)
 
     def _needs_review(self, draft: DraftLesson) -> bool:
         leaves_its_key = draft.all_keys and self._run.hook.key is not None
-        return leaves_its_key or self._run.options.write == "review" or settings.require_review()
-
-
-def _is_known(lesson: Lesson, note: str) -> bool:
-    """Whether the note holds the lesson, perhaps with fewer words about its subject."""
-    adds_nothing = set(terms(note)) <= set(terms(f"{lesson.subject} {lesson.evidence.quote}"))
-    return (replace(lesson, subject="") if adds_nothing else lesson).is_said_by(note)
+        options = self._run.options
+        return leaves_its_key or options.write == "review" or bool(options.dag_id) or settings.require_review()
 
 
 class Corrections:

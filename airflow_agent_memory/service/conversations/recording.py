@@ -11,7 +11,7 @@ from airflow_agent_memory.core.conversations.cleaning import clean_text, clean_t
 from airflow_agent_memory.core.conversations.transcript import Message, Status, check_session
 from airflow_agent_memory.core.conversations.trimming import trim
 from airflow_agent_memory.core.errors import Conflict, NotFound
-from airflow_agent_memory.core.scope import MAX_NAME_LENGTH
+from airflow_agent_memory.core.scope import MAX_NAME_LENGTH, Scope
 from airflow_agent_memory.core.secrets.check import mask_secrets
 from airflow_agent_memory.service import agents, answers, clock, screening
 from airflow_agent_memory.service.callers import Caller, Task
@@ -48,10 +48,11 @@ def begin(
     Store a turn's first messages. An earlier turn with the same ``key`` is replaced in place.
 
     :param session: If None, the run gets a conversation of its own, and no history.
-    :param dag_id: The DAG that a person is talking about. They are also shown its session of that name.
+    :param dag_id: The DAG whose notes are in use. A person is also shown its session of that name.
     :param replay: Show the same earlier turns as the last time that this turn began.
     """
-    sessions.require_dag(caller, dag_id)
+    if dag_id is not None:
+        caller.require("GET", Scope(dag_id))
     agent = agents.use(caller, agent_name, "POST")
     owner, author = sessions.owner_of(caller), caller.author
     key = digest(author.dag_id, author.run_id, author.task_id, author.map_index, key)
@@ -60,7 +61,7 @@ def begin(
         screening.screen(session, "The session's name")
     name = session or _name_of_run(caller, key)
     messages = clean_turn(messages, mask)
-    turn = Turn(key, owner.dag_id or dag_id, "running", None, author, clock.now())
+    turn = Turn(key, dag_id or owner.dag_id, "running", None, author, clock.now())
     with database.writing() as connection:
         agents.lock(connection, agent)
         team = owner.dag_id and airflow_tables.dag_teams(connection, [owner.dag_id]).get(owner.dag_id)
@@ -69,7 +70,9 @@ def begin(
         turn_id = turns.save(connection, conversation_id, earlier and earlier[0], turn, messages)
         if session is None:
             return Begun(name, key, [])
-        of_dag = dag_id and conversations.get(connection, agent.id, Owner(dag_id), name)
+        of_dag = None
+        if dag_id is not None and not isinstance(caller, Task):
+            of_dag = conversations.get(connection, agent.id, Owner(dag_id), name)
         sources = {conversation_id, of_dag.id} if of_dag else {conversation_id}
         return Begun(name, key, _history(connection, sources, turn_id, replay))
 

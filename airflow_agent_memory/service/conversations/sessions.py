@@ -14,7 +14,13 @@ from typing import Annotated
 
 from airflow_agent_memory import settings
 from airflow_agent_memory.core.author import Author
-from airflow_agent_memory.core.conversations.transcript import Message, Status, check_session
+from airflow_agent_memory.core.conversations.transcript import (
+    SERVER_STOPPED,
+    Message,
+    Reason,
+    Status,
+    check_session,
+)
 from airflow_agent_memory.core.errors import Conflict, Forbidden, NotFound
 from airflow_agent_memory.core.scope import Scope
 from airflow_agent_memory.core.search.ranking import rank_texts
@@ -64,6 +70,7 @@ class StoredMessage(Message):
     turn: str
     status: Status
     error: str | None
+    reason: Reason | None
     author: Author
     #: The DAG whose memory the turn used.
     dag_id: str | None
@@ -100,8 +107,11 @@ def owner_of(caller: Caller) -> Owner:
 
 
 def require_dag(caller: Caller, dag_id: str | None) -> None:
-    if dag_id is not None:
-        caller.require("GET", Scope(dag_id))
+    if dag_id is None:
+        return
+    if caller.is_triage and dag_id != caller.author.dag_id:  # It may read that DAG's notes, and no more.
+        raise Forbidden(f"A task reaches only the conversations of its own DAG, {caller.author.dag_id!r}.")
+    caller.require("GET", Scope(dag_id))
 
 
 def readable_owners(
@@ -217,11 +227,20 @@ def _missing(session: str) -> NotFound:
 
 
 def _stored(turn: Turn, message: Message) -> StoredMessage:
-    status, error = turn.status, turn.error
-    if status == "running" and not turn.author.task_id and clock.now() - turn.updated_at > MAX_REPLY_TIME:
-        status, error = "failed", "The process that was answering stopped. Ask again."
+    status, error, reason = turn.status, turn.error, turn.reason
+    if turn.lease_until and clock.now() < turn.lease_until:
+        status, error, reason = "running", None, None
+    elif status == "running" and not turn.author.task_id:
+        if turn.lease_until or clock.now() - turn.updated_at > MAX_REPLY_TIME:
+            status, error, reason = "failed", SERVER_STOPPED, "server_stopped"
     return StoredMessage(
-        **vars(message), turn=turn.key, status=status, error=error, author=turn.author, dag_id=turn.dag_id
+        **vars(message),
+        turn=turn.key,
+        status=status,
+        error=error,
+        reason=reason,
+        author=turn.author,
+        dag_id=turn.dag_id,
     )
 
 

@@ -21,7 +21,7 @@ METHODS: dict[str, Method] = {
 
 def needs_review(caller: Caller, scope: Scope) -> bool:
     """Whether this caller's changes to the scope become proposals, even without ``review=True``."""
-    return isinstance(caller, Task) and (scope.kind == "global" or settings.require_review())
+    return isinstance(caller, Task) and (not caller.may("PUT", scope) or settings.require_review())
 
 
 def require_direct_write(caller: Caller, method: Method, scope: Scope) -> None:

@@ -10,10 +10,12 @@ from airflow_agent_memory.core.notes import layout
 from airflow_agent_memory.core.notes.entry import Change
 from airflow_agent_memory.core.notes.undo import Reversal, reversals, safe_to_revert
 from airflow_agent_memory.core.scope import GLOBAL, Scope
-from airflow_agent_memory.service import agents, audit
+from airflow_agent_memory.service import agents
 from airflow_agent_memory.service.callers import Caller
-from airflow_agent_memory.service.notes import commits
+from airflow_agent_memory.service.notes import commits, confirmations
+from airflow_agent_memory.service.review import lifecycle
 from airflow_agent_memory.service.runs import records
+from airflow_agent_memory.service.runs.undone import reason_for
 from airflow_agent_memory.service.shapes import InScope
 from airflow_agent_memory.service.workspace import history as file_history
 from airflow_agent_memory.store import database, entries, proposals, revisions, scopes
@@ -39,9 +41,9 @@ class UndoneNote(InScope):
 @dataclass
 class Undone:
     reverted: list[UndoneNote] = field(default_factory=list)
-    #: Changed again after the run, and left as they are.
+    #: Changed again after the run, or also added by a person, and left as they are.
     overtaken: list[UndoneNote] = field(default_factory=list)
-    #: The run's pending proposals, which are dropped.
+    #: The run's pending proposals, which no longer wait.
     withdrawn_proposals: int = 0
     #: Why other changes by the run could not be undone.
     skipped: list[str] = field(default_factory=list)
@@ -60,10 +62,10 @@ def undo_run(caller: Caller, dag_id: str, run_id: str) -> Undone:
 
     result = Undone()
     touched = sorted({*by_scope, *(proposal.scope for proposal in waiting)}, key=scopes.lock_order)
-    # Besides its own DAG's, a run can have changed global memory, and memory that was moved since.
+    # Besides its own DAG's, a run can have changed global memory, another DAG's, and memory moved since.
     allowed = [scope for scope in touched if scope.without_key() == own or caller.may("PUT", scope)]
     result.skipped += [
-        f"You may not change {'the DAG that this memory was moved to' if scope.dag_id else scope}."
+        f"You may not change {'the other DAG that has some of its changes' if scope.dag_id else scope}."
         for scope in touched
         if scope not in allowed
     ]
@@ -77,11 +79,10 @@ def undo_run(caller: Caller, dag_id: str, run_id: str) -> Undone:
                     f"`airflow agent-memory clean` has dropped some of its history in {scope}."
                 )
             change = _reverse(connection, state, kept, result)
-            commits.commit(connection, caller, state, "undo", change, reason=f"Run {run_id} of {dag_id}")
+            commits.commit(connection, caller, state, "undo", change, reason=reason_for(dag_id, run_id))
         for proposal in proposals.by_author(connection, dag_id, run_id):
             if proposal.status == "pending" and proposal.scope in allowed:
-                proposals.delete(connection, proposal)
-                audit.record(connection, caller, "withdraw", proposal.scope, proposal=proposal.id)
+                lifecycle.withdraw(connection, caller, proposal)
                 result.withdrawn_proposals += 1
         files = file_history.undo_run(connection, caller, dag_id, run_id, may_change_files)
     result.reverted += map(UndoneNote.of_file, files.reverted)
@@ -103,7 +104,9 @@ def _reverse(connection: Connection, state: ScopeState, undone: Collection[int],
     current = entries.at(connection, state, state.revision)
     wanted = {entry.note_id: entry for entry in current}
     later = revisions.get_many(connection, (reversal.latest.revision for reversal in found))
-    safe = safe_to_revert(found, current)
+    since = min(one.created_at for one in revisions.get_many(connection, undone).values())
+    confirmed = confirmations.latest(connection, state, since)
+    safe = safe_to_revert((one for one in found if confirmed.get(one.note.note_id, 0) < one.work.revision), current)
     for reversal in found:
         note_id, before = reversal.note.note_id, reversal.work.before
         if reversal.is_done and later[reversal.latest.revision].action == "undo":
