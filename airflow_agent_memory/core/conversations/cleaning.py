@@ -11,6 +11,7 @@ from functools import reduce
 from typing import Any
 
 from airflow_agent_memory.core.conversations.transcript import Message, ToolCall, steps
+from airflow_agent_memory.core.phrases import Phrase
 
 Rewrite = Callable[[str], str]
 
@@ -50,13 +51,10 @@ def clean_text(text: str, longest: int, mask: Rewrite = str) -> str:
 
 
 def blanker(text: str) -> Rewrite:
-    """A function that redacts a note's text in any case or spacing, even if JSON or Python escaped it."""
-    words = [re.sub(r"""\\\\|["']""", r"\\\\{0,3}\g<0>", re.escape(word)) for word in text.split()]
-    body = r"(?:\s|\\{1,2}[nrt])+".join(words)
-    if len(text) < _SHORT_NOTE:  # "Yes" must not vanish from every sentence.
-        body = rf'(?<![^"]){body}(?![^"])'
-    pattern = re.compile(body, re.IGNORECASE)
-    return lambda content: pattern.sub(_PURGED, content)
+    """A function that redacts a note's text where it stands whole: not "limit is 10" in "limit is 1000"."""
+    # "Yes" must not vanish from every sentence.
+    phrase = Phrase(text, "values" if len(text) < _SHORT_NOTE else "tokens")
+    return lambda content: phrase.replace(content, _PURGED)
 
 
 def blanker_of_all(texts: Iterable[str]) -> Rewrite:

@@ -9,6 +9,8 @@ from functools import lru_cache
 
 import Stemmer
 
+from airflow_agent_memory.core.phrases import UNSPACED
+
 ENGLISH = "english"
 
 STOP_WORDS = frozenset(
@@ -38,12 +40,7 @@ _IRREGULAR = {
     for form in forms.split()[1:]
 }
 
-# Thai, Lao, Myanmar, Khmer, kana, Han and Hangul: no spaces, or particles joined to the word.
-_UNSPACED = (
-    "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3005\u3041-\u30fa\u30fc-\u30ff\u3400-\u9fff\uac00-\ud7a3"
-    "\U00020000-\U000323af"
-)
-_UNSPACED_RUN = re.compile(f"[{_UNSPACED}]+")
+_UNSPACED_RUN = re.compile(f"[{UNSPACED}]+")
 # ``\w`` leaves out the vowel signs of Indic scripts. The bounds keep a blob from filling the cache.
 _LONGEST_WORD = 80
 _WORD_PATTERN = (

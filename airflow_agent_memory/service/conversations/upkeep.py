@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import re
 from collections import Counter
 from collections.abc import Iterable
 from datetime import datetime
 from functools import partial
 
 from airflow_agent_memory.core.conversations.cleaning import blanker, rewritten
+from airflow_agent_memory.core.phrases import Phrase
 from airflow_agent_memory.core.scope import Scope
 from airflow_agent_memory.service import audit
 from airflow_agent_memory.service.callers import Caller
@@ -26,8 +26,7 @@ def blank(connection: Connection, dag_id: str | None, texts: Iterable[str]) -> N
     for text in sorted(filter(str.strip, texts), key=len, reverse=True):
         erase = blanker(text)
         # Prefilter on an ASCII word: every database lower-cases it alike, and JSON does not escape it.
-        word = max(re.findall(r"[A-Za-z0-9]+", text), key=len, default="")[:100].lower()
-        turn_ids = turns.holding(connection, word, dag_id)
+        turn_ids = turns.holding(connection, Phrase(text).hint, dag_id)
         for turn_id, messages in zip(turn_ids, turns.messages_of(connection, turn_ids), strict=True):
             for place, message in enumerate(messages):
                 if (blanked := rewritten(message, erase)) != message:

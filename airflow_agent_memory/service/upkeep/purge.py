@@ -12,6 +12,7 @@ from airflow_agent_memory.core.errors import NotFound
 from airflow_agent_memory.core.notes.entry import NEVER, Change, revisions_of
 from airflow_agent_memory.core.notes.markdown import clean_note_text
 from airflow_agent_memory.core.notes.note import NOTE_ID_PATTERN
+from airflow_agent_memory.core.notes.sections import identity
 from airflow_agent_memory.core.scope import Scope
 from airflow_agent_memory.core.text import fingerprint
 from airflow_agent_memory.service import audit, preconditions
@@ -76,27 +77,31 @@ def _erase_note(connection: Connection, caller: Caller, state: ScopeState, note_
     if not own:
         return
     wordings = {version.fingerprint for version in own}
-    # Match by text, since a note that was forgotten and saved again has another id. But keep a
-    # live note whose text equals only an older version of this one: nobody asked to erase it.
-    last_wording = max(own, key=lambda version: version.version).fingerprint
+    # Match by text and heading, since a note that was forgotten and saved again has another id. But keep
+    # a live note that repeats only an older version of this one: nobody asked to erase it.
+    ever, last = set(map(identity, own)), identity(max(own, key=lambda version: version.version))
+    alike = entries.versions_saying(connection, state, wordings)
     to_erase = [
         version
-        for version in entries.versions_saying(connection, state, wordings)
-        if version.removed_revision != NEVER or version.fingerprint == last_wording
+        for version in alike
+        if version.note_id == note_id
+        or (version.is_note and identity(version) in ({last} if version.removed_revision == NEVER else ever))
     ]
+    ids = {version.note_id for version in to_erase}
+    others = {version.note_id for version in alike} - ids
     change = Change(removed=[version for version in to_erase if version.removed_revision == NEVER])
     commits.commit(connection, caller, state, "purge", change, reason=f"Note {note_id}", even_if_empty=True)
     entries.erase(connection, to_erase)
     scopes.invalidate_indexes(connection, state)
     dag_id = state.scope.dag_id
     quotes.drop_from_revisions(connection, revisions_of(to_erase))
-    _blank_copies(connection, dag_id, {version.text for version in to_erase})
+    _blank_copies(connection, dag_id, {version.text for version in to_erase}, others)
 
-    ids = {version.note_id for version in to_erase}
     gone = {one for one in ids if not entries.by_id(connection, state, one)}
     raised = proposals.by_author(connection, dag_id) if dag_id else []
     for proposal in {one.id: one for one in (*proposals.of_scope(connection, state), *raised)}.values():
-        texts = {fingerprint(text) for one in proposal.changes for text in (one.text, one.old_text) if text}
+        changes = [one for one in proposal.changes if one.note_id not in others]
+        texts = {fingerprint(text) for one in changes for text in (one.text, one.old_text) if text}
         about_it = [one.text for one in proposal.changes if one.note_id in gone]
         if about_it or texts & wordings:
             if proposal.status == "rejected":
@@ -108,17 +113,24 @@ def _erase_note(connection: Connection, caller: Caller, state: ScopeState, note_
             if not entries.by_fingerprint(connection, state, fingerprint(text)):
                 _blank_copies(connection, _dag_of(proposal), [text])
     for waiting in held.notes_around(connection, dag_id):
-        if waiting.note_id in gone or fingerprint(waiting.old_text or "") in wordings:
+        is_about_it = waiting.note_id in gone or fingerprint(waiting.old_text or "") in wordings
+        if is_about_it and waiting.note_id not in others:
             held.delete_note(connection, waiting)
 
 
-def _blank_copies(connection: Connection, dag_id: str | None, texts: Collection[str]) -> None:
-    """Erase purged texts from the conversations, quotes and held notes of a DAG, or of all if None."""
+def _blank_copies(
+    connection: Connection, dag_id: str | None, texts: Collection[str], others: Collection[str] = ()
+) -> None:
+    """
+    Erase purged texts from the conversations, quotes and held notes of a DAG, or of all if None.
+
+    :param others: The ids of other notes with the same text, whose held changes stay.
+    """
     conversations.blank(connection, dag_id, texts)
     erase, wordings = blanker_of_all(texts), {fingerprint(clean_note_text(text)) for text in texts}
     quotes.rewrite(connection, dag_id, erase)
     for waiting in held.notes_around(connection, dag_id):
-        if fingerprint(clean_note_text(waiting.text)) in wordings:
+        if fingerprint(clean_note_text(waiting.text)) in wordings and waiting.note_id not in others:
             held.delete_note(connection, waiting)
         elif (evidence := waiting.evidence) and (quote := erase(evidence.quote)) != evidence.quote:
             held.update_note(connection, replace(waiting, evidence=replace(evidence, quote=quote)))
