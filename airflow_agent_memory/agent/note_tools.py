@@ -2,13 +2,21 @@
 
 from __future__ import annotations
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
+from pydantic import StringConstraints, WithJsonSchema
 from pydantic_ai import RunContext
 
 from airflow_agent_memory.agent.toolset import current_run
 from airflow_agent_memory.core.errors import NotFound
+from airflow_agent_memory.core.scope import SHARED_PREFIX
 from airflow_agent_memory.hooks.results import Change
+
+# The toolset adds the run's shared memories to the choices that the model sees.
+_ScopeName = Annotated[
+    Literal["dag", "all_keys", "global"] | Annotated[str, StringConstraints(pattern=f"^{SHARED_PREFIX}")],
+    WithJsonSchema({"enum": ["dag", "all_keys", "global"], "type": "string"}),
+]
 
 _ANSWERS = {
     "created": "Saved as note {id}.",
@@ -24,7 +32,7 @@ _ANSWERS = {
 async def remember(
     ctx: RunContext[Any],
     text: str,
-    scope: Literal["dag", "all_keys", "global"] | None = "dag",
+    scope: _ScopeName | None = "dag",
     replaces: str | None = None,
     expires_in_days: float | None = None,
 ) -> str:

@@ -8,6 +8,7 @@ real text, so that the server can refuse it.
 from __future__ import annotations
 
 import asyncio
+import copy
 import json
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -21,6 +22,7 @@ from pydantic_ai.toolsets import ToolsetTool
 
 from airflow_agent_memory.agent.run import MemoryRun
 from airflow_agent_memory.agent.withdrawal import WITHDRAWN
+from airflow_agent_memory.core.scope import SHARED_PREFIX
 from airflow_agent_memory.hooks.masker import mask
 
 #: The id of the capability and of its toolset. A durable run records its steps under it.
@@ -48,8 +50,11 @@ class MemoryToolset(FunctionToolset[Any]):
         super().__init__(tools, id=ID, max_retries=_MAX_RETRIES, sequential=True)
 
     async def get_tools(self, ctx: RunContext[Any]) -> dict[str, ToolsetTool[Any]]:
-        offered = current_run(ctx).tools
-        return {name: tool for name, tool in (await super().get_tools(ctx)).items() if name in offered}
+        run = current_run(ctx)
+        tools = {name: tool for name, tool in (await super().get_tools(ctx)).items() if name in run.tools}
+        if run.hook.shared and "remember" in tools:
+            tools["remember"] = _with_shared_scopes(tools["remember"], run.hook.shared)
+        return tools
 
     async def call_tool(
         self, name: str, tool_args: dict[str, Any], ctx: RunContext[Any], tool: ToolsetTool[Any]
@@ -59,6 +64,12 @@ class MemoryToolset(FunctionToolset[Any]):
             return WITHDRAWN
         arguments = _unmask_arguments(run, ctx.tool_call_id, tool_args)
         return await super().call_tool(name, arguments, ctx, tool)
+
+
+def _with_shared_scopes(remember: ToolsetTool[Any], names: Sequence[str]) -> ToolsetTool[Any]:
+    schema = copy.deepcopy(remember.tool_def.parameters_json_schema)
+    schema["properties"]["scope"]["anyOf"][0]["enum"] += [SHARED_PREFIX + name for name in names]
+    return replace(remember, tool_def=replace(remember.tool_def, parameters_json_schema=schema))
 
 
 class MaskingModel(WrapperModel):

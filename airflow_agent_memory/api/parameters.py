@@ -50,8 +50,14 @@ async def dag_scope_parameters(
     """Declares, on the routes of a DAG's scope, the parameters that ``ScopeDep`` reads."""
 
 
+async def shared_scope_parameters(name: Annotated[str, Path(description="A shared memory's name.")]) -> None:
+    """The same for the routes of a shared memory."""
+
+
 def scope_of(request: Request) -> Scope:
-    return Scope(request.path_params.get("dagName"), request.query_params.get("key"))
+    """For a route that takes a scope. In the path of any other, ``name`` is an agent's."""
+    names = request.path_params
+    return Scope(names.get("dagName"), request.query_params.get("key"), names.get("name"))
 
 
 async def _scope(request: Request) -> Scope:

@@ -107,10 +107,11 @@ async def in_turn(work: Callable[[], T], part: Hashable = None) -> T:
     request, rules = _current.get()
     names = request.path_params
     owner: Hashable
-    if "name" in names:
+    if _names_an_agent(request):
         owner, part = ("agent", names["name"]), part or names.get("path") or tuple(names.values())
     elif rules.takes_scope or "dagName" in names:
-        owner, part = names.get("dagName"), request.query_params.get("key")
+        owner = ("shared", names["name"]) if "name" in names else names.get("dagName")
+        part = request.query_params.get("key")
     else:
         owner, part = (rules.group, request.state.caller.author.dag_id), tuple(names.values())
     if rules.is_load:
@@ -143,6 +144,7 @@ class GuardedRoute(APIRoute):
 
         async def guarded(request: Request) -> Response:
             request.state.caller = await authenticate(request)
+            request.state.takes_scope = rules.takes_scope
             refuse_unknown_parameters(request, endpoint)
             async with AsyncExitStack() as held:
                 bounded = GuardedRequest(request, held, partial(_admit_body, request, rules))
@@ -187,8 +189,12 @@ async def _admit_body(request: Request, rules: _Rules) -> tuple[int, str]:
     return setting() * escaping + 64 * 1024, advice
 
 
+def _names_an_agent(request: Request) -> bool:
+    return "name" in request.path_params and not request.state.takes_scope
+
+
 def _require(method: Method, caller: Caller, request: Request) -> None:
-    if "name" in request.path_params:
+    if _names_an_agent(request):
         agents.find(caller, request.path_params["name"], method)
     else:
         caller.require(method, scope_of(request))

@@ -17,6 +17,7 @@ from typing import BinaryIO
 from airflow_agent_memory import settings
 from airflow_agent_memory.cli.console import Rows, command, print_rows, printable, scope_of
 from airflow_agent_memory.core.errors import InvalidInput, LimitExceeded
+from airflow_agent_memory.core.scope import GLOBAL
 from airflow_agent_memory.core.text import decode
 from airflow_agent_memory.service.callers import Trusted
 from airflow_agent_memory.service.upkeep import archive
@@ -33,7 +34,7 @@ def export(caller: Trusted, args: Namespace) -> Rows | None:
     if args.notes_only and args.with_forgotten:
         raise InvalidInput("--notes-only leaves out all history. Leave out either it or --with-forgotten.")
     counts: Counter[str] = Counter(scopes=0)
-    options = ExportOptions(args.with_forgotten, args.dag_id, args.notes_only, args.with_keys)
+    options = ExportOptions(args.with_forgotten, args.dag_id, args.notes_only, args.with_keys, args.shared)
     if args.file == "-":
         sys.stdout.writelines(archive.export(counts, options))
     else:
@@ -58,7 +59,7 @@ def import_file(caller: Trusted, args: Namespace) -> Rows | None:
         file.seek(0)
         encoding = json.detect_encoding(start)
         if lines.is_export(start.decode(encoding, "replace")):
-            _refuse(args, f"{name} is an export, which names its scopes", "dag_id", "key", "replace", "prune")
+            _refuse(args, f"{name} is an export, which names its scopes", *GLOBAL.names, "replace", "prune")
             rows = _import_export(caller, io.TextIOWrapper(file, encoding), options)
         else:
             _refuse(args, f"{name} is one Markdown file", "overwrite", "prune", "trust")

@@ -41,6 +41,8 @@ def path_of(item: Item, *, tagged: bool = False) -> str:
     if isinstance(item, AgentFile):
         inner = "/".join(map(_encode_name, item.path.split("/")))
         return f"{ROOT}/agents/{_encode_name(item.agent, tag)}/{inner}"
+    if item.shared is not None:
+        return f"{ROOT}/shared/{_encode_name(item.shared, tag)}/{NOTES_FILE}"
     if item.dag_id is None:
         return f"{ROOT}/{NOTES_FILE}"
     if item.key is None:
@@ -51,11 +53,13 @@ def path_of(item: Item, *, tagged: bool = False) -> str:
 def item_at(path: str) -> Item | None:
     """The item that a path maps to, or None if it is outside the layout. Unescaped names are accepted.
 
-    Raises ``InvalidInput`` if it names an impossible DAG id or key.
+    Raises ``InvalidInput`` if it names an impossible DAG id, key or shared memory.
     """
     match path.replace(_CONTINUED, "").split("/"):
         case ["memory", "MEMORY.md"]:
             return GLOBAL
+        case ["memory", "shared", name, "MEMORY.md"]:
+            return Scope(shared=_decode_name(name))
         case ["memory", "dags", dag_id, "MEMORY.md"]:
             return Scope(_decode_name(dag_id))
         case ["memory", "dags", dag_id, "keys", key, "MEMORY.md"]:

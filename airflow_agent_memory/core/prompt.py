@@ -15,6 +15,7 @@ from typing import Literal
 from airflow_agent_memory.core.notes.note import NOTE_ID_PATTERN, Note
 from airflow_agent_memory.core.notes.tables import with_rows
 from airflow_agent_memory.core.scope import Scope
+from airflow_agent_memory.core.templates import unescape_templates
 
 _OPENING = (
     "<agent_memory>\n"
@@ -111,7 +112,9 @@ def render(selection: Selection, days: Mapping[int, date]) -> str:
 
 
 def render_scope(scope: Scope) -> str:
-    if scope.dag_id is None:
+    if scope.kind == "shared":
+        return f"\n## Shared: {scope.shared}\n"
+    if scope.kind == "global":
         return "\n## Global\n"
     key = "" if scope.key is None else f", key {_one_line(scope.key)}"
     return f"\n## DAG {scope.dag_id}{key}\n"
@@ -159,6 +162,7 @@ def unquote(line: str, *, has_id: bool = False) -> str:
         label = _BULLET.match(line)
     if label:
         line = _CONTINUATION.sub(r"\1", _REMARKS.sub("", line[label.end() :]))
+    line = unescape_templates(line)
     return _ANGLE.sub(lambda angle: html.unescape(angle[0]) if _opens_frame(angle) else angle[0], line)
 
 

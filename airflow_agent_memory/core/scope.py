@@ -1,17 +1,24 @@
-"""Where a note lives: global memory, a DAG's, or one partition of a DAG's."""
+"""Where a note lives: global memory, a shared memory, a DAG's, or one partition of a DAG's."""
 
 from __future__ import annotations
 
 import re
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from airflow_agent_memory.core.errors import InvalidInput
 
 MAX_NAME_LENGTH = 250
+#: How many shared memories one load or search may name.
+MAX_SHARED = 20
+#: Marks a shared memory's name where a DAG id or a word such as "global" could stand. No DAG id has a colon.
+SHARED_PREFIX = "shared:"
+
+_MAX_SHARED_NAME_LENGTH = 100
 _DAG_ID = re.compile(r"[\w.-]+")
+_SHARED_NAME = re.compile(r"\w[\w.-]*")
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,8 +27,15 @@ class Scope:
 
     dag_id: str | None = None
     key: str | None = None
+    shared: str | None = None
 
     def __post_init__(self) -> None:
+        if self.shared is not None:
+            check_shared_name(self.shared)
+            if self.dag_id is not None or self.key is not None:
+                raise InvalidInput(
+                    "A shared memory belongs to no DAG and has no partitions. Name either it, or a DAG."
+                )
         if self.dag_id is not None:
             check_dag_id(self.dag_id)
         if self.key is not None:
@@ -30,6 +44,8 @@ class Scope:
                 raise InvalidInput("Global memory has no partitions. Leave out the key, or name a DAG.")
 
     def __str__(self) -> str:
+        if self.shared is not None:
+            return f"the shared memory {self.shared!r}"
         if self.dag_id is None:
             return "global memory"
         partition = "" if self.key is None else f", key {self.key!r}"
@@ -43,19 +59,36 @@ class Scope:
     @property
     def names(self) -> dict[str, str | None]:
         """The flat form that JSON, page URLs and command arguments use."""
-        return {"dag_id": self.dag_id, "key": self.key}
+        return {"dag_id": self.dag_id, "key": self.key, "shared": self.shared}
+
+    @classmethod
+    def from_owner(cls, owner: str, key: str | None = None) -> Scope:
+        """The reverse of ``owner``."""
+        if owner.startswith(SHARED_PREFIX):
+            return cls(key=key, shared=owner.removeprefix(SHARED_PREFIX))
+        return cls(owner or None, key)
+
+    @property
+    def owner(self) -> str:
+        """One text for the scope without its key: a DAG id, ``shared:NAME``, or "" for global memory."""
+        # It is stored, so a change here needs a migration.
+        return self.dag_id or "" if self.shared is None else SHARED_PREFIX + self.shared
 
     @property
     def title(self) -> str:
-        return " / ".join(filter(None, self.names.values())) or "Global"
+        return " / ".join(filter(None, (self.owner, self.key))) or "Global"
 
     @property
-    def kind(self) -> Literal["global", "dag", "key"]:
+    def kind(self) -> Literal["global", "shared", "dag", "key"]:
+        if self.shared is not None:
+            return "shared"
         return "global" if self.dag_id is None else "dag" if self.key is None else "key"
 
     @property
     def path(self) -> tuple[str, ...]:
         """The unquoted URL path segments under the memory API. The key is in ``query``."""
+        if self.shared is not None:
+            return ("shared", self.shared)
         return () if self.dag_id is None else ("dags", self.dag_id)
 
     @property
@@ -66,9 +99,18 @@ class Scope:
         """The scope that a partition is part of, and whose permissions apply. Any other returns itself."""
         return self if self.key is None else replace(self, key=None)
 
-    def with_wider(self) -> tuple[Scope, ...]:
-        """This scope and those that a reader of it also sees, widest first."""
-        return tuple(dict.fromkeys((GLOBAL, self.without_key(), self)))
+    def with_wider(self, shared: Collection[str] = ()) -> tuple[Scope, ...]:
+        """This scope and those that a reader of it also sees, widest first, with those shared memories."""
+        if shared and self.dag_id is None:
+            raise InvalidInput(f"Shared memories are read beside a DAG's, not beside {self}. Name a DAG.")
+        named = (Scope(shared=name) for name in sorted(shared))
+        return tuple(dict.fromkeys((GLOBAL, *named, self.without_key(), self)))
+
+    def is_wider_than(self, other: Scope) -> bool:
+        """Whether readers of ``other`` can see this scope too. Any DAG might be admitted to a shared one."""
+        if self.shared is not None:
+            return other.dag_id is not None
+        return self in other.with_wider()[:-1]
 
 
 def check_dag_id(dag_id: str) -> None:
@@ -77,6 +119,29 @@ def check_dag_id(dag_id: str) -> None:
             f"{dag_id[:60]!r} is not a DAG id. Use 1 to {MAX_NAME_LENGTH} letters, digits, dashes, dots "
             "and underscores."
         )
+
+
+def check_shared_name(name: str) -> None:
+    if len(name) > _MAX_SHARED_NAME_LENGTH or not _SHARED_NAME.fullmatch(name):
+        raise InvalidInput(
+            f"{name[:60]!r} is not the name of a shared memory. Use 1 to {_MAX_SHARED_NAME_LENGTH} letters, "
+            "digits, dashes, dots and underscores, and start with neither a dash nor a dot."
+        )
+
+
+def shared_names(value: object) -> tuple[str, ...]:
+    """Read the ``shared`` option: a list of names, or a text with commas between them."""
+    names = value.split(",") if isinstance(value, str) else value
+    if not isinstance(names, list | tuple | set | frozenset) or not all(isinstance(n, str) for n in names):
+        raise InvalidInput(
+            f"shared must be the name of a shared memory or a list of them, not {value!r:.80}."
+        )
+    if len(names) > MAX_SHARED:
+        raise InvalidInput(f"shared names {len(names):,} shared memories. Name at most {MAX_SHARED}.")
+    unique = sorted({name.strip() for name in names})
+    for name in unique:
+        check_shared_name(name)
+    return tuple(unique)
 
 
 def check_key(key: str) -> None:

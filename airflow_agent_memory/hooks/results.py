@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, datetime
 from typing import Any, Literal, TypeVar
 
 import msgspec
+
+from airflow_agent_memory.core.templates import escape_templates
 
 T = TypeVar("T")
 
@@ -21,8 +23,9 @@ def from_json(result_type: type[T], answer: Any) -> T:
 @dataclass(frozen=True, slots=True)
 class Note:
     """
-    A note. ``dag_id`` is None in global memory, and ``heading`` is the path of headings above it.
+    A note. ``dag_id`` is None in global and shared memory, and ``heading`` is the path of headings above it.
 
+    :param shared: The name of the shared memory that it is in, if any.
     :param written_on: The day on which its text was written.
     :param step: Its number, if it is a step of a procedure.
     :param context: From ``recall``: the note with its lead-in, steps, items or code, as Markdown. None if
@@ -43,9 +46,11 @@ class Note:
     context: str | None = None
     continues: bool = False
     reason: Literal["pinned", "matched", "filler"] | None = None
+    shared: str | None = None
 
     def __str__(self) -> str:
-        return self.text
+        """The text for a prompt, escaped so that Airflow cannot run it as a template."""
+        return escape_templates(self.text)
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,6 +86,19 @@ class LoadedMemory:
 
     def __str__(self) -> str:
         return self.block
+
+    def _escaped(self) -> LoadedMemory:
+        notes = tuple(
+            replace(
+                note,
+                text=escape_templates(note.text),
+                heading=escape_templates(note.heading),
+                key=note.key and escape_templates(note.key),
+                context=note.context and escape_templates(note.context),
+            )
+            for note in self.notes
+        )
+        return replace(self, block=escape_templates(self.block), notes=notes)
 
 
 @dataclass(frozen=True, slots=True)

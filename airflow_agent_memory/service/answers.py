@@ -13,6 +13,7 @@ from typing import Any, Literal, cast
 
 from pydantic import TypeAdapter
 
+from airflow_agent_memory.core.conversations.transcript import Reason
 from airflow_agent_memory.service.notes import reading
 from airflow_agent_memory.service.shapes import ScopeShape, Shape
 
@@ -55,6 +56,7 @@ class ListedNote(reading.NoteSummary):
     author: NoteAuthor
     written_at: datetime
     last_loaded_at: datetime | None
+    last_used_at: datetime | None
 
 
 @dataclass
@@ -116,6 +118,7 @@ class FileProposalDetails(_Proposal):
     # It is listed among the proposals about notes, and so has their fields.
     dag_id: None = None
     key: None = None
+    shared: None = None
     note_id: None = None
 
 
@@ -198,5 +201,7 @@ class StoredMessageAnswer(MessageAnswer):
     turn: str
     status: Literal["running", "done", "failed"]
     error: str | None
+    #: Why a chat reply did not finish.
+    reason: Reason | None = None
     author: AuthorAnswer
     dag_id: str | None

@@ -12,7 +12,8 @@ from airflow_agent_memory.store.database import Connection
 def record(connection: Connection, caller: Caller, action: str, scope: Scope, **details: object) -> None:
     """Put a person's change in Airflow's audit log. Never pass note text: purge cannot erase it there."""
     if caller.author.user is not None:
-        details |= scope.query
+        # The DAG has a column of its own.
+        details |= {name: value for name, value in scope.names.items() if value and name != "dag_id"}
         event = f"agent_memory.{action}"
         airflow_tables.add_audit_event(
             connection, event, caller.author.user, clock.now(), scope.dag_id, details

@@ -44,6 +44,7 @@ class InScope:
     scope: UnserializedScope
     dag_id: str | None = field(init=False, default=None)
     key: str | None = field(init=False, default=None)
+    shared: str | None = field(init=False, default=None)
 
     def __post_init__(self) -> None:
         vars(self).update(self.scope.names)
@@ -99,3 +100,4 @@ class ShownAs:
 class ScopeShape(Shape):
     dag_id: str | None
     key: str | None
+    shared: str | None

@@ -34,7 +34,7 @@ class ScopeState:
 
 @dataclass(frozen=True, slots=True)
 class Totals:
-    """Global memory, or a DAG's with its partitions that are not empty."""
+    """Global or a shared memory, or a DAG's with its partitions that are not empty."""
 
     note_count: int = 0
     size: int = 0
@@ -54,16 +54,16 @@ _LOCK = _BY_NAME.with_for_update()
 
 
 def scope_of(row: Any) -> Scope:
-    return Scope(row.dag_id or None, row.partition_key or None)
+    return Scope.from_owner(row.dag_id or "", row.partition_key or None)
 
 
 def column_values(scope: Scope) -> dict[str, str]:
-    return {"dag_id": scope.dag_id or "", "partition_key": scope.key or ""}
+    return {"dag_id": scope.owner, "partition_key": scope.key or ""}
 
 
 def is_among(readable: Iterable[Scope]) -> sa.ColumnElement[bool]:
     """Matches those scopes and all others that have the same permissions: the rest of their DAGs."""
-    return table.c.dag_id.in_(sorted({scope.dag_id or "" for scope in readable}))
+    return table.c.dag_id.in_(sorted({scope.owner for scope in readable}))
 
 
 def _state(row: Any) -> ScopeState:
@@ -144,15 +144,14 @@ def totals(connection: Connection) -> dict[Scope, Totals]:
     )
     rows = connection.execute(query.where(table.c.size > 0).group_by(table.c.dag_id))
     return {
-        Scope(dag_id or None): Totals(int(notes), int(size), updated_at, keys)
-        for dag_id, notes, size, updated_at, keys in rows
+        Scope.from_owner(owner): Totals(int(notes), int(size), updated_at, keys)
+        for owner, notes, size, updated_at, keys in rows
     }
 
 
 def dags_with_memory(connection: Connection) -> list[str]:
-    return sorted(
-        connection.scalars(sa.select(table.c.dag_id).where(table.c.dag_id != "", table.c.size > 0).distinct())
-    )
+    owners = connection.scalars(sa.select(table.c.dag_id).where(table.c.size > 0).distinct())
+    return sorted(filter(None, (Scope.from_owner(owner).dag_id for owner in owners)))
 
 
 def last_known_teams(connection: Connection, dag_ids: Sequence[str]) -> dict[str, str]:

@@ -104,9 +104,8 @@ class Gate:
 def _claims(request: Request, page: str, is_change: bool, body_bytes: int) -> bulkhead.Claims:
     """A page about a scope or an agent queues with the API's requests for it."""
     query, section = request.query_params, page.partition("/")[0]
-    owner: Hashable = (
-        ("agent", query["agent"]) if "agent" in query else query.get("dag_id", ("pages", section))
-    )
+    named = ((kind, query[kind]) for kind in ("agent", "shared") if kind in query)
+    owner: Hashable = next(named, query.get("dag_id", ("pages", section)))
     if is_change and section != "preview":
         claims = bulkhead.writing(owner, query.get("path") or query.get("key"))
     else:

@@ -19,10 +19,12 @@ from airflow_agent_memory.api.parameters import (
     ScopeDep,
 )
 from airflow_agent_memory.api.routing import CallerDep, body_limit, loads, needs, new_router, only_reads
+from airflow_agent_memory.core.errors import InvalidInput
 from airflow_agent_memory.core.notes.note import Evidence
 from airflow_agent_memory.core.options import DEFAULT_BUDGET
+from airflow_agent_memory.core.scope import MAX_SHARED, shared_names
 from airflow_agent_memory.service import answers, clock, preconditions
-from airflow_agent_memory.service.notes import reading, writing
+from airflow_agent_memory.service.notes import bulk, reading, writing
 from airflow_agent_memory.service.notes.planning import Written
 from airflow_agent_memory.service.search import retrieval
 from airflow_agent_memory.service.upkeep import purge
@@ -46,9 +48,14 @@ _ACCEPTED: dict[int | str, dict[str, Any]] = {
 _note_body_limit = body_limit(settings.max_note_length, escaping=24)
 
 
+_SHARED = "For a DAG's scope: names of shared memories to look in too."
+SharedNames = Annotated[list[str], Field(default_factory=list, max_length=MAX_SHARED, description=_SHARED)]
+
+
 class WriteOptions(Body):
     review: bool = Field(False, description="Hold the change as a proposal.")
     inherit: bool = Field(False, description="Also look in the wider scopes: the DAG's and global memory.")
+    shared: SharedNames
     evidence: answers.EvidenceAnswer | None = Field(None, description="The quote that supports the change.")
     hold: HoldName | None = Field(None, description=HOLD)
 
@@ -79,10 +86,24 @@ class Purged:
 
 @scope_router.get("/notes")
 def list_notes(
-    caller: CallerDep, scope: ScopeDep, page: PageDep, as_of: AsOfDep, response: Response
+    caller: CallerDep,
+    scope: ScopeDep,
+    page: PageDep,
+    as_of: AsOfDep,
+    response: Response,
+    author: Annotated[str | None, Query(max_length=500, description="Part of a user, DAG or task.")] = None,
+    older_than_days: Annotated[int | None, Query(ge=0)] = None,
+    unused_days: Annotated[int | None, Query(ge=0, description="Not matched for this many days.")] = None,
+    sort: bulk.NoteOrder = "document",
 ) -> answers.Notes:
-    """The notes in document order, expired ones included."""
-    found = reading.page(caller, scope, page.limit, page.offset, as_of)
+    """The notes, by default in document order, expired ones included."""
+    criteria = bulk.Criteria(author, older_than_days, unused_days)
+    if not criteria and sort == "document":
+        found = reading.page(caller, scope, page.limit, page.offset, as_of)
+    elif as_of is None:
+        found = bulk.page(caller, scope, criteria, sort, page.limit, page.offset)
+    else:
+        raise InvalidInput("Only the present notes can be filtered or sorted. Leave out as_of.")
     response.headers["ETag"] = preconditions.etag(found.revision)
     return answers.Notes.of(found)
 
@@ -102,6 +123,7 @@ def remember(caller: CallerDep, scope: ScopeDep, body: NewNote, response: Respon
         expires_at=clock.parse(body.expires_at, "expires_at"),
         review=body.review,
         inherit=body.inherit,
+        shared=body.shared,
         evidence=body.evidence.to(Evidence) if body.evidence else None,
         hold=body.hold,
     )
@@ -157,6 +179,7 @@ def forget(
         body.note,
         review=body.review,
         inherit=body.inherit,
+        shared=body.shared,
         request_key=request_key,
         evidence=body.evidence.to(Evidence) if body.evidence else None,
         hold=body.hold,
@@ -180,6 +203,7 @@ class Search(Body):
     limit: int = Field(10, ge=1, le=_MAX_RESULTS)
     as_of: str | None = None
     inherit: bool = Field(False, description=_INHERIT)
+    shared: SharedNames
 
 
 class Load(Body):
@@ -187,6 +211,7 @@ class Load(Body):
     budget: int = Field(DEFAULT_BUDGET, ge=0, le=MAX_NUMBER)
     as_of: str | None = None
     filler: bool = Field(True, description="Fill the rest of the budget with the newest notes.")
+    shared: SharedNames
     replay: int | None = Field(None, ge=0, lt=2**63, description="Internal: an earlier load of this task.")
 
 
@@ -204,9 +229,12 @@ def search(
     limit: Annotated[int, Query(ge=1, le=_MAX_RESULTS)] = 10,
     offset: Annotated[int, Query(ge=0, le=_MAX_RESULTS)] = 0,
     inherit: Annotated[bool, Query(description=_INHERIT)] = False,
+    shared: Annotated[str | None, Query(description=f"{_SHARED} Put commas between them.")] = None,
 ) -> Found:
     """The notes that match, best first."""
-    return Found(retrieval.search(caller, scope, q, offset + limit, as_of=as_of, inherit=inherit)[offset:])
+    names = () if shared is None else shared_names(shared)
+    found = retrieval.search(caller, scope, q, offset + limit, as_of=as_of, inherit=inherit, shared=names)
+    return Found(found[offset:])
 
 
 @search_router.post("/search")
@@ -214,7 +242,11 @@ def search(
 def search_with_body(caller: CallerDep, scope: ScopeDep, body: Search) -> Found:
     """The same search, for a query that is too long for a URL or should stay out of access logs."""
     as_of = clock.parse(body.as_of, "as_of")
-    return Found(retrieval.search(caller, scope, body.q, body.limit, as_of=as_of, inherit=body.inherit))
+    return Found(
+        retrieval.search(
+            caller, scope, body.q, body.limit, as_of=as_of, inherit=body.inherit, shared=body.shared
+        )
+    )
 
 
 @search_router.post("/load")
@@ -223,5 +255,12 @@ def load(caller: CallerDep, scope: ScopeDep, body: Load) -> retrieval.Loaded:
     """The block for a prompt, from this scope and the wider ones that the caller may read."""
     as_of = clock.parse(body.as_of, "as_of")
     return retrieval.load(
-        caller, scope, body.q, body.budget, as_of=as_of, replay=body.replay, filler=body.filler
+        caller,
+        scope,
+        body.q,
+        body.budget,
+        as_of=as_of,
+        replay=body.replay,
+        filler=body.filler,
+        shared=body.shared,
     )

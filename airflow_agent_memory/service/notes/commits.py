@@ -10,7 +10,7 @@ from airflow_agent_memory.core.notes.entry import Change
 from airflow_agent_memory.core.notes.note import Evidence
 from airflow_agent_memory.service import audit, clock, metrics, quotas
 from airflow_agent_memory.service.callers import Caller
-from airflow_agent_memory.store import airflow_tables, entries, revisions, scopes
+from airflow_agent_memory.store import airflow_tables, entries, revisions, scopes, shared
 from airflow_agent_memory.store.database import Connection
 from airflow_agent_memory.store.revisions import Revision
 from airflow_agent_memory.store.scopes import ScopeState
@@ -65,5 +65,10 @@ def with_totals_after(state: ScopeState, change: Change) -> ScopeState:
 
 def team_of(connection: Connection, state: ScopeState) -> str | None:
     """The team to store with a scope, so that its permissions still apply after the DAG is deleted."""
+    if state.scope.shared is not None:
+        # It may have been deleted since the caller's permission was checked.
+        if (access := shared.get(connection, state.scope.shared)) is None:
+            raise shared.missing(state.scope.shared)
+        return access.team
     dag_id = state.scope.dag_id
     return airflow_tables.dag_teams(connection, [dag_id]).get(dag_id, state.team) if dag_id else None

@@ -9,13 +9,13 @@ from airflow_agent_memory.core.scope import GLOBAL, Scope
 from airflow_agent_memory.service.callers import Caller
 from airflow_agent_memory.service.review import proposals
 from airflow_agent_memory.service.shapes import UnserializedScope
-from airflow_agent_memory.store import airflow_tables, database, scopes
+from airflow_agent_memory.store import airflow_tables, database, scopes, shared
 from airflow_agent_memory.store.scopes import ScopeState, Totals
 
 
 @dataclass(frozen=True)
 class Summary:
-    """Global memory, or a DAG's with its partitions."""
+    """Global or a shared memory, or a DAG's with its partitions."""
 
     scope: UnserializedScope
     dag_id: str | None
@@ -26,6 +26,7 @@ class Summary:
     pending_proposals: int
     #: No DAG file defines this id.
     orphaned: bool
+    shared: str | None
 
 
 def dags_with_memory(caller: Caller) -> list[str]:
@@ -41,11 +42,13 @@ def keys(caller: Caller, dag_id: str) -> list[str]:
 
 
 def summaries(caller: Caller) -> list[Summary]:
-    """What a person may read: global memory first, then each DAG that has notes or proposals."""
+    """What a person may read: global memory, the shared ones, then each DAG with notes or proposals."""
     waiting = proposals.pending_counts(caller)
     with database.reading() as connection:
         active, totals = airflow_tables.active_dags(connection), scopes.totals(connection)
-    shown = sorted(caller.readable_scopes({GLOBAL, *totals, *waiting}), key=scopes.lock_order)
+        named = [access.scope for access in shared.every(connection)]
+    readable = caller.readable_scopes({GLOBAL, *named, *totals, *waiting})
+    shown = sorted(readable, key=lambda scope: (scope.dag_id or "", scope.owner))
     return [_summary(scope, totals.get(scope, Totals()), waiting.get(scope, 0), active) for scope in shown]
 
 
@@ -101,4 +104,5 @@ def _summary(scope: Scope, totals: Totals, waiting: int, active_dags: set[str]) 
         partitions=totals.partitions,
         pending_proposals=waiting,
         orphaned=scope.kind == "dag" and scope.dag_id not in active_dags,
+        shared=scope.shared,
     )

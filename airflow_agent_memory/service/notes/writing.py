@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from datetime import datetime
 from typing import TypedDict, Unpack
@@ -16,6 +16,7 @@ from airflow_agent_memory.core.text import text_key
 from airflow_agent_memory.service import clock, preconditions, screening
 from airflow_agent_memory.service.callers import Caller, Method, Task
 from airflow_agent_memory.service.notes import commits, planning, quoting, reading
+from airflow_agent_memory.service.notes.confirmations import confirmed
 from airflow_agent_memory.service.notes.planning import Draft, Outcome, Written, written
 from airflow_agent_memory.service.review import note_changes, policy
 from airflow_agent_memory.service.runs.held.notes import hold_change
@@ -42,6 +43,7 @@ def remember(
     expires_at: datetime | None = None,
     review: bool = False,
     inherit: bool = False,
+    shared: Collection[str] = (),
     evidence: Evidence | None = None,
     hold: str | None = None,
 ) -> Written:
@@ -51,6 +53,7 @@ def remember(
     :param heading: The heading to add the note under. It is made if the document lacks it.
     :param review: Propose the change for review, instead of making it.
     :param inherit: Also look in the wider scopes, for the text itself and for ``replaces``.
+    :param shared: Also look in the shared memories with these names.
     :param evidence: Kept with the revision or the proposal.
     :param hold: Make the change only when the calling task succeeds.
     """
@@ -62,9 +65,9 @@ def remember(
     if has_expired(expires_at, clock.now()):
         raise InvalidInput("expires_at is in the past, so the note would never be used. Give a later time.")
     screening.screen_evidence(evidence)
-    chain = caller.readable_chain(scope) if inherit else [scope]
+    chain = _chain(caller, scope, inherit, shared)
     if not (replaces or heading or pinned or expires_at) and (shown := quoting.shown_as(chain, text)):
-        return written(*shown, "existing")
+        return confirmed(caller, written(*shown, "existing"))
     if hold is not None:
         return hold_change(caller.as_task("hold a change"), hold, chain, draft, replaces, review, evidence)
     with database.reading() as connection:
@@ -72,7 +75,7 @@ def remember(
         home = None if replaces is None else planning.locate(connection, states, replaces)
         known = None if home or heading else planning.already_known(connection, states, draft)
     if known:
-        return known
+        return confirmed(caller, known)
     if home and replaces is not None:
         return _change(caller, scope, home, "PUT", replaces, draft, review, evidence)
     if replaces is not None:
@@ -84,7 +87,9 @@ def remember(
         if change and (review or policy.needs_review(caller, scope)):
             return _propose(connection, caller, state, [], note, evidence)
         commits.commit(connection, caller, state, "remember", change, evidence=evidence)
-    if not change or (change.removed and not change.removed[0].is_expired(clock.now())):
+    if not change:
+        return confirmed(caller, written(scope, note, "existing"))
+    if change.removed and not change.removed[0].is_expired(clock.now()):
         return written(scope, note, "existing")
     return replace(written(scope, note, "created"), similar=retrieval.similar(state, note.text))
 
@@ -96,6 +101,7 @@ def forget(
     *,
     review: bool = False,
     inherit: bool = False,
+    shared: Collection[str] = (),
     if_match: str | None = None,
     request_key: str | None = None,
     evidence: Evidence | None = None,
@@ -104,7 +110,7 @@ def forget(
     """Remove the note with that id or text. A call repeated with its ``request_key`` gets the same result."""
     _require_change(caller, "DELETE", scope)
     screening.screen_evidence(evidence)
-    chain = caller.readable_chain(scope) if inherit else [scope]
+    chain = _chain(caller, scope, inherit, shared)
     if hold is not None:
         return hold_change(caller.as_task("hold a change"), hold, chain, None, note, review, evidence)
     request_key = preconditions.request_digest(caller, request_key, note)
@@ -166,8 +172,9 @@ def _change(
 ) -> Written:
     """Correct a note that was found in the scope ``home``, or forget it if there is no draft."""
     _require_change(caller, method, home)
-    # A wider scope is shared by all partitions, so a task's change to it needs review.
-    review = review or policy.needs_review(caller, home) or (isinstance(caller, Task) and home != scope)
+    # Every partition reads the wider scopes, so a task's change to one from a partition needs review.
+    leaves_partition = isinstance(caller, Task) and scope.key is not None and home != scope
+    review = review or leaves_partition or policy.needs_review(caller, home)
     with database.writing() as connection:
         state = scopes.lock(connection, home)
         # A concurrent retry of this request may have committed first.
@@ -223,6 +230,10 @@ def _checked_heading(heading: str, *, is_correction: bool, is_deferred: bool) ->
     cleaned = sections.clean_heading(heading)
     screening.screen(cleaned, "The heading")
     return cleaned
+
+
+def _chain(caller: Caller, scope: Scope, inherit: bool, shared: Collection[str]) -> list[Scope]:
+    return retrieval.scopes_to_search(caller, scope, inherit, shared) if inherit or shared else [scope]
 
 
 def _require_change(caller: Caller, method: Method, scope: Scope) -> None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
 
@@ -75,11 +75,10 @@ def search(
     *,
     as_of: datetime | None = None,
     inherit: bool = False,
+    shared: Collection[str] = (),
 ) -> list[FoundNote]:
-    """The notes that match, best first. With ``inherit``, also from the wider scopes."""
-    if not inherit:
-        caller.require("GET", scope)
-    chain = caller.readable_chain(scope) if inherit else [scope]
+    """The notes that match, best first, also from ``shared`` memories and with ``inherit`` wider scopes."""
+    chain = scopes_to_search(caller, scope, inherit, shared)
     model_key, meaning = embed_query(query)
     with indexes.borrowed(_revisions(chain, as_of), model_key) as found:
         now = as_of or clock.now()
@@ -93,6 +92,14 @@ def search(
     ]
 
 
+def scopes_to_search(caller: Caller, scope: Scope, inherit: bool, shared: Collection[str]) -> list[Scope]:
+    """Widest first. Raises if the caller may not read the scope, or one of the shared memories."""
+    if not inherit and not shared:
+        caller.require("GET", scope)
+        return [scope]
+    return [one for one in caller.readable_chain(scope, shared) if inherit or one.shared or one == scope]
+
+
 def search_with_details(caller: Caller, scope: Scope, query: str, limit: int) -> list[NoteDetails]:
     """The scope's notes that match, best first, with their authors and times."""
     found = search(caller, scope, query, limit)
@@ -102,11 +109,14 @@ def search_with_details(caller: Caller, scope: Scope, query: str, limit: int) ->
         return reading.details(connection, scope, [entry for entry in present if entry])
 
 
-def search_everywhere(caller: Caller, query: str, limit: int) -> list[NoteSummary]:
-    """One search over every scope that a person may read."""
+def search_everywhere(
+    caller: Caller, query: str, limit: int, *, partitions_of: str | None = None
+) -> list[NoteSummary]:
+    """One search over every scope that a person may read, or only over the partitions of one DAG."""
     caller.require_person("search all DAGs' memory")
     with database.reading() as connection:
-        states = [state for state in scopes.all_states(connection) if state.note_count]
+        every = scopes.all_states(connection, partitions_of)
+    states = [state for state in every if state.note_count and (state.scope.key or not partitions_of)]
     readable = caller.readable_scopes({state.scope for state in states})
     model_key, meaning = embed_query(query)
     # One scope at a time, so the cache keeps its bound. Then the best of each are ranked together.
@@ -130,9 +140,10 @@ def load(
     as_of: datetime | None = None,
     replay: int | None = None,
     filler: bool = True,
+    shared: Collection[str] = (),
 ) -> Loaded:
     """The prompt block for a scope and the wider ones. ``filler`` adds the newest notes that still fit."""
-    chain = caller.readable_chain(scope)
+    chain = caller.readable_chain(scope, shared)
     with metrics.timed("load_duration"):
         selection = _replayed(caller, replay)
         if selection is None:
@@ -154,7 +165,13 @@ def load(
 
 
 def notes_left_out(
-    caller: Caller, scope: Scope, query: str, loaded: Loaded, limit: int, as_of: datetime | None
+    caller: Caller,
+    scope: Scope,
+    query: str,
+    loaded: Loaded,
+    limit: int,
+    as_of: datetime | None,
+    shared: Collection[str] = (),
 ) -> list[NoteSummary]:
     """Some of the notes that did not fit a prompt block: first those that match its query best."""
     if not loaded.left_out:
@@ -163,8 +180,8 @@ def notes_left_out(
     enough = len(given) + limit
     candidates: list[NoteSummary] = []
     if query:
-        candidates += search(caller, scope, query, enough, as_of=as_of, inherit=True)
-    for one in reversed(caller.readable_chain(scope)):
+        candidates += search(caller, scope, query, enough, as_of=as_of, inherit=True, shared=shared)
+    for one in reversed(caller.readable_chain(scope, shared)):
         listed = reading.page(caller, one, enough, as_of=as_of).notes
         candidates += [note for note in listed if not has_expired(note.expires_at, then)]
     return list({note.id: note for note in candidates if note.id not in given}.values())[:limit]

@@ -19,6 +19,7 @@ scope = sa.Table(
     "agent_memory_scope",
     metadata,
     sa.Column("id", ID, primary_key=True),
+    # `Scope.owner`, so "shared:NAME" for a shared memory. Read it with `scopes.scope_of`.
     # Empty for global memory and for no partition, because NULLs are never equal in a unique key.
     sa.Column("dag_id", string(250), nullable=False),
     sa.Column("partition_key", string(250), nullable=False),
@@ -37,6 +38,17 @@ scope = sa.Table(
     sa.Column("revision_count", sa.BigInteger, nullable=False, server_default="0"),
     sa.UniqueConstraint("dag_id", "partition_key"),
     sqlite_autoincrement=True,
+)
+
+# Who may use each shared memory. One exists for as long as it has a row here.
+shared = sa.Table(
+    "agent_memory_shared",
+    metadata,
+    sa.Column("name", string(100), primary_key=True),
+    # DAG ids and globs, as a JSON list.
+    sa.Column("admitted_dags", TEXT, nullable=False),
+    sa.Column("team", string(250)),
+    sa.Column("task_writes", string(20), nullable=False),
 )
 
 revision = sa.Table(

@@ -15,11 +15,11 @@ from werkzeug.exceptions import HTTPException
 from airflow_agent_memory import settings
 from airflow_agent_memory.core.errors import AgentMemoryError, InvalidInput
 from airflow_agent_memory.core.scope import Scope
-from airflow_agent_memory.service import agents, metrics
+from airflow_agent_memory.service import agents, metrics, shared
 from airflow_agent_memory.service.notes import overview
 from airflow_agent_memory.ui import addresses, gate
 from airflow_agent_memory.ui.inputs import PastLastPage
-from airflow_agent_memory.ui.rendering import here, pending_counts, render
+from airflow_agent_memory.ui.rendering import here, render, waiting_in
 
 log = logging.getLogger(__name__)
 
@@ -118,7 +118,8 @@ def render_scope(template: str, scope: Scope, **context: object) -> str:
         scope=scope,
         where=scope.names,
         partitions=overview.partitions(caller, scope.without_key(), limit=10),
-        waiting=pending_counts().get(scope.without_key(), 0),
+        admitting=shared.readable_beside(caller, scope),
+        waiting=waiting_in(scope),
         may_add=caller.may("POST", scope),
         may_change=caller.may("PUT", scope),
         may_delete=caller.may("DELETE", scope),

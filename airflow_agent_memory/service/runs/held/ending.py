@@ -54,6 +54,8 @@ def apply(caller: Caller, holds: Collection[str]) -> Applied:
         if not airflow_tables.has_succeeded(connection, task.ti_id):
             raise Conflict("Airflow does not have this try as a success, so nothing was applied.")
         held_files = held.files(connection, holder)
+        held_scopes = {note.scope for note in held.notes(connection, holder)}
+    task.readable_scopes(held_scopes)  # Looks up its rights, which cannot be done in the transaction.
     with ExitStack() as locks:
         for agent_id, path in sorted({(file.agent_id, file.path) for file in held_files}):
             lock = changes.file_lock(agent_id, path)
@@ -94,13 +96,16 @@ def _apply_all(
         try:
             _apply_file(connection, task, agent, file, rebased.get(file.id), may_retry, result)
         except (LimitExceeded, Conflict) as error:
-            result.remarks.append(f"{file.path} of agent {file.agent!r} could not be saved. {error}")
+            result.remarks.append(f"{file.path} of {agent} could not be saved. {error}")
     _delete(connection, *held.of_task_instance(connection, task.author))
     return result
 
 
 def _apply_note(connection: Connection, task: Task, note: HeldNote, result: Applied) -> None:
     if note.action == "none":
+        return
+    if not task.may("GET", note.scope):
+        result.remarks.append(f"A change was dropped, because this DAG may no longer use {note.scope}.")
         return
     state = scopes.lock(connection, note.scope)
     old = entries.by_id(connection, state, note.note_id) if note.note_id else None
@@ -132,7 +137,7 @@ def _apply_note(connection: Connection, task: Task, note: HeldNote, result: Appl
 def _rebase(file: HeldFile, deadline: float) -> _Rebased:
     """Repeat the run's edits or SQL on the file as it is now. That is slow, so no connection is open."""
     with database.reading() as connection:
-        agent = stored_agents.get(connection, file.agent)
+        agent = stored_agents.get(connection, file.agent, file.key)
         now = files.current(connection, agent, file.path) if agent else None
         base = now.digest if now else None
         if agent is None or base == file.base or not _can_be_repeated(file):
@@ -169,7 +174,8 @@ def _apply_file(
     may_retry: bool,
     result: Applied,
 ) -> None:
-    if agent.admitted_dags is not None and task.author.dag_id not in agent.admitted_dags:
+    common = agent if agent.key is None else stored_agents.get(connection, agent.name)
+    if common is None or not agents.admits(common, task.author.dag_id):
         raise Conflict("The agent no longer admits this DAG.")
     if file.digest == file.base and not file.overwrites:  # The run reverted its own change.
         return

@@ -56,8 +56,8 @@ def hold_change(
             note, change = planning.correct(connection, state, old, draft)
             if not change:
                 return written(target.scope, note, "existing")
-        # A change to a wider scope affects other keys too, so it needs review.
-        review = review or target.review or target.scope != scope
+        # From a partition, a change to a wider scope affects other keys too, so it needs review.
+        review = review or target.review or (scope.key is not None and target.scope != scope)
         wanted = replace(_changed(target, draft, evidence), review=review)
         if wanted != target:
             if not (review or policy.needs_review(task, wanted.scope)):

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from airflow_agent_memory.core.errors import LimitExceeded, SecretRefused
+from airflow_agent_memory.core.scope import Scope
 from airflow_agent_memory.service import screening
 from airflow_agent_memory.service.callers import Trusted
 from airflow_agent_memory.service.upkeep.archive.transactions import Transactions
@@ -22,11 +23,20 @@ class ExportOptions:
     #: Only live notes, and those of partitions only with ``with_keys``.
     notes_only: bool = False
     with_keys: bool = False
+    #: Only these shared memories. With ``dag_ids``, both.
+    shared: Collection[str] | None = None
+
+    @property
+    def is_whole(self) -> bool:
+        return self.dag_ids is None and self.shared is None
+
+    def covers(self, scope: Scope) -> bool:
+        return self.is_whole or scope.dag_id in (self.dag_ids or ()) or scope.shared in (self.shared or ())
 
     @property
     def has_agents(self) -> bool:
         """Agents belong to no DAG, and their conversations go with them."""
-        return self.dag_ids is None and not self.notes_only
+        return self.is_whole and not self.notes_only
 
 
 @dataclass(frozen=True)
@@ -89,6 +99,8 @@ class Importing:
     note_versions: dict[int, int] = field(default_factory=dict)
     #: The agents that the export has had so far.
     agents: set[str] = field(default_factory=set)
+    #: The shared memories whose access settings it has had so far.
+    shared: set[str] = field(default_factory=set)
 
     def differs(self, kind: str, what: str, cause: str) -> None:
         self.counts["conflicts" if kind == "conflict" else "kept_as_changed_here"] += 1

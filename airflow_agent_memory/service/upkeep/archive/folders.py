@@ -41,6 +41,7 @@ class FolderReport:
 
 def import_folder(caller: Trusted, scope: Scope, folder: Path, options: ImportOptions) -> FolderReport:
     """Bring the scope up to date with the folder, as one revision. A refused file holds up no other."""
+    caller.require("PUT", scope)
     # Not resolved, since a link such as git-sync's leads to a folder with a new name after each commit.
     name = Path(os.path.normpath(folder.absolute())).name
     found = {f"{name}/{file.relative_to(folder).as_posix()}": file for file in _walk(folder, frozenset())}

@@ -15,6 +15,7 @@ def import_text(
     caller: Trusted, scope: Scope, text: str, name: str, replace: bool, dry_run: bool
 ) -> dict[str, int]:
     """Add the file's new notes to the scope, or with ``replace`` make it the whole scope. Returns counts."""
+    caller.require("PUT", scope)
     if replace and not dry_run:
         revision = documents.put(caller, scope, text, what=name)
         return {"notes": reading.page(caller, scope, limit=0).total_entries, "revision": revision}

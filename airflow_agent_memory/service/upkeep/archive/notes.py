@@ -12,7 +12,7 @@ from airflow_agent_memory.core.errors import NotFound
 from airflow_agent_memory.core.importing.lineages import Lineage, lineages_of
 from airflow_agent_memory.core.notes.entry import NEVER, Entry, revisions_of
 from airflow_agent_memory.core.notes.note import NOTE_ID_PATTERN
-from airflow_agent_memory.core.scope import check_dag_id
+from airflow_agent_memory.core.scope import check_dag_id, check_shared_name
 from airflow_agent_memory.core.text import fingerprint
 from airflow_agent_memory.service.upkeep.archive.context import Exporting
 from airflow_agent_memory.service.upkeep.archive.format import (
@@ -23,7 +23,7 @@ from airflow_agent_memory.service.upkeep.archive.format import (
     Record,
     ScopeRecord,
 )
-from airflow_agent_memory.store import archive, entries, proposals, revisions, scopes, sources
+from airflow_agent_memory.store import archive, entries, proposals, revisions, scopes, shared, sources
 from airflow_agent_memory.store.proposals import Proposal
 from airflow_agent_memory.store.revisions import Revision
 from airflow_agent_memory.store.scopes import ScopeState
@@ -36,6 +36,10 @@ _HOUSEKEEPING = ("clear", "move", "expire")
 
 
 def require_dags(out: Exporting) -> None:
+    for name in out.options.shared or ():
+        check_shared_name(name)
+        if shared.get(out.connection, name) is None:
+            raise shared.missing(name)
     for dag_id in out.options.dag_ids or ():
         check_dag_id(dag_id)
         if not scopes.all_states(out.connection, dag_id):
@@ -47,8 +51,10 @@ def require_dags(out: Exporting) -> None:
 def export(out: Exporting) -> Iterator[Record]:
     options = out.options
     for state in scopes.all_states(out.connection):
-        dag_id = state.scope.dag_id
-        if dag_id == archive.STAGING_DAG or (options.dag_ids is not None and dag_id not in options.dag_ids):
+        if state.scope.dag_id == archive.STAGING_DAG or not options.covers(state.scope):
+            continue
+        # Locking a scope leaves a row, also for a shared memory that does not exist.
+        if state.scope.shared is not None and shared.get(out.connection, state.scope.shared) is None:
             continue
         if options.notes_only and state.scope.kind == "key" and not options.with_keys:
             out.counts["partitions_left_out"] += 1
@@ -116,8 +122,7 @@ def _record(out: Exporting, state: ScopeState) -> ScopeRecord:
             out.counts["forgotten_notes_left_out"] += len(forgotten)
     out.counts.update(scopes=1, notes=state.note_count, proposals=len(raised))
     return ScopeRecord(
-        dag_id=state.scope.dag_id,
-        key=state.scope.key,
+        **state.scope.names,
         team=state.team,
         kept_from=kept_from,
         revisions=[ExportedRevision.of(one) for one in history],

@@ -63,12 +63,15 @@ def check(record: ScopeRecord, checking: Checking) -> None:
         checking.history(
             f"The quote of proposal {proposal.id}", proposal.evidence.quote if proposal.evidence else None
         )
+        checking.history(f"The reason of proposal {proposal.id}", proposal.reason)
     checking.history("The name of an imported file", *(source.path for source in record.sources))
 
 
 def restore(records: Iterator[ScopeRecord], into: Importing) -> None:
     for record in records:
         scope, stored = _scope(record), [entry_of(block) for block in record.blocks]
+        if scope.shared is not None and scope.shared not in into.shared:
+            raise InvalidInput(f"The export lacks the access settings of {scope}. Export it again.")
         with database.reading() as connection:
             is_new = not scopes.get(connection, scope).revision
         if is_new and record.revisions and (into.options.dry_run or _restore_history(record, stored, into)):
