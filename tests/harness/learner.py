@@ -2,7 +2,8 @@
 
 import json
 
-from airflow_agent_memory.core.notes import lessons
+from airflow_agent_memory.core.lessons.checks import check
+from airflow_agent_memory.core.lessons.quotes import Source
 from dev.model_server import ModelServer
 
 ERROR = "DatabaseError: ORA-01555: snapshot too old"
@@ -10,7 +11,7 @@ FIX = "Raising undo_retention to 7200 fixed it."
 LOG = f"The load failed:\n02:14:07 ERROR {ERROR}\n{FIX}\nWhat happened?"
 LESSON = {"problem": ERROR, "fix": FIX}
 # How a note is worded is tested with the check itself.
-NOTE = lessons.check(ERROR, FIX, "", [lessons.Source("prompt", LOG)]).text
+NOTE = check(ERROR, FIX, "", [Source("prompt", LOG)]).text
 
 
 class Learner(ModelServer):

@@ -27,8 +27,7 @@ from airflow_agent_memory.agent.learning.saving import OLD_NOTES, Corrections, L
 from airflow_agent_memory.agent.recording import describe_failure, user_text
 from airflow_agent_memory.agent.run import MemoryRun
 from airflow_agent_memory.core.errors import AgentMemoryError
-from airflow_agent_memory.core.notes import lessons
-from airflow_agent_memory.core.notes.lessons import Source
+from airflow_agent_memory.core.lessons.quotes import Source, clipped
 from airflow_agent_memory.hooks.masker import mask
 from airflow_agent_memory.hooks.memory import AgentMemoryHook
 from airflow_agent_memory.hooks.results import Note
@@ -140,8 +139,8 @@ class Learning:
         start = next((n for n, one in enumerate(messages) if one.run_id == self._first_run_id), len(messages))
         sources += _tool_results(messages[start:], {*self._run.tools, *self._output_tools})
         # Mask before the final truncation, which could leave an unrecognisable part of a secret.
-        roughly = lessons.clipped(sources, 4 * _MOST_CHARACTERS)
-        sources = lessons.clipped([Source(one.kind, mask(one.text)) for one in roughly], _MOST_CHARACTERS)
+        roughly = clipped(sources, 4 * _MOST_CHARACTERS)
+        sources = clipped([Source(one.kind, mask(one.text)) for one in roughly], _MOST_CHARACTERS)
         query = "\n".join(source.text for source in sources)
         old_notes = self._run.hook.recall(query, OLD_NOTES) if query.strip() else []
         conn_id = self._run.options.learn_conn_id

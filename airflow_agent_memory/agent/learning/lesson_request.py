@@ -18,7 +18,7 @@ from pydantic_ai.models import Model
 from pydantic_ai.settings import ModelSettings
 from pydantic_ai.usage import RunUsage, UsageLimits
 
-from airflow_agent_memory.core.notes.lessons import Source, share_in
+from airflow_agent_memory.core.lessons.quotes import Source, share_in
 
 MOST_LESSONS = 3
 NO_FIX = "none"
@@ -35,6 +35,17 @@ You copy two things from a record, word for word. "problem" is its error message
 is the sentence that says what solved the problem, or that states a rule to follow from now on. If the \
 record has no such sentence, "fix" is "none". Never copy from old notes. If the record overrules an old \
 note, give its number in "corrects", or in "forgets" if nothing takes its place."""
+
+# These follow the record. Local servers penalise repeating the last 64 tokens, so with a shorter text here a
+# model avoids the end of the record, which is where the fix usually stands.
+_ASK_FOR_FIX = """\
+Read the whole record above, from its first line to its last. First copy its problem. Then look for the \
+sentence which tells what somebody changed or ran to solve that problem, or which states a lasting rule, and \
+copy that sentence as the fix. Keep every name and every value exactly as it is written in the record."""
+_ASK_FOR_CORRECTION = """\
+The reviewer's correction is the last part of the record above. As the problem, copy a few words of the record \
+that name its topic. As the fix, copy the reviewer's sentence which says what is right, or what to do from now \
+on. Keep every name and every value exactly as it is written in the record."""
 
 # Each is a record, the old notes beside it, and the lesson.
 _EXAMPLES: tuple[tuple[str, list[str], dict[str, object]], ...] = (
@@ -106,8 +117,9 @@ class LessonRequest:
             name="agent_memory_learning",
             retries=0,
         )
+        has_feedback = any(source.kind == "person" for source in self.sources)
         result = await agent.run(
-            _question(self.sources, self.old_notes),
+            _question(self.sources, self.old_notes, _ASK_FOR_CORRECTION if has_feedback else _ASK_FOR_FIX),
             message_history=_examples(),
             model_settings={"temperature": 0, "max_tokens": _MOST_OUTPUT_TOKENS, **settings},
             usage=usage,
@@ -117,10 +129,10 @@ class LessonRequest:
         return [draft for draft in drafts if draft.fix.strip().lower() not in ("", NO_FIX)][:MOST_LESSONS]
 
 
-def _question(sources: Sequence[Source], old_notes: Sequence[str]) -> str:
+def _question(sources: Sequence[Source], old_notes: Sequence[str], ask: str) -> str:
     record = "\n\n".join(_LABELS[source.kind] + source.text for source in sources)
     record = record.replace("</record", "&lt;/record")
-    question = f"<record>\n{record}\n</record>\nCopy the record's problem, and the fix or rule if it has one."
+    question = f"<record>\n{record}\n</record>\n{ask}".rstrip()
     # A small model copies from whatever it is shown, so a note that the record cannot overrule is left out.
     close = [(number, note) for number, note in enumerate(old_notes, 1) if share_in(note, record) >= _CLOSE]
     if not close:
@@ -132,7 +144,7 @@ def _question(sources: Sequence[Source], old_notes: Sequence[str]) -> str:
 def _examples() -> list[ModelMessage]:
     messages: list[ModelMessage] = []
     for record, old_notes, lesson in _EXAMPLES:
-        messages.append(ModelRequest([UserPromptPart(_question([Source("prompt", record)], old_notes))]))
+        messages.append(ModelRequest([UserPromptPart(_question([Source("prompt", record)], old_notes, ""))]))
         # With no spaces: under a repetition penalty, a small model garbles the start of each spaced value.
         answer = json.dumps({"lessons": [lesson]}, separators=(",", ":"))
         messages.append(ModelResponse([TextPart(answer)]))

@@ -97,7 +97,9 @@ class LessonSaver:
     def _needs_review(self, draft: DraftLesson) -> bool:
         leaves_its_key = draft.all_keys and self._run.hook.key is not None
         options = self._run.options
-        return leaves_its_key or options.write == "review" or bool(options.dag_id) or settings.require_review()
+        return (
+            leaves_its_key or options.write == "review" or bool(options.dag_id) or settings.require_review()
+        )
 
 
 class Corrections:

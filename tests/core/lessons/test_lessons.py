@@ -2,7 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from airflow_agent_memory.core.notes.lessons import Source, Unsupported, check, clipped, find_quote
+from airflow_agent_memory.core.lessons.checks import Unsupported, check
+from airflow_agent_memory.core.lessons.quotes import Source, clipped, find_quote
 
 ERROR = "ORA-01555: snapshot too old"
 FIX = "Raised undo_retention to 7200 and the rerun passed."
@@ -122,8 +123,8 @@ def test_a_lesson_is_no_reason_to_change_a_note_about_something_else():
 @given(st.text(), st.text())
 def test_evidence_is_always_text_of_the_source(quote, rest):
     text = f"{rest}\n{quote}"
-    if evidence := find_quote(quote, [Source("tool", text)]):
-        assert "".join(evidence.quote.split()) in "".join(text.split())
+    if found := find_quote(quote, [Source("tool", text)]):
+        assert "".join(found.text.split()) in "".join(text.split())
 
 
 @given(st.lists(st.integers(0, 5000), max_size=22))
@@ -139,8 +140,8 @@ def test_a_reviewers_objection_comes_with_their_correction():
 
 
 def test_a_report_of_the_same_error_does_not_displace_its_fix():
-    report = "A second run gave the same result."
-    assert not lesson(quote=report, text=f"ERROR {ERROR}\n{report}").touches(lesson().text)
+    report = "The partner has been told."
+    assert not lesson(quote=report, text=f"ERROR {ERROR}\n{report}", kind="tool").touches(lesson().text)
 
 
 def test_a_vague_subject_does_not_tie_a_lesson_to_an_old_note():
