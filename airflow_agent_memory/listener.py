@@ -8,8 +8,10 @@ from typing import TYPE_CHECKING, Any
 from airflow.listeners import hookimpl
 from airflow.sdk.configuration import conf
 
+from airflow_agent_memory.hooks import failure_tracking
 from airflow_agent_memory.hooks.memory import AgentMemoryHook
 from airflow_agent_memory.hooks.task import RunningTask, apply_held, current_task, drop_held, end_task
+from airflow_agent_memory.operators.ignored_memory import warn_if_ignored
 
 if TYPE_CHECKING:
     import httpx
@@ -31,6 +33,8 @@ def on_starting(component: Any) -> None:
     # seconds importing our operator. The command line is checked because the job's type is not set yet.
     if sys.argv[1:2] == ["dag-processor"] and conf.getboolean("dag_processor", "parsing_pre_import_modules"):
         import airflow_agent_memory.operators.agent  # noqa: F401
+    if type(component).__name__ == "TaskRunnerMarker":  # A task can fail in its templates, before it runs.
+        failure_tracking.watch()
 
 
 @hookimpl
@@ -38,9 +42,11 @@ def on_task_instance_running(previous_state: Any, task_instance: Any) -> None:
     if (task := current_task()) is None:
         return
     task.context["agent_memory"] = AgentMemoryHook()
+    failure_tracking.watch()
     if task_instance.task.on_retry_callback and task_instance.try_number <= task_instance.max_tries:
         # By the time that callback runs, Airflow no longer lets this try publish its proof.
         task.prove()
+    warn_if_ignored(task_instance.task)
 
 
 # Airflow also calls these three where no task is running, such as when a person sets a task's state.
@@ -54,6 +60,7 @@ def on_task_instance_success(previous_state: Any, task_instance: Any) -> None:
 
 @hookimpl
 def on_task_instance_failed(previous_state: Any, task_instance: Any, error: Any) -> None:
+    failure_tracking.log_failure(task_instance, error)
     if task := current_task():
         task.run_end_callbacks()
         drop_held(task)
@@ -69,3 +76,4 @@ def on_task_instance_skipped(previous_state: Any, task_instance: Any) -> None:
 def before_stopping(component: Any) -> None:
     # Under dag.test() the process goes on to other tasks and to DAG-level callbacks.
     end_task()
+    failure_tracking.stop_watching()
