@@ -1,0 +1,1 @@
+"""Rules that find repeated, contradicting and suspect notes, with no model."""
