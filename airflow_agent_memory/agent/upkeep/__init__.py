@@ -1,0 +1,1 @@
+"""Has a model settle health findings, as proposals."""
