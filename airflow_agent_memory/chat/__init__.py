@@ -1,1 +1,1 @@
-"""Chat between a person and a named agent. Only ``answering`` imports pydantic-ai."""
+"""Chat between a person and a named agent. Only ``answering`` and ``diagnosis`` import pydantic-ai."""

@@ -12,7 +12,8 @@ import httpx
 from airflow.providers.common.ai.hooks.pydantic_ai import PydanticAIHook
 from airflow.providers.common.ai.utils.prompt_cache import PromptCaching
 from airflow.sdk.exceptions import AirflowNotFoundException
-from pydantic_ai import Agent, CancellationToken, RunCancelled, RunContext
+from pydantic_ai import Agent, CancellationToken, RunCancelled, RunContext, capture_run_messages
+from pydantic_ai.exceptions import UnexpectedModelBehavior
 from pydantic_ai.messages import (
     AgentStreamEvent,
     FunctionToolCallEvent,
@@ -27,10 +28,13 @@ from pydantic_ai.messages import (
 
 from airflow_agent_memory import settings
 from airflow_agent_memory.agent.capability import AgentMemory
-from airflow_agent_memory.agent.recording import describe_failure, to_stored
-from airflow_agent_memory.chat.replies import Event, Listener
+from airflow_agent_memory.agent.recording import to_stored
+from airflow_agent_memory.chat import diagnosis
+from airflow_agent_memory.chat.diagnosis import chat_connection
+from airflow_agent_memory.chat.endings import Ending
+from airflow_agent_memory.chat.replies import STOPPED, Event, Listener
 from airflow_agent_memory.core.conversations.cleaning import clean_text, clean_turn
-from airflow_agent_memory.core.errors import AgentMemoryError, NotConfigured, Unavailable
+from airflow_agent_memory.core.errors import AgentMemoryError, NotConfigured
 from airflow_agent_memory.core.options import MemoryOptions
 from airflow_agent_memory.hooks.client import MemoryClient
 from airflow_agent_memory.hooks.masker import mask
@@ -55,39 +59,49 @@ class Answering:
         session: str,
         dag_id: str | None,
         listener: Listener | None,
+        key: str | None,
     ) -> None:
-        hook = AgentMemoryHook(dag_id=dag_id, client=MemoryClient.in_process(transport))
+        hook = AgentMemoryHook(dag_id=dag_id, key=key, client=MemoryClient.in_process(transport))
         memory = AgentMemory.from_rendered(MemoryOptions(agent=agent, session=session), hook)
         about = f" The chat is about the DAG {dag_id}." if dag_id else ""
         self._agent = _create_agent(_INSTRUCTIONS + about, memory)
         self._listener = listener
         self._token = CancellationToken()
+        self._stopped = STOPPED
 
-    def answer(self, content: str, run_id: str) -> str:
-        """Raises only ``AgentMemoryError``, with a message that is safe to show to the user."""
-        try:
-            return asyncio.run(self._run(content, run_id))
-        except AgentMemoryError:
-            raise
-        except RunCancelled:
-            cause = "The reply was stopped."
-        except TimeoutError:
-            cause = f"The reply was stopped after {MAX_REPLY_TIME.seconds // 60} minutes."
-        except (Exception, asyncio.CancelledError) as error:
-            log.warning("A chat reply failed: %s", _masked(error))
-            cause = f"{describe_failure(error)} The server's log has more; check {_connection()}."
-        raise Unavailable(f"{cause} Your message is saved.")
+    def answer(self, content: str, run_id: str) -> Ending:
+        """Never raises."""
+        with capture_run_messages() as messages:
+            try:
+                return asyncio.run(self._run(content, run_id))
+            except AgentMemoryError as error:
+                return Ending(None, "error", error)
+            except RunCancelled:
+                return self._stopped
+            except TimeoutError:
+                minutes = MAX_REPLY_TIME.seconds // 60
+                return Ending.unfinished("timed_out", f"The reply was stopped after {minutes} minutes.")
+            except (Exception, asyncio.CancelledError) as error:
+                log.warning("A chat reply failed: %s", _masked(error))
+                last = next((one for one in reversed(messages) if isinstance(one, ModelResponse)), None)
+                # This is what pydantic-ai raises for a response that was cut off before it had any text.
+                if last and isinstance(error, UnexpectedModelBehavior):
+                    return diagnosis.of_response(last, None) or diagnosis.of_error(error)
+                return diagnosis.of_error(error)
 
-    def stop(self) -> None:
+    def stop(self, ending: Ending) -> None:
+        """Cancel the run and its request to the model, from any thread."""
+        self._stopped = ending
         self._token.cancel()
 
-    async def _run(self, content: str, run_id: str) -> str:
+    async def _run(self, content: str, run_id: str) -> Ending:
         handler = self._relay if self._listener else None
         async with asyncio.timeout(MAX_REPLY_TIME.total_seconds()), self._agent:
             result = await self._agent.run(
                 content, run_id=run_id, event_stream_handler=handler, cancellation_token=self._token
             )
-        return clean_text(result.output, len(result.output))
+        answer = clean_text(result.output, len(result.output))
+        return diagnosis.of_response(result.response, answer) or Ending(answer)
 
     async def _relay(self, ctx: RunContext[Any], stream: AsyncIterable[AgentStreamEvent]) -> None:
         async for streamed in stream:
@@ -101,16 +115,12 @@ def _create_agent(instructions: str, memory: AgentMemory) -> Agent[Any, str]:
         return hook.create_agent(instructions=instructions, capabilities=[memory, PromptCaching()])
     except AirflowNotFoundException:
         raise NotConfigured(
-            f"Chat needs a model, and {_connection()} or one of its fallbacks does not exist. Add it under "
-            f"Admin > Connections, or with `airflow connections add {settings.chat_conn_id()} --conn-type "
-            """pydanticai --conn-password API_KEY --conn-extra '{"model": "PROVIDER:MODEL"}'`."""
+            f"Chat needs a model, and {chat_connection()} or one of its fallbacks does not exist. Add it "
+            f"under Admin > Connections, or with `airflow connections add {settings.chat_conn_id()} "
+            """--conn-type pydanticai --conn-password API_KEY --conn-extra '{"model": "PROVIDER:MODEL"}'`."""
         ) from None
     except Exception as error:  # Each provider has its own error types. None can quote the API key yet.
-        raise NotConfigured(f"Chat cannot use {_connection()}. {_masked(error)}") from None
-
-
-def _connection() -> str:
-    return f"the connection {settings.chat_conn_id()!r} ({settings.chat_conn_id})"
+        raise NotConfigured(f"Chat cannot use {chat_connection()}. {_masked(error)}") from None
 
 
 def _masked(error: BaseException) -> str:

@@ -8,8 +8,9 @@ from argparse import Namespace
 from collections.abc import Iterator
 
 from airflow_agent_memory.api.app import in_process_transport
+from airflow_agent_memory.chat.endings import Ending
 from airflow_agent_memory.chat.replies import Event, Listener, Reply
-from airflow_agent_memory.cli.console import MACHINE_FORMATS, Rows, command, printable, read_file
+from airflow_agent_memory.cli.console import MACHINE_FORMATS, command, print_rows, printable, read_file
 from airflow_agent_memory.core.errors import AgentMemoryError, NotConfigured
 from airflow_agent_memory.core.text import decode
 from airflow_agent_memory.service import agents
@@ -17,29 +18,32 @@ from airflow_agent_memory.service.callers import Trusted
 
 
 @command
-def chat(caller: Trusted, args: Namespace) -> Rows | None:
+def chat(caller: Trusted, args: Namespace) -> None:
     # As `airflow connections` does. Without it, a hook does not look for its connection in the database.
     os.environ["_AIRFLOW_PROCESS_CONTEXT"] = "server"
     agents.use(caller, args.agent)
     if args.message is None and sys.stdin.isatty():
         _converse(caller, args)
-        return None
+        return
     message = decode(read_file("-"), "Standard input") if args.message is None else args.message
-    if args.output in MACHINE_FORMATS:
-        return [{"content": _ask(caller, args, message, None)}]
-    _ask(caller, args, message, _show)
-    return None
+    is_for_machine = args.output in MACHINE_FORMATS
+    ending = _ask(caller, args, message, None if is_for_machine else _show)
+    if is_for_machine:
+        print_rows([ending.as_json()], args.output)
+    if ending.error:
+        raise SystemExit(printable(str(ending.error)))
 
 
 def _converse(caller: Trusted, args: Namespace) -> None:
     print(f"Session {args.session!r}. Ctrl-C stops a reply, and Ctrl-D leaves.", file=sys.stderr)
     for message in filter(str.strip, _typed_lines()):
         try:
-            _ask(caller, args, message, _show)
+            if error := _ask(caller, args, message, _show).error:
+                raise error
         except NotConfigured:
             raise
-        except AgentMemoryError as error:
-            print(printable(str(error)), file=sys.stderr)
+        except AgentMemoryError as failure:
+            print(printable(str(failure)), file=sys.stderr)
 
 
 def _typed_lines() -> Iterator[str]:
@@ -50,15 +54,22 @@ def _typed_lines() -> Iterator[str]:
         print()
 
 
-def _ask(caller: Trusted, args: Namespace, message: str, listener: Listener | None) -> str:
+def _ask(caller: Trusted, args: Namespace, message: str, listener: Listener | None) -> Ending:
     reply = Reply(
-        in_process_transport(caller), caller, args.agent, args.session, message, args.dag_id, listener
+        in_process_transport(caller),
+        caller,
+        args.agent,
+        args.session,
+        message,
+        args.dag_id,
+        listener,
+        args.key,
     )
     try:
-        return reply.answer.result()
+        return reply.ending.result()
     except KeyboardInterrupt:
         reply.stop()
-        return reply.answer.result()
+        return reply.ending.result()
     finally:
         if listener:
             print()

@@ -28,28 +28,35 @@ class ConversationCalls(ABC):
     @abstractmethod
     def _route(self, *rest: str) -> tuple[str, ...]: ...
 
+    @abstractmethod
+    def _params(self, **params: Any) -> dict[str, Any]: ...
+
     def session_list(self, *, dag_id: str | None = None) -> list[Session]:
         """The agent's conversations, the latest first."""
-        params = {"dag_id": dag_id, "limit": _MAX_SESSIONS}
+        params = self._params(dag_id=dag_id, limit=_MAX_SESSIONS)
         answer = self.get_conn().call("GET", *self._route("sessions"), params=params)
         return from_json(list[Session], answer["sessions"])
 
     def session_read(self, session: str, limit: int = 100, *, dag_id: str | None = None) -> list[Message]:
         """A conversation's latest messages, at most 1,000, oldest first."""
-        params = {"dag_id": dag_id, "limit": limit, "latest": True}
+        params = self._params(dag_id=dag_id, limit=limit, latest=True)
         answer = self.get_conn().call("GET", *self._session_route(session), params=params)
         return from_json(list[Message], answer["messages"])
 
     def session_search(self, query: str, limit: int = 10, *, dag_id: str | None = None) -> list[SessionMatch]:
         """The past turns that match, best first."""
         body = {"q": as_query(query), "limit": limit, "dag_id": dag_id}
-        answer = self.get_conn().call("POST", *self._route("sessions", "search"), body=body)
+        answer = self.get_conn().call(
+            "POST", *self._route("sessions", "search"), params=self._params(), body=body
+        )
         return from_json(list[SessionMatch], answer["matches"])
 
     def session_delete(self, session: str, *, dag_id: str | None = None) -> None:
         """Erase a conversation for good. It is no error if there is none."""
         with suppress(NotFound):  # This may be a retry of a request whose response was lost.
-            self.get_conn().request("DELETE", *self._session_route(session), params={"dag_id": dag_id})
+            self.get_conn().request(
+                "DELETE", *self._session_route(session), params=self._params(dag_id=dag_id)
+            )
 
     def _session_route(self, session: str) -> tuple[str, ...]:
         check_session(checked_name(session, "The session's name"))
@@ -60,7 +67,8 @@ class OpenTurn:
     """
     A turn being recorded. The constructor stores its start, and sets ``history`` to the earlier messages.
 
-    :param key: Equal for every try of one run, which then share one turn.
+    :param turn_key: Equal for every try of one run, which then share one turn.
+    :param key: The key of the agent whose conversation it is.
     :param replay: Get the same history as the previous try did.
     """
 
@@ -69,20 +77,22 @@ class OpenTurn:
         client: MemoryClient,
         agent: str,
         session: str | None,
-        key: str,
+        turn_key: str,
         messages: Sequence[Message],
         *,
         dag_id: str | None,
+        key: str | None,
         replay: bool,
     ) -> None:
         body = {
             "session": session and checked(session, "The session's name"),
-            "key": key,
+            "key": turn_key,
             "messages": _json(messages),
             "dag_id": dag_id,
             "replay": replay,
         }
-        begun = client.call("POST", "agents", agent, "turns", body=body)
+        self._params = {"key": key}
+        begun = client.call("POST", "agents", agent, "turns", params=self._params, body=body)
         self.session: str = begun["session"]
         self.history = from_json(list[Message], begun["history"])
         self._client = client
@@ -92,7 +102,9 @@ class OpenTurn:
         from airflow_agent_memory.hooks.masker import mask
 
         body = {"session": self.session, "status": status, "messages": _json(messages)}
-        self._client.request("PUT", *self._path, body={**body, "error": error and mask(error)})
+        self._client.request(
+            "PUT", *self._path, params=self._params, body={**body, "error": error and mask(error)}
+        )
 
 
 def _json(messages: Sequence[Message]) -> list[dict[str, Any]]:

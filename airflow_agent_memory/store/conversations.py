@@ -85,6 +85,10 @@ def of_agent(
     return _fetch(connection, query if dag_id is None else query.where(table.c.dag_id == dag_id))
 
 
+def count(connection: Connection, agent_id: int) -> int:
+    return connection.execute(sa.select(sa.func.count()).where(table.c.agent_id == agent_id)).scalar_one()
+
+
 def dags_of(connection: Connection, agent_id: int, name: str | None = None) -> list[str]:
     """The DAGs that have a conversation with the agent, or one of that name."""
     query = sa.select(table.c.dag_id).where(table.c.agent_id == agent_id, table.c.dag_id.is_not(None))

@@ -12,7 +12,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from airflow_agent_memory.core.author import Author
-from airflow_agent_memory.core.conversations.transcript import Message, Status, ToolCall
+from airflow_agent_memory.core.conversations.transcript import Message, Reason, Status, ToolCall
 from airflow_agent_memory.store.conversations import Owner, owned_by
 from airflow_agent_memory.store.database import Connection, batches, insert_one
 from airflow_agent_memory.store.tables.base import author_values, read_author
@@ -30,6 +30,9 @@ class Turn:
     error: str | None
     author: Author
     updated_at: datetime
+    #: Only chat sets these, through ``store.replies``.
+    reason: Reason | None = None
+    lease_until: datetime | None = None
 
 
 @dataclass(frozen=True)
@@ -42,7 +45,10 @@ class MessageStart:
 
 
 def _turn(row: Any) -> Turn:
-    return Turn(row.turn_key, row.dag_id, row.status, row.error, read_author(row), row.updated_at)
+    author = read_author(row)
+    return Turn(
+        row.turn_key, row.dag_id, row.status, row.error, author, row.updated_at, row.reason, row.lease_until
+    )
 
 
 def _message(row: Any) -> Message:
@@ -77,7 +83,7 @@ def save(
     values = {name: getattr(turn, name) for name in ("dag_id", "status", "error", "updated_at")}
     values |= {"conversation_id": conversation_id, "turn_key": turn.key, **author_values(turn.author)}
     if turn_id is None:
-        turn_id = insert_one(connection, table, values)
+        turn_id = insert_one(connection, table, values | {"reason": turn.reason})
     else:
         connection.execute(table.update().where(table.c.id == turn_id), values)
     if messages:
@@ -90,6 +96,8 @@ def save(
 def before(connection: Connection, conversation_ids: Collection[int], turn_id: int, limit: int) -> list[int]:
     """Earlier turns, newest first. A task's unfinished turns are left out, since a retry replaces them."""
     is_lasting = (table.c.status == "done") | table.c.author_task_id.is_(None)
+    # A provider goes on refusing for as long as the refused request is in the history.
+    is_lasting &= sa.func.coalesce(table.c.reason, "") != "refused"
     where = table.c.conversation_id.in_(conversation_ids) & (table.c.id < turn_id) & is_lasting
     return list(
         connection.scalars(sa.select(table.c.id).where(where).order_by(table.c.id.desc()).limit(limit))

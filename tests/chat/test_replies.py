@@ -111,7 +111,6 @@ def test_a_reply_that_breaks_off_keeps_what_was_said(ana, model):
 def test_a_reply_is_stored_step_by_step_and_can_be_stopped(database, model_connection):
     from airflow_agent_memory.api.app import in_process_transport
     from airflow_agent_memory.chat.replies import Reply
-    from airflow_agent_memory.core.errors import Unavailable
     from airflow_agent_memory.service.callers import Trusted
     from airflow_agent_memory.service.conversations import sessions
 
@@ -137,8 +136,7 @@ def test_a_reply_is_stored_step_by_step_and_can_be_stopped(database, model_conne
     assert heard.wait(60)
     assert stored() == [("user", "running"), ("assistant", "running"), ("tool", "running")]
     reply.stop()
-    with pytest.raises(Unavailable, match="stopped"):
-        reply.answer.result(60)
+    assert reply.ending.result(60).reason == "stopped"
     released.set()
     assert stored()[3:] == [("assistant", "failed")]
 

@@ -15,7 +15,20 @@ from airflow_agent_memory.core.scope import MAX_NAME_LENGTH
 Role = Literal["user", "assistant", "tool"]
 #: A turn is ``running`` until its run ends, and also while it waits for a tool call to be approved.
 Status = Literal["running", "done", "failed"]
+#: Why a chat reply did not finish. docs/conversations.md explains each.
+Reason = Literal[
+    "refused",
+    "length",
+    "content_filter",
+    "connection_lost",
+    "stopped",
+    "timed_out",
+    "server_stopped",
+    "not_started",
+    "error",
+]
 
+SERVER_STOPPED = "The server stopped before the reply was complete. Your message is saved; ask again."
 _NO_RESULT = "This call has no result: the run stopped before it came."
 
 

@@ -38,14 +38,15 @@ def begin(
     caller: Caller,
     agent_name: str,
     session: str | None,
-    key: str,
+    turn_key: str,
     messages: Sequence[Message],
     *,
     dag_id: str | None = None,
     replay: bool = False,
+    key: str | None = None,
 ) -> Begun:
     """
-    Store a turn's first messages. An earlier turn with the same ``key`` is replaced in place.
+    Store a turn's first messages. An earlier turn with the same ``turn_key`` is replaced in place.
 
     :param session: If None, the run gets a conversation of its own, and no history.
     :param dag_id: The DAG whose notes are in use. A person is also shown its session of that name.
@@ -53,41 +54,43 @@ def begin(
     """
     if dag_id is not None:
         caller.require("GET", Scope(dag_id))
-    agent = agents.use(caller, agent_name, "POST")
+    agent = agents.use(caller, agent_name, "POST", key)
     owner, author = sessions.owner_of(caller), caller.author
-    key = digest(author.dag_id, author.run_id, author.task_id, author.map_index, key)
+    turn_key = digest(author.dag_id, author.run_id, author.task_id, author.map_index, turn_key)
     if session is not None:
         check_session(session)
         screening.screen(session, "The session's name")
-    name = session or _name_of_run(caller, key)
+    name = session or _name_of_run(caller, turn_key)
     messages = clean_turn(messages, mask)
-    turn = Turn(key, dag_id or owner.dag_id, "running", None, author, clock.now())
+    turn = Turn(turn_key, dag_id or owner.dag_id, "running", None, author, clock.now())
     with database.writing() as connection:
         agents.lock(connection, agent)
         team = owner.dag_id and airflow_tables.dag_teams(connection, [owner.dag_id]).get(owner.dag_id)
         conversation_id = conversations.touch(connection, agent.id, owner, name, turn.updated_at, team)
-        earlier = turns.find(connection, conversation_id, key)
+        earlier = turns.find(connection, conversation_id, turn_key)
         turn_id = turns.save(connection, conversation_id, earlier and earlier[0], turn, messages)
         if session is None:
-            return Begun(name, key, [])
+            return Begun(name, turn_key, [])
         of_dag = None
         if dag_id is not None and not isinstance(caller, Task):
             of_dag = conversations.get(connection, agent.id, Owner(dag_id), name)
         sources = {conversation_id, of_dag.id} if of_dag else {conversation_id}
-        return Begun(name, key, _history(connection, sources, turn_id, replay))
+        return Begun(name, turn_key, _history(connection, sources, turn_id, replay))
 
 
 def save(
     caller: Caller,
     agent_name: str,
     session: str,
-    key: str,
+    turn_key: str,
     status: Status,
     messages: Sequence[Message] | None,
     error: str | None = None,
+    key: str | None = None,
 ) -> None:
-    """Update a turn that this caller began. ``key`` is from ``Begun``. Without messages, it keeps its own."""
-    agent = agents.use(caller, agent_name, "POST")
+    """Update a turn that this caller began. ``turn_key`` is from ``Begun``. Without messages, they stay."""
+    # Not created here, so that a run which ends after its key was erased leaves nothing behind.
+    agent = agents.partition(caller, agents.use(caller, agent_name, "POST"), key)
     owner = sessions.owner_of(caller)
     check_session(session)
     messages = messages and clean_turn(messages, mask)
@@ -95,7 +98,7 @@ def save(
     with database.writing() as connection:
         agents.lock(connection, agent)
         conversation = conversations.get(connection, agent.id, owner, session)
-        found = conversation and turns.find(connection, conversation.id, key)
+        found = conversation and turns.find(connection, conversation.id, turn_key)
         if not conversation or not found:
             raise NotFound("The turn was not stored: its conversation was deleted or moved while it ran.")
         turn_id, turn = found

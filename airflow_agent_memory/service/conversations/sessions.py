@@ -1,7 +1,8 @@
 """
 Listing, reading, searching and deleting conversations.
 
-No argument can name another person, so a caller never reaches the chats of other people.
+No argument can name another person, so a caller never reaches the chats of other people. With a ``key``, only
+that key's conversations are reached, and without one, no key's.
 """
 
 from __future__ import annotations
@@ -128,11 +129,16 @@ def readable_owners(
 
 
 def page(
-    caller: Caller, agent_name: str, limit: int, offset: int = 0, dag_id: str | None = None
+    caller: Caller,
+    agent_name: str,
+    limit: int,
+    offset: int = 0,
+    dag_id: str | None = None,
+    key: str | None = None,
 ) -> SessionPage:
     """The caller's chats and the conversations of DAGs that they may read, the latest first."""
     require_dag(caller, dag_id)
-    agent = agents.use(caller, agent_name)
+    agent = agents.use(caller, agent_name, key=key)
     owners = readable_owners(caller, agent, dag_id)
     with database.reading() as connection:
         found, total = conversations.page(connection, agent.id, owners, limit, offset)
@@ -150,6 +156,7 @@ def read(
     dag_id: str | None = None,
     *,
     latest: bool = False,
+    key: str | None = None,
 ) -> Transcript:
     """
     A page of messages, oldest first.
@@ -158,7 +165,7 @@ def read(
     :param latest: Count ``offset`` back from the last message.
     """
     require_dag(caller, dag_id)
-    agent = agents.use(caller, agent_name)
+    agent = agents.use(caller, agent_name, key=key)
     check_session(session)
     first, *others = readable_owners(caller, agent, dag_id, session)
     with database.reading() as connection:
@@ -173,12 +180,14 @@ def read(
     return Transcript(found.name, found.dag_id, [_stored(*row) for row in rows], total)
 
 
-def delete(caller: Caller, agent_name: str, session: str, dag_id: str | None = None) -> None:
+def delete(
+    caller: Caller, agent_name: str, session: str, dag_id: str | None = None, key: str | None = None
+) -> None:
     """Erase a conversation. A DAG's needs ``dag_id``, so that a repeated call cannot erase it by accident."""
     owner = owner_of(caller) if dag_id is None else Owner(dag_id)
     if owner.dag_id is not None:
         policy.require_direct_write(caller, "DELETE", Scope(owner.dag_id))
-    agent = agents.use(caller, agent_name, "DELETE")
+    agent = agents.use(caller, agent_name, "DELETE", key)
     check_session(session)
     with database.writing() as connection:
         agents.lock(connection, agent)
@@ -186,14 +195,16 @@ def delete(caller: Caller, agent_name: str, session: str, dag_id: str | None = N
             raise _missing(session)
         conversations.delete(connection, found)
         if found.dag_id is not None:  # The audit log must not reveal a person's private chat.
-            scope = Scope(found.dag_id)
+            scope = Scope(found.dag_id, key)
             audit.record(connection, caller, "delete_session", scope, agent=agent.name, session=session)
 
 
-def search(caller: Caller, agent_name: str, query: str, limit: int, dag_id: str | None = None) -> list[Match]:
+def search(
+    caller: Caller, agent_name: str, query: str, limit: int, dag_id: str | None = None, key: str | None = None
+) -> list[Match]:
     """The turns that match, best first."""
     require_dag(caller, dag_id)
-    agent = agents.use(caller, agent_name)
+    agent = agents.use(caller, agent_name, key=key)
     check_text(query, "The query")
     owners = readable_owners(caller, agent, dag_id)
     candidates, room = [], _MOST_CHARACTERS

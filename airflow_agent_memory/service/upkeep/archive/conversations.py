@@ -29,12 +29,12 @@ def restore(records: Iterator[ConversationRecord], into: Importing) -> None:
     for record in records:
         owner = Owner(record.dag_id, record.user_id, record.turns[-1].author.user)
         with database.reading() as connection:
-            agent = agents.get(connection, record.agent)
+            agent = agents.get(connection, record.agent, record.key)
             found = agent and conversations.get(connection, agent.id, owner, record.name)
             present = (
                 {turn.key for turn in turns.of_conversation(connection, found.id).values()} if found else ()
             )
-        if agent is None and record.agent not in into.agents:
+        if agent is None and agents.row_name(record.agent, record.key) not in into.agents:
             raise InvalidInput("A conversation names an agent that the export lacks. Export it again.")
         for batch in database.batches(
             (one for one in record.turns if one.key not in present), _TURNS_AT_ONCE
@@ -48,14 +48,20 @@ def _add_turns(record: ConversationRecord, owner: Owner, batch: list[ExportedTur
     cleaned = [
         (
             Turn(
-                one.key, one.dag_id, one.status, clean_error(one.error), one.author.to(Author), one.updated_at
+                one.key,
+                one.dag_id,
+                one.status,
+                clean_error(one.error),
+                one.author.to(Author),
+                one.updated_at,
+                one.reason,
             ),
             clean_turn([message.to(Message) for message in one.messages], mask),
         )
         for one in batch
     ]
     with into.transactions.writing() as connection:
-        agent, at = locked(connection, record.agent), max(one.updated_at for one in batch)
+        agent, at = locked(connection, record.agent, record.key), max(one.updated_at for one in batch)
         target = conversations.touch(connection, agent.id, owner, record.name, at, record.team, imported=True)
         for turn, messages in cleaned:
             # A moved conversation can repeat a key, so only the same time too means that it is there.
@@ -69,7 +75,7 @@ def check(record: ConversationRecord, checking: Checking) -> None:
     checking.history("A session's name", record.name)
     for dag_id in filter(None, {turn.dag_id for turn in record.turns}):
         check_dag_id(dag_id)
-    check_text(f"{record.agent} {record.user_id} {record.team}", "A conversation")
+    check_text(f"{record.agent} {record.key} {record.user_id} {record.team}", "A conversation")
     if (Scope(record.dag_id).dag_id is None) == (record.user_id is None):
         raise InvalidInput("A conversation must belong to one DAG or one person. Export it again.")
 
@@ -85,6 +91,7 @@ def export(out: Exporting) -> Iterator[Record]:
                 out.counts["turns"] += len(exported)
                 yield ConversationRecord(
                     agent=agent.name,
+                    key=agent.key,
                     name=one.name,
                     dag_id=one.dag_id,
                     user_id=one.user_id,
