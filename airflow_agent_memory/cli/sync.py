@@ -22,6 +22,8 @@ def status(caller: Trusted, args: Namespace) -> Rows:
     if last := found.last_sync:
         _say(f"Last sync: {last.action} by {last.user}, {last.at:%Y-%m-%d %H:%M:%S %Z}, {last.state}.")
         _say(last.message)
+    for file in found.skipped:
+        _say(f"Skipped: {file.message}")
     columns = ("path", "status", "in_review", "problem")
     return [{name: getattr(file, name) for name in columns} for file in found.files]
 
@@ -60,14 +62,15 @@ def resolve(caller: Trusted, args: Namespace) -> None:
     if not (args.keep or args.file):
         raise InvalidInput("Say how to settle it, with --keep live, --keep git or --file FILE.")
     content = decode(read_file(args.file), args.file) if args.file else None
-    _report(sync.resolve(caller, args.path, keep=args.keep, content=content), args.output)
+    before = decode(read_file(args.edited_from), args.edited_from) if args.edited_from else None
+    _report(sync.resolve(caller, args.path, keep=args.keep, content=content, edited_from=before), args.output)
 
 
 def _report(result: SyncResult, output: str) -> None:
     _say(result.message)
     if result.files or output in MACHINE_FORMATS:
         print_rows(map(asdict, result.files), output)
-    if any(file.outcome in ("conflict", "refused") for file in result.files):
+    if result.state == "incomplete":
         raise SystemExit(
             "Some files were not taken. See `airflow agent-memory sync diff PATH`, and settle one with "
             "`sync resolve PATH --keep live|git` or `--file FILE`."

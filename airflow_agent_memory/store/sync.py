@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, fields
 from datetime import datetime
 from typing import Any, Literal
@@ -90,11 +91,15 @@ class Ledger:
     def update(self, **values: Any) -> None:
         self._connection.execute(state.update(), values)
 
-    def versions(self) -> defaultdict[Item, dict[Role, Version]]:
+    def versions(self, in_git: Mapping[Item, str]) -> defaultdict[Item, dict[Role, Version]]:
+        """A path that was erased is found again among those ``in_git``, so that its file counts as deleted."""
         found: defaultdict[Item, dict[Role, Version]] = defaultdict(dict)
-        for role, *values in self._connection.execute(_VERSIONS):
-            if item := item_at(values[0]):
-                found[item][role] = Version(*values)
+        rows = self._connection.execute(_VERSIONS.add_columns(version.c.item)).all()
+        by_key = {} if all(row.path for row in rows) else {_key(item): path for item, path in in_git.items()}
+        for role, stored_path, *values, key in rows:
+            path = stored_path or by_key.get(key, "")
+            if item := item_at(path):
+                found[item][role] = Version(path, *values)
         return found
 
     def outline(self, item: Item, role: Role) -> str:

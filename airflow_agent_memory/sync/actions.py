@@ -2,27 +2,30 @@
 
 from __future__ import annotations
 
+import json
 import logging
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from datetime import timedelta
+from itertools import islice
 from typing import Literal
 
 from airflow_agent_memory import settings
-from airflow_agent_memory.core.errors import InvalidInput, NotConfigured
+from airflow_agent_memory.core.errors import AgentMemoryError, InvalidInput, NotConfigured
 from airflow_agent_memory.service import sync as service
 from airflow_agent_memory.service.background import repeating
 from airflow_agent_memory.service.callers import Caller, Trusted
 from airflow_agent_memory.sync import publishing, pulling, tracking
 from airflow_agent_memory.sync.clone import Clone
 from airflow_agent_memory.sync.remote import Remote
-from airflow_agent_memory.sync.results import SyncResult, summarise
+from airflow_agent_memory.sync.results import SyncResult, name_some, summarise
 from airflow_agent_memory.sync.session import SyncSession
 
 log = logging.getLogger(__name__)
 
 _MAX_POLL_SECONDS = 10
+_MAX_STRAYS = 100
 
 
 def pull(caller: Caller, paths: Sequence[str] | None = None) -> SyncResult:
@@ -45,6 +48,8 @@ def discard(caller: Caller, paths: Sequence[str] | None = None) -> SyncResult:
             if "base" in session.versions[item] or session.tree.entry(item)
         ]
         pulling.discard(session, tracked if paths is None else session.select(paths))
+        if paths is None and (untracked := sorted(session.paths[i] for i in session.stamps.keys() - tracked)):
+            session.notices.append(f"Not in Git, and so left alone: {name_some(untracked)}.")
 
     return _run(caller, "discard", work)
 
@@ -56,19 +61,23 @@ def resolve(
     keep: Literal["live", "git"] | None = None,
     content: str | None = None,
     version: str | None = None,
+    edited_from: str | None = None,
 ) -> SyncResult:
     """Resolve a file's conflict.
 
     :param keep: the side that wins where they clash. All other changes of both sides are kept.
     :param content: instead, the whole text that live memory gets.
     :param version: from the diff that the choice was made on.
+    :param edited_from: the diff's ``merged``, if ``content`` began as that. Later changes are then kept.
     """
     service.require_access(caller, "PUT")
     if (keep is None) == (content is None):
         raise InvalidInput("Give either the side to keep (live or git), or the content.")
+    if edited_from is not None and content is None:
+        raise InvalidInput("The text that an edit began from needs the edited content too. Give both.")
 
     def work(session: SyncSession) -> None:
-        pulling.resolve(session, session.select([path])[0], keep, content, version)
+        pulling.resolve(session, session.select([path])[0], keep, content, version, edited_from)
 
     return _run(caller, "resolve", work)
 
@@ -99,12 +108,25 @@ def _run_under(lease: service.Lease, caller: Caller, work: Callable[[SyncSession
         if lease.follows_interruption:
             session.notices.append("The sync before this one was interrupted; nothing was lost.")
         tracking.catch_up(session)
-        work(session)
+        with lease.transaction() as records:  # For the status, which does not run git.
+            records.ledger.update(strays=json.dumps(dict(islice(session.tree.strays.items(), _MAX_STRAYS))))
+        try:
+            work(session)
+        except AgentMemoryError as error:
+            if changed := [file for file in session.results.values() if not file.is_left_out]:
+                already = " ".join(summarise(changed) + session.notices)
+                raise type(error)(f"{error} These changes were made first. {already}") from error
+            raise
         if session.head is None and session.published is None:
             session.notices.append(f"Git has no branch {settings.git_branch()!r} yet; a publish creates it.")
         files = list(session.results.values())
-        lease.message = " ".join((summarise(files) or ["No file changed."]) + session.notices)
-    return SyncResult(lease.message, session.published or session.head, files)
+        lease.is_incomplete = any(file.is_left_out for file in files)
+        sentences = summarise(files) or ["No file changed."]
+        if files and lease.action == "publish" and session.published is None:
+            sentences.insert(0, "Nothing was published.")
+        lease.message = " ".join(sentences + session.notices)
+    commit = session.published or session.head
+    return SyncResult(lease.message, commit, files, "incomplete" if lease.is_incomplete else "succeeded")
 
 
 def _run(caller: Caller, action: str, work: Callable[[SyncSession], None]) -> SyncResult:

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import difflib
+import json
 from collections import Counter
 from collections.abc import Mapping
+from typing import Literal
 
 from airflow_agent_memory import settings
-from airflow_agent_memory.core.errors import InvalidInput, LimitExceeded, NotConfigured
-from airflow_agent_memory.core.git_paths import AgentFile, Item
+from airflow_agent_memory.core.errors import Conflict, InvalidInput, LimitExceeded, NotConfigured
+from airflow_agent_memory.core.git_paths import AgentFile, Item, item_at
 from airflow_agent_memory.core.notes import outline
 from airflow_agent_memory.core.notes.merge import Clash
 from airflow_agent_memory.core.scope import GLOBAL
@@ -17,10 +19,18 @@ from airflow_agent_memory.service import sync as service
 from airflow_agent_memory.service.callers import Caller
 from airflow_agent_memory.service.sync import Records, Role, SyncState, Version
 from airflow_agent_memory.sync.clone import Clone
-from airflow_agent_memory.sync.content import FileContent
+from airflow_agent_memory.sync.content import FileContent, combine
 from airflow_agent_memory.sync.pulling import version_of
 from airflow_agent_memory.sync.remote import Remote
-from airflow_agent_memory.sync.results import FileDiff, FileStatus, LastSync, NoteConflict, Status, SyncStatus
+from airflow_agent_memory.sync.results import (
+    FileDiff,
+    FileResult,
+    FileStatus,
+    LastSync,
+    NoteConflict,
+    Status,
+    SyncStatus,
+)
 from airflow_agent_memory.sync.session import Snapshot
 
 _STATUSES: tuple[Status, ...] = ("conflict", "modified", "untracked", "missing", "synced")
@@ -38,6 +48,8 @@ def status(caller: Caller, limit: int = 100, offset: int = 0) -> SyncStatus:
     with service.reading() as records:
         found = (_file_status(snapshot, records, item) for item in snapshot.select(None))
         files = sorted(filter(None, found), key=lambda file: (not file.problem, _STATUSES.index(file.status)))
+    is_same_target = snapshot.state.target == remote.target
+    strays = json.loads(snapshot.state.strays or "{}") if is_same_target else {}
     return SyncStatus(
         configured=True,
         message=None,
@@ -46,11 +58,12 @@ def status(caller: Caller, limit: int = 100, offset: int = 0) -> SyncStatus:
         review_branch=remote.review_branch,
         path=remote.folder.removesuffix("/"),
         interval=settings.git_sync_interval(),
-        commit=snapshot.state.head if snapshot.state.target == remote.target else None,
+        commit=snapshot.state.head if is_same_target else None,
         last_sync=_last_sync(snapshot.state),
         counts=counts | Counter(file.status for file in files),
         files=files[offset : offset + limit],
         total_entries=len(files),
+        skipped=[FileResult(path, "refused", problem) for path, problem in strays.items()],
     )
 
 
@@ -91,6 +104,18 @@ def diff(caller: Caller, path: str) -> FileDiff:
         problem=problem or (file.problem if file else None),
         version=version_of(live, snapshot.tree.blob_id(item)),
     )
+
+
+def merge_edit(
+    file: FileDiff, before: str, edited: str, prefer: Literal["ours", "theirs"]
+) -> tuple[str, tuple[Clash, ...]]:
+    """Apply to the diff's ``merged`` text what an editor changed in an earlier one."""
+    item = item_at(file.path)
+    if item is None or file.merged is None:
+        raise Conflict(f"{file.path} has no conflict to settle any more. Look at its status again.")
+    base, ours, theirs = (FileContent.of(item, text.encode()) for text in (before, edited, file.merged))
+    merged, clashes = combine(item, base, ours, theirs, prefer)
+    return str(merged), clashes
 
 
 def _snapshot(clone: Clone, head: str | None) -> Snapshot:
@@ -135,7 +160,10 @@ def _last_sync(state: SyncState) -> LastSync | None:
         return None
     begun = (state.last_action, state.last_user, state.last_at)
     if state.last_ok is not None:
-        return LastSync(*begun, "succeeded" if state.last_ok else "failed", state.last_message or "")
+        message = state.last_message or ""
+        if not state.last_ok:
+            return LastSync(*begun, "failed", message)
+        return LastSync(*begun, "incomplete" if state.last_incomplete else "succeeded", message)
     if state.is_leased(clock.now()):
         return LastSync(*begun, "running", "")
     return LastSync(*begun, "interrupted", "Its process ended midway. Nothing was lost; sync again.")

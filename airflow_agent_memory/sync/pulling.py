@@ -9,9 +9,12 @@ from typing import Literal
 
 from airflow_agent_memory.core.errors import Conflict, InvalidInput, LimitExceeded, PreconditionFailed
 from airflow_agent_memory.core.git_paths import Item
-from airflow_agent_memory.core.text import check_text, line_at
+from airflow_agent_memory.core.notes import outline
+from airflow_agent_memory.core.notes.merge import Clash
+from airflow_agent_memory.core.scope import Scope
+from airflow_agent_memory.core.text import check_text, fingerprint, line_at
 from airflow_agent_memory.service.sync import UNREAD, UNTAKEN, Version
-from airflow_agent_memory.sync.content import FileContent
+from airflow_agent_memory.sync.content import FileContent, combine
 from airflow_agent_memory.sync.results import FileResult
 from airflow_agent_memory.sync.session import SyncSession
 
@@ -44,7 +47,9 @@ def discard(session: SyncSession, items: Iterable[Item]) -> None:
                 changed = session.take(records, item, live, git, "discard")
                 session.settle(records, item, git, git)
             if changed:
-                session.report(FileResult(session.paths[item], "discarded"))
+                path, fate = session.paths[item], "emptied" if isinstance(item, Scope) else "deleted"
+                gone = f"Git does not have {path}, so it was {fate}. History can bring it back."
+                session.report(FileResult(path, "discarded", None if git.digest else gone))
 
 
 def resolve(
@@ -53,8 +58,10 @@ def resolve(
     keep: Literal["live", "git"] | None,
     text: str | None,
     version: str | None,
+    edited_from: str | None,
 ) -> None:
     path, versions = session.paths[item], session.versions[item]
+    remark = None
     standing = versions.get("refused") or versions.get("conflict")  # With both, the refusal is the newer.
     if standing is None:
         raise Conflict(f"{path} has no conflict to settle. Pull, and look at its status again.")
@@ -63,6 +70,7 @@ def resolve(
         raise Conflict(f"{path} has changed again in Git, so nothing was settled. Look at its diff again.")
     if "refused" in versions:
         _overrule(session, item, keep)
+        remark = f"The next publish replaces {path} in Git."
     else:
         git = session.in_git(item)
         with session.lease.transaction() as records:
@@ -77,14 +85,41 @@ def resolve(
                 check_text(text, "The content")
                 wanted = FileContent.of(item, text.encode())
                 _refuse_markers(wanted, live, "The content")
+                present, clashes = session.merge(records, item, live, git)
+                if edited_from is None:
+                    remark = _dropped_notes(item, present, wanted, clashes)
+                else:
+                    wanted = _with_later_changes(item, path, edited_from, wanted, present)
             session.take(records, item, live, wanted, "resolve")
             session.settle(records, item, git, wanted)
             records.audit(session.caller, "sync_resolve", path=path, keep=keep or "content")
-    session.report(FileResult(path, "resolved"))
+    session.report(FileResult(path, "resolved", remark))
 
 
 def version_of(live: FileContent, blob_id: str | None) -> str:
     return f"{live.digest[:16]}-{(blob_id or '')[:16]}"
+
+
+def _with_later_changes(
+    item: Item, path: str, edited_from: str, edited: FileContent, present: FileContent
+) -> FileContent:
+    check_text(edited_from, "The text that the edit began from")
+    merged, clashes = combine(item, FileContent.of(item, edited_from.encode()), edited, present)
+    if clashes:
+        raise PreconditionFailed(
+            f"{path} has changed where you edited it, so nothing was settled. Look at its diff again."
+        )
+    return merged
+
+
+def _dropped_notes(
+    item: Item, present: FileContent, wanted: FileContent, clashes: Sequence[Clash]
+) -> str | None:
+    """A whole text replaces everything, also a note that a task added after its author looked."""
+    dropped = outline.notes_in(present.outline(item)) - outline.notes_in(wanted.outline(item))
+    if count := len(dropped - {fingerprint(clash.ours) for clash in clashes}):
+        return f"The text also removed or reworded {count:,} note(s) that were not in conflict. See History."
+    return None
 
 
 def _pull(session: SyncSession, item: Item) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal
 
@@ -22,6 +22,10 @@ class FileResult:
     outcome: Outcome
     message: str | None = None
 
+    @property
+    def is_left_out(self) -> bool:
+        return self.outcome in ("conflict", "refused")
+
 
 @dataclass(frozen=True)
 class SyncResult:
@@ -30,6 +34,8 @@ class SyncResult:
     commit: str | None
     #: Only the files that something happened to.
     files: list[FileResult]
+    #: ``incomplete`` if a file was refused or is in conflict.
+    state: Literal["succeeded", "incomplete"]
 
 
 @dataclass(frozen=True)
@@ -37,7 +43,7 @@ class LastSync:
     action: str
     user: str | None
     at: datetime
-    state: Literal["running", "succeeded", "failed", "interrupted"]
+    state: Literal["running", "succeeded", "incomplete", "failed", "interrupted"]
     message: str
 
 
@@ -68,6 +74,8 @@ class SyncStatus:
     counts: dict[Status, int]
     files: list[FileStatus]
     total_entries: int
+    #: Up to 100 files in Git that look like memory but are misnamed, each with the reason.
+    skipped: list[FileResult] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -105,4 +113,7 @@ def summarise(files: Sequence[FileResult]) -> list[str]:
     by_outcome = defaultdict(list)
     for file in files:
         by_outcome[file.outcome].append(file.path)
-    return [f"{outcome.capitalize()}: {name_some(paths)}." for outcome, paths in by_outcome.items()]
+    named = [f"{outcome.capitalize()}: {name_some(paths)}." for outcome, paths in by_outcome.items()]
+    # Every conflict has the same explanation, and the status and the diff give it.
+    details = dict.fromkeys(file.message for file in files if file.message and file.outcome != "conflict")
+    return named + list(details)[:_MAX_NAMES]

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
-from airflow_agent_memory.core.errors import NotFound
-from airflow_agent_memory.core.git_paths import NOTES_FILE, ROOT, Item, item_at
+from airflow_agent_memory.core.errors import InvalidInput, NotFound
+from airflow_agent_memory.core.git_paths import NOTES_FILE, ROOT, AgentFile, Item, item_at
 from airflow_agent_memory.core.notes import markdown, outline
 from airflow_agent_memory.core.notes.merge import Clash
 from airflow_agent_memory.core.scope import Scope
@@ -33,7 +33,7 @@ class Snapshot:
     def reload(self) -> None:
         with service.reading() as records:
             self.state = records.ledger.state()
-            self.versions = records.ledger.versions()
+            self.versions = records.ledger.versions(self.tree.paths)
             self.stamps = records.live.stamps()
         known = {item: version.path for item, roles in self.versions.items() for version in roles.values()}
         self.paths = assign_paths(self.stamps, known | self.tree.paths)
@@ -103,6 +103,8 @@ class Snapshot:
     def _item_at(self, path: str) -> Item:
         item = item_at(path)
         if item is None or item not in self.paths:
+            if path in self.tree.strays:
+                raise InvalidInput(self.tree.strays[path])
             raise NotFound(
                 f"{path[:200]!r} is neither in Git nor in live memory. Give a path as the sync status lists "
                 f"it, such as {ROOT}/{NOTES_FILE}."
@@ -135,10 +137,25 @@ class SyncSession(Snapshot):
         if wanted.digest == live.digest:
             return False
         reason = f"At commit {self.head[:12]}" if self.head else None
-        records.live.write(
-            self.caller, item, wanted.in_style_of(item, live), self.paths[item], action, reason
-        )
+        data, path = wanted.in_style_of(item, live), self.paths[item]
+        if not isinstance(item, AgentFile) or records.live.has_agent(item.agent):
+            records.live.write(self.caller, item, data, path, action, reason)
+        elif self._was_synced(item.agent):
+            # Git does not hold which DAGs the deleted agent admitted, and every DAG may be too many.
+            records.live.write(self.caller, item, data, path, action, reason, admitted_dags=[])
+            self.notices.append(
+                f"The deleted agent {item.agent!r} is back, and admits no DAG until you admit some."
+            )
+        else:
+            records.live.write(self.caller, item, data, path, action, reason)
+            self.notices.append(f"The new agent {item.agent!r} admits every DAG until you narrow it.")
         return True
+
+    def _was_synced(self, agent: str) -> bool:
+        return any(
+            isinstance(item, AgentFile) and item.agent == agent and versions.keys() - set(service.UNTAKEN)
+            for item, versions in self.versions.items()
+        )
 
     def settle(self, records: Records, item: Item, git: FileContent, live: FileContent) -> None:
         """Record Git's version as the new merge base. ``live`` is the locked file's new content."""

@@ -11,6 +11,7 @@ from airflow_agent_memory.core.git_paths import NOTES_FILE, ROOT, Item, folded, 
 from airflow_agent_memory.core.scope import Scope
 from airflow_agent_memory.core.secrets.check import mask_secrets
 from airflow_agent_memory.core.text import decode
+from airflow_agent_memory.core.workspace.paths import IDENTITY_FILES
 from airflow_agent_memory.service import sync as service
 from airflow_agent_memory.sync.clone import Clone, TreeEntry
 from airflow_agent_memory.sync.content import FileContent, is_markdown
@@ -80,6 +81,8 @@ class Tree:
                     self.strays[shown] = f"{shown} is {_KINDS[entry.mode]}, which sync does not follow."
                 elif path.startswith(f"{ROOT}/dags/") and path.upper().endswith(NOTES_FILE.upper()):
                     self.strays[shown] = f"{shown} is not in the layout. Use {ROOT}/dags/DAG/{NOTES_FILE}."
+                elif meant := _in_right_case(path):
+                    self.strays[shown] = f"{shown} is not in the layout. Case counts: name it {meant}."
             elif item in self.paths:
                 self.strays[shown] = f"{shown} stands for the same as {self.paths[item]}. Keep one of them."
             else:
@@ -110,6 +113,15 @@ def _listing(clone: Clone, commit: str) -> dict[str, TreeEntry]:
             raise InvalidInput(_not_a_folder(folder, entry))
     entries = clone.entries(commit, f"{prefix}{ROOT}/", "-r", "-t")
     return {path.removeprefix(prefix): entry for path, entry in entries.items() if path.startswith(prefix)}
+
+
+def _in_right_case(path: str) -> str | None:
+    """The name of the memory file that this one would be, if its own differed only in case."""
+    folder, _, name = path.rpartition("/")
+    for meant in (NOTES_FILE, *IDENTITY_FILES):
+        if name.upper() == meant.upper() and (item := item_at(f"{folder}/{meant}")):
+            return meant if service.is_synced(item) else None
+    return None
 
 
 def _printable(path: str) -> str:

@@ -26,6 +26,9 @@ class Resolution(Body):
     keep: Literal["live", "git"] | None = Field(None, description="The side that wins where they clash.")
     content: str | None = Field(None, description="In place of `keep`: the file's whole text.")
     version: str | None = Field(None, description="From the diff. If it is stale, nothing changes: 412.")
+    edited_from: str | None = Field(
+        None, description="The diff's `merged`, if `content` began as that. Later changes are then kept."
+    )
 
 
 async def _paths(body: SyncPaths | None = None) -> list[str] | None:
@@ -74,9 +77,9 @@ def discard(caller: CallerDep, paths: PathsDep) -> SyncResult:
 
 
 @router.post("/memory/sync/resolve")
-@body_limit(settings.max_scope_bytes, escaping=6)
+@body_limit(settings.max_scope_bytes, escaping=12)
 @_may_sync
 @slow
 def resolve(caller: CallerDep, body: Resolution) -> SyncResult:
     """Settle a conflict."""
-    return sync.resolve(caller, body.path, keep=body.keep, content=body.content, version=body.version)
+    return sync.resolve(caller, **body.model_dump())

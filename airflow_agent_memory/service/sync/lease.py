@@ -53,11 +53,13 @@ class Lease:
 
     def __init__(self, caller: Caller, action: str) -> None:
         self._holder = secrets.token_hex(16)
+        self.action = action
         self._begun = {"last_action": action, "last_user": caller.author.user, "last_ok": None}
         #: Whether the previous sync died without releasing the lease.
         self.follows_interruption = False
         #: What to record as the result, if ``held`` ends without an error.
         self.message = ""
+        self.is_incomplete = False
 
     def take(self) -> None:
         deadline = time.monotonic() + WAIT_SECONDS
@@ -92,7 +94,13 @@ class Lease:
             raise
         finally:
             with suppress(AgentMemoryError), self.transaction() as records:
-                records.ledger.update(holder=None, last_at=clock.now(), last_ok=ok, last_message=self.message)
+                records.ledger.update(
+                    holder=None,
+                    last_at=clock.now(),
+                    last_ok=ok,
+                    last_message=self.message,
+                    last_incomplete=self.is_incomplete,
+                )
 
     @contextmanager
     def transaction(self) -> Iterator[Records]:

@@ -12,7 +12,7 @@ from airflow_agent_memory.core.git_paths import AgentFile, Item
 from airflow_agent_memory.core.notes.entry import Entry
 from airflow_agent_memory.core.scope import Scope
 from airflow_agent_memory.core.workspace import paths
-from airflow_agent_memory.service import agents, screening
+from airflow_agent_memory.service import agents, screening, shared
 from airflow_agent_memory.service.callers import Caller
 from airflow_agent_memory.service.notes import commits, documents
 from airflow_agent_memory.service.workspace import contents
@@ -36,6 +36,7 @@ def is_synced(item: Item) -> bool:
     """Whether sync covers this item. Raises ``InvalidInput`` if it would, but the name is invalid."""
     if isinstance(item, Scope):
         screening.screen(item.key or "", "The key")
+        screening.screen(item.shared or "", "The shared memory's name")
         return True
     if not _is_shared(item.path):
         return False
@@ -70,7 +71,7 @@ class Live:
         """The stamp of every item that has content."""
         states = scopes.all_states(self._connection)
         found: dict[Item, str] = {state.scope: _stamp(state) for state in states if state.size}
-        for agent in stored_agents.all_agents(self._connection):
+        for agent in stored_agents.all_agents(self._connection, with_keys=False):
             for file in files.all_current(self._connection, agent):
                 if file.digest and _is_shared(file.path):
                     found[AgentFile(agent.name, file.path)] = file.digest
@@ -90,6 +91,9 @@ class Live:
         file = agent and files.current(self._connection, agent, item.path)
         return contents.of_version(self._connection, agent, file).data if agent and file else None
 
+    def has_agent(self, name: str) -> bool:
+        return stored_agents.get(self._connection, name) is not None
+
     def lock(self, item: Item) -> bytes | None:
         """Read an item, and lock it against writes until the transaction ends."""
         if isinstance(item, Scope):
@@ -100,17 +104,30 @@ class Live:
         return self.read(item)
 
     def write(
-        self, caller: Caller, item: Item, data: bytes | None, what: str, action: str, reason: str | None
+        self,
+        caller: Caller,
+        item: Item,
+        data: bytes | None,
+        what: str,
+        action: str,
+        reason: str | None,
+        admitted_dags: Collection[str] | None = None,
     ) -> None:
-        """Replace a locked item, with the checks and the history of any other write."""
+        """
+        Replace a locked item, with the checks and the history of any other write.
+
+        :param admitted_dags: For an agent that this creates. None admits every DAG.
+        """
         if isinstance(item, Scope):
             parsed = documents.parse((data or b"").decode(), what)
             state = scopes.lock(self._connection, item)
             change = documents.change_to(self._connection, state, parsed)
+            if change:
+                shared.ensure(self._connection, caller, item)
             commits.commit(self._connection, caller, state, action, change, reason=reason)
             return
         content = contents.check(item.path, data)
-        agent = agents.ensure(self._connection, caller, item.agent)
+        agent = agents.ensure(self._connection, caller, item.agent, admitted_dags)
         if self.stamp(item) != self._locked[item]:  # An agent that did not exist could not be locked.
             raise Unavailable(f"{what} was created during this sync. Nothing was lost; try again.")
         contents.commit(self._connection, caller, agent, content, action, reason=reason)

@@ -5,10 +5,9 @@ from __future__ import annotations
 from flask import Response, request
 
 from airflow_agent_memory import sync
-from airflow_agent_memory.core.notes.merge import Clash
 from airflow_agent_memory.core.scope import GLOBAL
-from airflow_agent_memory.core.text import with_lf
-from airflow_agent_memory.sync.results import SyncResult
+from airflow_agent_memory.service.editor import SaveResult
+from airflow_agent_memory.sync.results import SyncResult, name_some
 from airflow_agent_memory.ui import addresses, gate, inputs
 from airflow_agent_memory.ui.inputs import Pager
 from airflow_agent_memory.ui.rendering import render
@@ -60,11 +59,13 @@ class SyncView(View):
     def edit(self) -> Response:
         caller, path, content = gate.caller(), inputs.text("path"), inputs.text("content")
         caller.require("PUT", GLOBAL)
-        # Compare text, not versions, so that a draft restored after a reload is checked too.
-        file = sync.diff(caller, path)
-        if file.merged is not None and (present := with_lf(file.merged)) != inputs.before():
-            return show("clash", 409, clash=Clash(inputs.before(), content, present))
-        return _done(sync.resolve(caller, path, content=content, version=file.version))
+        side, _, settled = inputs.text("keep", "").partition(":")
+        # The edit is merged by text, not by version, so that a draft restored after a reload is too.
+        file, before = sync.diff(caller, path), inputs.text("before")
+        text, clashes = sync.merge_edit(file, before, content, "theirs" if side == "theirs" else "ours")
+        if clashes and (stopped := SaveResult(clashes=clashes)).clashes_id != settled:
+            return show("document_clashes", 409, saved=stopped)
+        return _done(sync.resolve(caller, path, content=text, edited_from=file.merged))
 
 
 def _paths() -> list[str] | None:
@@ -72,4 +73,6 @@ def _paths() -> list[str] | None:
 
 
 def _done(result: SyncResult) -> Response:
+    if result.state == "incomplete":
+        return show("sync_incomplete", paths=name_some([one.path for one in result.files if one.is_left_out]))
     return done(result.message, addresses.page("sync"))
