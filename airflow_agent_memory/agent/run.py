@@ -9,9 +9,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, TypeVar
 
-from airflow_agent_memory.core.errors import AgentMemoryError, NotAuthenticated
+from airflow_agent_memory.core.errors import AgentMemoryError
 from airflow_agent_memory.core.options import MemoryOptions
 from airflow_agent_memory.hooks.memory import AgentMemoryHook
+from airflow_agent_memory.hooks.tools import REFUSED, is_outage
 
 if TYPE_CHECKING:
     from airflow_agent_memory.agent.learning.learner import Learning
@@ -21,8 +22,8 @@ log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
-#: How a tool's answer starts when its call was refused, and when memory could not be reached.
-REFUSED, FAILED = "Refused:", "Failed:"
+#: How a tool's answer starts when memory could not be reached.
+FAILED = "Failed:"
 
 
 @dataclass
@@ -70,8 +71,3 @@ class MemoryRun:
         if self.outcomes.keys() - {"existing", "rejected", "refused", "failed"}:
             return f"Memory: this run's writes: {counts}."
         return f"Memory: this run wrote nothing{f' ({counts})' if counts else ''}."
-
-
-def is_outage(error: AgentMemoryError) -> bool:
-    """Whether memory is out of reach, as opposed to refusing this one call."""
-    return error.status >= 500 or isinstance(error, NotAuthenticated)

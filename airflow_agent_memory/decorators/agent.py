@@ -42,16 +42,17 @@ class _MemoryAgentDecoratedOperator(DecoratedOperator, AgentOperator):
         )
 
     def execute(self, context: Context) -> Any:
-        context_merge(context, self.op_kwargs)
-        kwargs = determine_kwargs(self.python_callable, self.op_args, context)
-        # Unlike @task.agent, nothing is rendered again here: by now the fields may hold the text of notes.
-        request = self.python_callable(*self.op_args, **kwargs)
-        if isinstance(request, list | tuple) and any(isinstance(item, Mapping) for item in request):
-            self.messages = request
-        else:
-            validate_prompt(request, decorator_name=self.custom_operator_name)
-            self.prompt = request
-        return AgentOperator.execute(self, context)
+        with self._one_run(context) as context:
+            context_merge(context, self.op_kwargs)
+            kwargs = determine_kwargs(self.python_callable, self.op_args, context)
+            # Unlike @task.agent, nothing is rendered again: by now the fields may hold the text of notes.
+            request = self.python_callable(*self.op_args, **kwargs)
+            if isinstance(request, list | tuple) and any(isinstance(item, Mapping) for item in request):
+                self.messages = request
+            else:
+                validate_prompt(request, decorator_name=self.custom_operator_name)
+                self.prompt = request
+            return AgentOperator.execute(self, context)
 
 
 def memory_agent_task(python_callable: Callable[..., Any] | None = None, **kwargs: Any) -> TaskDecorator:

@@ -99,7 +99,7 @@ class MemoryClient:
         if isinstance(body, Mapping):
             sent["Content-Type"] = "application/json"
             body = json.dumps(_without_none(body)).encode()
-        url = "/".join((self._url + _BASE_PATH, *map(_quote_segment, path)))
+        url = route_url(self._url, *path)
         request = self._http.build_request(
             method, url, params=_without_none(params or {}), content=body, headers=sent
         )
@@ -179,6 +179,11 @@ def base_url(url: str, source: str) -> str:
     if parsed.scheme not in ("http", "https") or not parsed.host:
         raise NotConfigured(f"Set {source} to Airflow's URL, such as https://airflow.example.com.")
     return str(parsed.copy_with(userinfo=b"", query=None, fragment=None)).rstrip("/")
+
+
+def route_url(base: str, *path: str) -> str:
+    """The URL of a route, from Airflow's base URL and the unquoted segments under the API's base path."""
+    return "/".join((base + _BASE_PATH, *map(_quote_segment, path)))
 
 
 def _quote_segment(name: str) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import re
+from collections.abc import Collection
 from dataclasses import asdict
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
@@ -14,19 +15,24 @@ from airflow.sdk import BaseHook
 from airflow_agent_memory.core.errors import AgentMemoryError, InvalidInput, NotConfigured, NotFound
 from airflow_agent_memory.core.notes.note import NOTE_ID_PATTERN, Evidence
 from airflow_agent_memory.core.options import DEFAULT_BUDGET
-from airflow_agent_memory.core.scope import GLOBAL, Scope
+from airflow_agent_memory.core.scope import GLOBAL, SHARED_PREFIX, Scope, shared_names
 from airflow_agent_memory.hooks.arguments import as_query, checked, checked_name
 from airflow_agent_memory.hooks.conversations import ConversationCalls
+from airflow_agent_memory.hooks.failures import FailureCalls
 from airflow_agent_memory.hooks.results import Change, LoadedMemory, Note, from_json
-from airflow_agent_memory.hooks.task import current_task
+from airflow_agent_memory.hooks.task import current_task, substitute
+from airflow_agent_memory.hooks.tools import plain_tools
 from airflow_agent_memory.hooks.workspace import WorkspaceCalls
 
 if TYPE_CHECKING:
+    from collections.abc import Callable
+
     from airflow_agent_memory.hooks.client import MemoryClient
 
 # Every task imports this module, so the client and the secret check are imported on first use.
 
 _PROMPT_BLOCK_LINE = re.compile(rf"\n- \[{NOTE_ID_PATTERN}\] ")
+_ROUTES_WITH_SHARED = (("load",), ("search",), ("notes",), ("forget",))
 _NO_TASK = (
     "No task is running here (this is a script, DAG parsing, or the callback of a DAG or of a task that was "
     "lost or never began), so AgentMemoryHook needs a connection of type agent_memory and a DAG: "
@@ -34,7 +40,7 @@ _NO_TASK = (
 )
 
 
-class AgentMemoryHook(WorkspaceCalls, ConversationCalls, BaseHook):
+class AgentMemoryHook(WorkspaceCalls, ConversationCalls, FailureCalls, BaseHook):
     """
     Reads and changes the memory of a DAG. It calls nothing until it is used.
 
@@ -42,10 +48,13 @@ class AgentMemoryHook(WorkspaceCalls, ConversationCalls, BaseHook):
     ``conn_id`` and ``dag_id``. A call that is refused or cannot be made raises ``AgentMemoryError``.
 
     :param conn_id: An ``agent_memory`` connection, to act as its user.
-    :param dag_id: Whose memory to use. In a task it defaults to the task's DAG.
+    :param dag_id: Whose memory to use. In a task it defaults to the task's DAG. A task may name another
+        if ``[agent_memory] triage_dags`` names its own, and its changes are then proposals.
     :param key: A partition of the DAG's memory, such as a customer. The hook sees global notes, the DAG's
         and this key's, and writes to this key's.
-    :param agent: A named agent, for the ``workspace_*`` and ``session_*`` calls. It cannot go with ``key``.
+    :param agent: A named agent, for the ``workspace_*`` and ``session_*`` calls. With ``key``, they
+        reach that key's own files and conversations, and only read the agent's identity files and skills.
+    :param shared: Names of shared memories to load and search too. In a task, each must admit its DAG.
     :param client: Internal, for chat. Makes the calls in place of the task or a connection. With it and
         no ``dag_id``, the hook works on global memory.
     """
@@ -62,6 +71,7 @@ class AgentMemoryHook(WorkspaceCalls, ConversationCalls, BaseHook):
         key: str | int | None = None,
         *,
         agent: str | None = None,
+        shared: str | Collection[str] | None = None,
         client: MemoryClient | None = None,
     ) -> None:
         super().__init__()
@@ -69,13 +79,14 @@ class AgentMemoryHook(WorkspaceCalls, ConversationCalls, BaseHook):
         self.dag_id = dag_id
         self.key = None if key is None else str(key)
         self.agent = agent
+        self.shared = () if shared is None else shared_names(shared)
         self._seen_files = {}
         self._client = client
 
     def remember(
         self,
         text: str,
-        scope: Literal["dag", "all_keys", "global"] = "dag",
+        scope: Literal["dag", "all_keys", "global"] | str = "dag",
         replaces: str | Note | Change | None = None,
         expires_in_days: float | None = None,
         *,
@@ -89,6 +100,8 @@ class AgentMemoryHook(WorkspaceCalls, ConversationCalls, BaseHook):
         :param text: The note, in Markdown.
         :param scope: ``global`` is seen by every DAG; from a task, that change waits for review. From a
             hook with a key, ``all_keys`` proposes the note for the DAG's own memory, which every key sees.
+            ``shared:NAME`` is one of the hook's shared memories. There a task's change waits for review,
+            unless that memory allows direct ones and the hook has no key.
         :param replaces: The note that this one corrects, or its id or text.
         :param expires_in_days: Stop loading the note after this long.
         :param pinned: Load it before any note that is not pinned.
@@ -170,14 +183,24 @@ class AgentMemoryHook(WorkspaceCalls, ConversationCalls, BaseHook):
         filler: bool = True,
     ) -> LoadedMemory:
         """
-        Choose the notes for a prompt.
+        Choose the notes for a prompt. Their text is escaped, so Airflow cannot run it as a template.
 
         :param query: What the notes should be relevant to, if they do not all fit.
         :param budget: Most tokens of notes.
         :param as_of: Read the notes as they stood at this time.
         :param filler: False loads only pinned notes and those that match ``query``.
         """
-        return self._load(query, budget, as_of, replay=None, filler=filler)
+        return self._load(query, budget, as_of, replay=None, filler=filler)._escaped()
+
+    def as_tools(self, *, write: Literal["direct", "review", "off"] = "direct") -> list[Callable[..., str]]:
+        """
+        ``remember``, ``forget`` and ``recall`` as plain typed functions, for any agent framework.
+
+        A refusal comes back as text for the model. Only an outage raises.
+
+        :param write: ``review`` makes each change a proposal, and ``off`` gives only ``recall``.
+        """
+        return plain_tools(self, write)
 
     def _load(
         self, query: str | None, budget: int, as_of: datetime | str | None, replay: int | None, filler: bool
@@ -195,12 +218,12 @@ class AgentMemoryHook(WorkspaceCalls, ConversationCalls, BaseHook):
         return loaded
 
     def get_memory(
-        self, scope: Literal["dag", "global"] = "dag", *, as_of: datetime | str | None = None
+        self, scope: Literal["dag", "global"] | str = "dag", *, as_of: datetime | str | None = None
     ) -> str:
         """
         One scope's whole Markdown document.
 
-        :param scope: The hook's own DAG or key, or ``global``.
+        :param scope: The hook's own DAG or key, ``global``, or ``shared:NAME``.
         :param as_of: Read it as it stood at this time.
         """
         target = self._scope(scope)
@@ -219,20 +242,25 @@ class AgentMemoryHook(WorkspaceCalls, ConversationCalls, BaseHook):
         """Internal: the HTTP client, acting as the connection's user if there is one, else as the task."""
         if self._client is not None:
             return self._client
+        in_test = substitute()
         if self.conn_id is not None:
-            return self._user_client
-        if (task := current_task()) is None:
-            raise NotConfigured(_NO_TASK)
-        return task.client
+            return in_test.user_client if in_test else self._user_client
+        if task := current_task():
+            return task.client
+        if in_test:
+            return in_test.task_client(self.dag_id or in_test.dag_id)
+        raise NotConfigured(_NO_TASK)
 
     @property
     def scope(self) -> Scope:
         """Internal: where this hook writes. It also reads the wider scopes."""
         if self.dag_id is not None or self._client is not None:
             return Scope(self.dag_id, self.key)
-        if (task := current_task()) is None:
-            raise NotConfigured(_NO_TASK)
-        return Scope(task.instance.dag_id, self.key)
+        if task := current_task():
+            return Scope(task.instance.dag_id, self.key)
+        if in_test := substitute():
+            return Scope(in_test.dag_id, self.key)
+        raise NotConfigured(_NO_TASK)
 
     @cached_property
     def _user_client(self) -> MemoryClient:
@@ -250,15 +278,28 @@ class AgentMemoryHook(WorkspaceCalls, ConversationCalls, BaseHook):
             ) from None
 
     def _scope(self, name: str) -> Scope:
+        if isinstance(name, str) and name.startswith(SHARED_PREFIX):
+            target = Scope.from_owner(name)
+            if target.shared not in self.shared:
+                raise InvalidInput(
+                    f"{name!r} is not among the shared memories in use ({', '.join(self.shared) or 'none'}). "
+                    "Name it in `shared`, or choose another scope."
+                )
+            return target
         if name not in ("dag", "all_keys", "global"):
-            raise InvalidInput(f"scope must be 'dag', 'all_keys' or 'global', not {name!r:.80}.")
+            raise InvalidInput(
+                f"scope must be 'dag', 'all_keys' or 'global', not {name!r:.80}. A shared memory is "
+                "'shared:NAME'."
+            )
         if name == "all_keys":
             return Scope(self.scope.dag_id)
         return GLOBAL if name == "global" else self.scope
 
     def _save(self, scope: str, body: dict[str, Any], review: bool) -> Change:
         target = self._scope(scope)
-        if scope != "all_keys" or self.key is None:
+        if self.key is not None and self._client is not None and (target == GLOBAL or body["replaces"]):
+            review = True  # Chat has the person's rights, so one key's words could reach all keys unseen.
+        if self.key is None or not (scope == "all_keys" or target.shared):
             return self._change(target, "notes", body, review)
         try:
             return self._change(target, "notes", body, review=True)
@@ -272,6 +313,9 @@ class AgentMemoryHook(WorkspaceCalls, ConversationCalls, BaseHook):
     ) -> dict[str, Any]:
         if scope.key is not None:
             checked_name(scope.key, "The key")
+        # Only when it is used, since an older server refuses the field.
+        if self.shared and scope.dag_id and route in _ROUTES_WITH_SHARED:
+            body = {**(body or {}), "shared": self.shared} if method == "POST" else body
         return self.get_conn().call(method, *scope.path, *route, params=scope.query | params, body=body)
 
     def _change(self, scope: Scope, route: str, body: dict[str, Any], review: bool) -> Change:

@@ -6,20 +6,24 @@ import logging
 import secrets
 import threading
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar, cast
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol, cast
 
 from airflow.sdk import get_current_context
+from airflow.sdk.log import mask_secret
 
-from airflow_agent_memory import version_compat
+from airflow_agent_memory import settings, version_compat
 from airflow_agent_memory.core import proof
 from airflow_agent_memory.core.errors import AgentMemoryError, NotConfigured, Unavailable
+from airflow_agent_memory.core.scope import Scope
 from airflow_agent_memory.hooks.replay_state import ROUTE, ReplayState, StateOnServer
 
 if TYPE_CHECKING:
     import httpx
 
     from airflow_agent_memory.hooks.client import MemoryClient
+    from airflow_agent_memory.hooks.loopback import LoopbackServer
 
 log = logging.getLogger(__name__)
 
@@ -38,6 +42,7 @@ class RunningTask:
         #: The ids of the holds, whose changes are applied only if the task succeeds.
         self.holds: set[str] = set()
         self._end_callbacks: list[Callable[[], None]] = []
+        self._loopback: LoopbackServer | None = None
 
     def at_end(self, callback: Callable[[], None]) -> None:
         """Call this once if the try fails, after the task's own callbacks. Its errors are only logged."""
@@ -52,7 +57,40 @@ class RunningTask:
 
     @cached_property
     def client(self) -> MemoryClient:
-        return _new_client(self.prove)
+        return self._new_client(self.prove)
+
+    @cached_property
+    def transport(self) -> httpx.BaseTransport | None:
+        """What carries the requests if there is no API server."""
+        if not _is_dag_test():
+            return None
+        if RunningTask.dag_test_transport is None:
+            raise NotConfigured("dag.test() needs the agent_memory plugin. Check `airflow plugins`.")
+        return RunningTask.dag_test_transport()
+
+    def scope_url(self) -> str:
+        """Where another process reaches the memory of this task's DAG."""
+        from airflow_agent_memory.hooks.client import base_url, route_url, task_url
+
+        if self.transport is None:
+            base = base_url(task_url(), str(settings.api_url))
+        else:
+            from airflow_agent_memory.hooks.loopback import LoopbackServer
+
+            self._loopback = self._loopback or LoopbackServer(self.transport)
+            base = self._loopback.url
+        return route_url(base, *Scope(self.instance.dag_id).path)
+
+    def token(self) -> str:
+        """A bearer token with this try's rights. From now on, logs and rendered fields mask it."""
+        token = proof.bearer_token(self.prove())
+        mask_secret(token)
+        return token
+
+    def close(self) -> None:
+        if self._loopback is not None:
+            self._loopback.close()
+            self._loopback = None
 
     @cached_property
     def replay_state(self) -> ReplayState:
@@ -78,7 +116,7 @@ class RunningTask:
         authorization = proof.authorization(ti_id, secret)
 
         def enrol() -> None:
-            _new_client(lambda: authorization).call("GET", ROUTE)  # Any call would do.
+            self._new_client(lambda: authorization).call("GET", ROUTE)  # Any call would do.
 
         try:
             version_compat.publish_proof(self.context, proof.state_key(ti_id, secret), enrol)
@@ -91,23 +129,46 @@ class RunningTask:
             ) from error
         return authorization
 
+    def _new_client(self, authorization: Callable[[], str]) -> MemoryClient:
+        from airflow_agent_memory.hooks.client import MemoryClient, task_url
 
-def _new_client(authorization: Callable[[], str]) -> MemoryClient:
-    from airflow_agent_memory.hooks.client import MemoryClient, task_url
+        def sign(request: httpx.Request) -> httpx.Request:
+            request.headers["Authorization"] = authorization()
+            return request
 
-    def sign(request: httpx.Request) -> httpx.Request:
-        request.headers["Authorization"] = authorization()
-        return request
+        if self.transport is None:
+            return MemoryClient(task_url(), auth=sign)
+        return MemoryClient.in_process(self.transport, auth=sign)
 
-    if not _is_dag_test():
-        return MemoryClient(task_url(), auth=sign)
-    if RunningTask.dag_test_transport is None:
-        raise NotConfigured("dag.test() needs the agent_memory plugin. Check `airflow plugins`.")
-    return MemoryClient.in_process(RunningTask.dag_test_transport(), auth=sign)
+
+class Substitute(Protocol):
+    """What ``testing.temporary_memory`` puts in place of the server, and of a task where none is running."""
+
+    dag_id: str
+    #: Serves the hooks that have a connection.
+    user_client: MemoryClient
+
+    def task_client(self, dag_id: str) -> MemoryClient:
+        """A client with the rights of a task of that DAG."""
+
+    def running(self, operator: Any, context: Any) -> AbstractContextManager[Any]:
+        """Make the operator the running task, and give ``context`` what it lacks."""
 
 
 _running: RunningTask | None = None
+_substitute: Substitute | None = None
 _lock = threading.Lock()
+
+
+def substitute() -> Substitute | None:
+    return _substitute
+
+
+def as_task(operator: Any, context: Any) -> AbstractContextManager[Any]:
+    """Gives the context to execute with. It differs only when a test calls ``execute()`` itself."""
+    if _substitute is None or current_task() is not None:
+        return nullcontext(context)
+    return _substitute.running(operator, context)
 
 
 def current_task() -> RunningTask | None:
@@ -118,6 +179,8 @@ def current_task() -> RunningTask | None:
     does not, and a write to the task state store from there would never be answered.
     """
     global _running
+    if _substitute is not None and not _is_dag_test():
+        return _running  # A context that a test made current must not lead to the real server.
     try:
         context = get_current_context()
     except RuntimeError:
@@ -130,6 +193,8 @@ def current_task() -> RunningTask | None:
 
 def end_task() -> None:
     global _running
+    if _running is not None:
+        _running.close()
     _running = None
 
 

@@ -42,14 +42,14 @@ class WorkspaceCalls(ABC):
     def _log_for_task(self, message: str) -> None: ...
 
     def for_agent(self, name: str) -> Self:
-        """A copy of this hook for the named agent, with no record of files read."""
+        """A copy of this hook for the named agent, with the same key and no record of files read."""
         hook = copy.copy(self)
         hook.agent, hook._seen_files = name, {}
         return hook
 
     def workspace_list(self, prefix: str = "") -> list[WorkspaceFile]:
         """The files whose paths start with ``prefix``, such as ``research/``, in order of path."""
-        params = {"prefix": checked_name(prefix, "The prefix"), "limit": _MAX_FILES, "hold": self._hold}
+        params = self._params(prefix=checked_name(prefix, "The prefix"), limit=_MAX_FILES, hold=self._hold)
         files = self.get_conn().call("GET", *self._route("files"), params=params)["files"]
         return [from_json(WorkspaceFile, file | {"changed_at": file["created_at"]}) for file in files]
 
@@ -62,7 +62,9 @@ class WorkspaceCalls(ABC):
     def workspace_read_bytes(self, path: str) -> bytes:
         """A file exactly as it is stored."""
         try:
-            response = self.get_conn().request("GET", *self._file_route(path), params={"hold": self._hold})
+            response = self.get_conn().request(
+                "GET", *self._file_route(path), params=self._params(hold=self._hold)
+            )
         except NotFound:
             self._seen_files[path] = None
             raise
@@ -111,7 +113,7 @@ class WorkspaceCalls(ABC):
     def workspace_search(self, query: str, limit: int = 10) -> list[Passage]:
         """Passages of the files, best first."""
         answer = self.get_conn().call(
-            "POST", *self._route("search"), body={"q": as_query(query), "limit": limit}
+            "POST", *self._route("search"), params=self._params(), body={"q": as_query(query), "limit": limit}
         )
         return from_json(list[Passage], answer["passages"])
 
@@ -157,7 +159,9 @@ class WorkspaceCalls(ABC):
 
         :param replay: The id of an earlier load by this task instance, to get that one again.
         """
-        answer = self.get_conn().call("POST", *self._route("load"), body={"replay": replay})
+        answer = self.get_conn().call(
+            "POST", *self._route("load"), params=self._params(), body={"replay": replay}
+        )
         self._seen_files.update({file["path"]: file["digest"] for file in answer["identity"]})
         identity = {file["path"]: file["text"] for file in answer["identity"]}
         self._log_for_task(
@@ -170,13 +174,12 @@ class WorkspaceCalls(ABC):
             raise InvalidInput(
                 'This call needs an agent: AgentMemoryHook(agent="name"), or hook.for_agent("name").'
             )
-        if self.key is not None:
-            raise InvalidInput(
-                "A hook cannot have both an agent and a key: the agent's files would be shared across keys. "
-                "Put the key in the agent's name instead."
-            )
         check_agent_name(checked_name(self.agent, "The agent's name"))
         return ("agents", self.agent, *rest)
+
+    def _params(self, **params: Any) -> dict[str, Any]:
+        """The query of a call to the agent. Every call must use this, or it would not be kept to the key."""
+        return {**params, "key": None if self.key is None else checked_name(self.key, "The key")}
 
     def _file_route(self, path: str) -> tuple[str, ...]:
         check_path(checked_name(path, "The path"))
@@ -197,7 +200,11 @@ class WorkspaceCalls(ABC):
         headers: Mapping[str, str] | None = None,
     ) -> dict[str, Any]:
         answer = self.get_conn().call(
-            method, *route, params={"review": review or None, "hold": self._hold}, body=body, headers=headers
+            method,
+            *route,
+            params=self._params(review=review or None, hold=self._hold),
+            body=body,
+            headers=headers,
         )
         if answer["outcome"] != "unchanged":
             self._log_for_task(

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from airflow.providers.common.ai.operators.agent import AgentOperator as StockAgentOperator
 
 from airflow_agent_memory.core.errors import InvalidInput
 from airflow_agent_memory.core.options import MemoryOptions, check_declared, without_unset
-from airflow_agent_memory.hooks.task import current_task
+from airflow_agent_memory.hooks.task import as_task, current_task
 from airflow_agent_memory.operators.messages import check_messages, read_messages
 
 if TYPE_CHECKING:
@@ -17,6 +18,9 @@ if TYPE_CHECKING:
     from airflow.sdk.definitions.mappedoperator import OperatorPartial
     from pydantic_ai import Agent, AgentRunResult
     from pydantic_ai.messages import ModelMessage
+
+# What a run sets from the arguments.
+_SET_FOR_A_RUN = ("prompt", "messages", "system_prompt", "agent_params", "capabilities", "_earlier_turns")
 
 
 class AgentOperator(StockAgentOperator):
@@ -41,6 +45,8 @@ class AgentOperator(StockAgentOperator):
         - ``budget``: most tokens of notes in the prompt. Default 2000.
         - ``filler``: False loads only pinned notes and those that match the prompt. Default True.
         - ``key``: a partition of the DAG's memory, such as a customer.
+        - ``dag_id``: another DAG's notes, if ``[agent_memory] triage_dags`` names this one. Changes to
+          them are proposals.
         - ``as_of``: read notes as they stood at this time, and change nothing.
         - ``agent``: a named agent, whose identity and workspace to use.
         - ``session``: a conversation of that agent to continue.
@@ -85,15 +91,17 @@ class AgentOperator(StockAgentOperator):
         return partial
 
     def execute(self, context: Context) -> Any:
-        self._earlier_turns = self._apply_messages()
-        self._attach_memory()
-        return super().execute(context)
+        with self._one_run(context) as context:
+            self._earlier_turns = self._apply_messages()
+            self._attach_memory()
+            return super().execute(context)
 
     def resume_after_tool_approval(self, context: Context, *args: Any, **kwargs: Any) -> Any:
         # This runs in a new process, and the saved transcript already holds the earlier turns.
-        self._apply_messages()
-        self._attach_memory()
-        return super().resume_after_tool_approval(context, *args, **kwargs)
+        with self._one_run(context) as context:
+            self._apply_messages()
+            self._attach_memory()
+            return super().resume_after_tool_approval(context, *args, **kwargs)
 
     def run_agent_sync(
         self, agent: Agent[Any, Any], user_prompt: Any, **run_kwargs: Any
@@ -102,6 +110,17 @@ class AgentOperator(StockAgentOperator):
             run_kwargs["message_history"] = [*run_kwargs.get("message_history", ()), *self._earlier_turns]
             self._earlier_turns = ()
         return super().run_agent_sync(agent, user_prompt, **run_kwargs)
+
+    @contextmanager
+    def _one_run(self, context: Context) -> Iterator[Context]:
+        """Put the arguments back afterwards. A copy would not do, since ``on_kill`` is called on this one."""
+        before = {name: getattr(self, name) for name in _SET_FOR_A_RUN}
+        try:
+            with as_task(self, context) as context:
+                yield context
+        finally:
+            for name, value in before.items():
+                setattr(self, name, value)
 
     def _apply_messages(self) -> Sequence[ModelMessage]:
         """Turn ``messages`` into the prompt and system prompt, and return the turns before the prompt."""

@@ -35,6 +35,4 @@ def test_notes_that_reach_a_field_or_the_result_are_not_rendered(api, model_conn
     with new_dag() as dag:
         ask()
     assert result(run(dag), "ask") == "Yes."
-    assert ["Write {{ 6 * 7 }} as it is" in message.text for message in script.requests[0].messages] == [
-        True
-    ] * 2
+    assert ["{ 6 * 7 }} as it is" in message.text for message in script.requests[0].messages] == [True] * 2

@@ -148,7 +148,7 @@ def test_the_macro_gives_notes_as_text_and_takes_the_options(api):
         echo = task(task_id="echo")(lambda *blocks: list(blocks))
         echo("{{ macros.agent_memory.load('how to write', key='acme') }}", "{{ macros.agent_memory.load() }}")
     with_key, without = result(run(dag), "echo")
-    assert "Write {{ 6 * 7 }} as it is" in with_key
+    assert "Write {\u200b{ 6 * 7 }} as it is" in with_key
     assert without == ""
 
 

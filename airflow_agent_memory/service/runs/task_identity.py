@@ -48,3 +48,11 @@ def authenticate(ti_id: str, secret: str) -> Task:
         with database.writing() as connection:
             tries.enrol(connection, tries.Try(ti_id, current.author, now), digest)
     return Task(ti_id, current.author)
+
+
+def enrol(ti_id: str, secret: str) -> None:
+    """Accept a secret that the try has not published. For ``temporary_memory``; no route may call it."""
+    with database.writing() as connection:
+        current = airflow_tables.task_try(connection, UUID(ti_id))
+        assert current is not None
+        tries.enrol(connection, tries.Try(ti_id, current.author, clock.now()), proof.digest(ti_id, secret))
