@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from datetime import date, datetime
@@ -68,6 +69,13 @@ def check_declared(memory: object) -> None:
         elif _read(name, value) is not None:
             given.add(name)
     _check_together(given)
+    if is_templated(agent := options.get("agent")) and "key" not in given:
+        warnings.warn(
+            f"The memory option 'agent' is templated ({agent!r:.80}), and there is no 'key'. Notes belong to "
+            "the DAG, so each of these agents is given the notes of all the others. To keep customers "
+            "apart, give the agent a fixed name and template 'key'.",
+            stacklevel=2,
+        )
 
 
 def without_unset(memory: Any) -> Any:
@@ -104,11 +112,6 @@ def _check_names(options: Mapping[str, object], known: Collection[str]) -> None:
 
 
 def _check_together(given: set[str]) -> None:
-    if {"agent", "key"} <= given:
-        raise InvalidInput(
-            "The memory options 'agent' and 'key' cannot be combined: the agent's files would be shared "
-            "across keys. Template the agent's name instead."
-        )
     if {"agent", "as_of"} <= given:
         raise InvalidInput(
             "The memory options 'agent' and 'as_of' cannot be combined: an agent's files and conversations "

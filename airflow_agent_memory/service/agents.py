@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Collection
 from dataclasses import replace
 
+from airflow_agent_memory.core import admission
 from airflow_agent_memory.core.errors import Forbidden, NotFound
-from airflow_agent_memory.core.scope import GLOBAL, check_dag_id
+from airflow_agent_memory.core.scope import GLOBAL, check_key
 from airflow_agent_memory.core.workspace.paths import check_agent_name
 from airflow_agent_memory.service import audit, clock, quotas, screening
 from airflow_agent_memory.service.callers import Caller, Method, Task
@@ -14,19 +15,48 @@ from airflow_agent_memory.store import agents, database
 from airflow_agent_memory.store.agents import Agent as Agent
 from airflow_agent_memory.store.database import Connection
 
+#: The id of a key that holds nothing yet. No row refers to it, so whatever is read from it is empty.
+_UNUSED = 0
+_KEYS_AT_ONCE = 20
 
-def use(caller: Caller, name: str, method: Method = "GET") -> Agent:
+
+def use(caller: Caller, name: str, method: Method = "GET", key: str | None = None) -> Agent:
     """
     Return the agent after checking the caller's permission. Call this before opening a connection.
 
     The agent must admit a task's DAG. A task's first use creates an agent that admits only that DAG.
+
+    :param key: Return what the agent holds for this key. POST and PUT create that, and a read does not.
     """
-    if agent := find(caller, name, method):
+    screen_key(key)
+    if (agent := find(caller, name, method)) is None:
+        if not isinstance(caller, Task):
+            raise _missing(name)
+        with database.writing() as connection:
+            agent = _require_admitted(caller, ensure(connection, caller, name))
+    return partition(caller, agent, key, create=method in ("POST", "PUT"))
+
+
+def partition(caller: Caller, agent: Agent, key: str | None, *, create: bool = False) -> Agent:
+    """What an agent that ``use`` returned holds for a key. With no key, the agent itself."""
+    if key is None:
         return agent
-    if not isinstance(caller, Task):
-        raise _missing(name)
-    with database.writing() as connection:
-        return _require_admitted(caller, ensure(connection, caller, name))
+    screen_key(key)
+    with database.reading() as connection:
+        own = agents.get(connection, agent.name, key)
+    if own is None and create:
+        with database.writing() as connection:
+            keep(connection, agent)
+            own, is_new = agents.add_if_absent(connection, agent.name, caller.author, clock.now(), key)
+            if is_new:
+                quotas.count_write(connection, caller)
+    if own is None:
+        return replace(agent, id=_UNUSED, key=key, file_count=0, size=0, history_size=0)
+    return replace(own, admitted_dags=agent.admitted_dags)
+
+
+def admits(agent: Agent, dag_id: str | None) -> bool:
+    return agent.admitted_dags is None or admission.admits(agent.admitted_dags, str(dag_id))
 
 
 def find(caller: Caller, name: str, method: Method = "GET") -> Agent | None:
@@ -56,7 +86,7 @@ def require(caller: Caller, method: Method, action: str = "manage agents") -> No
 def list_all(caller: Caller) -> list[Agent]:
     require(caller, "GET", "list agents")
     with database.reading() as connection:
-        return agents.all_agents(connection)
+        return agents.all_agents(connection, with_keys=False)
 
 
 def create(caller: Caller, name: str, admitted_dags: Collection[str] | None = None) -> Agent:
@@ -85,9 +115,11 @@ def set_admitted(caller: Caller, name: str, admitted_dags: Collection[str] | Non
 
 
 def delete(caller: Caller, name: str) -> None:
-    """Erase the agent with its files, their history, its proposals and its conversations."""
+    """Erase the agent with its files, their history, its proposals and its conversations, for all keys."""
     require(caller, "DELETE", "delete an agent")
     agent = use(caller, name, "DELETE")
+    while _delete_some_keys(agent):
+        pass
     with database.writing() as connection:
         agents.delete(connection, lock(connection, agent))
         record_audit(connection, caller, "delete_agent", agent)
@@ -114,20 +146,20 @@ def ensure(
 def lock(connection: Connection, agent: Agent) -> Agent:
     """Lock the agent's row until the transaction ends, and return it reloaded. Lock any scopes first."""
     if (locked := agents.lock(connection, agent.id)) is None:
-        raise _missing(agent.name)
+        raise _missing(agent.name, agent.key)
     return locked
 
 
 def keep(connection: Connection, agent: Agent) -> None:
     """Keep the agent from being deleted until the transaction ends."""
     if not agents.keep(connection, agent.id):
-        raise _missing(agent.name)
+        raise _missing(agent.name, agent.key)
 
 
 def rename_dag(caller: Caller, old_dag_id: str, new_dag_id: str) -> bool:
     """Where an agent admits the old id by name, admit the new one in its place. Returns whether any did."""
     with database.reading() as connection:
-        every_agent = agents.all_agents(connection)
+        every_agent = agents.all_agents(connection, with_keys=False)
     renamed = False
     for seen in every_agent:
         with database.writing() as connection:
@@ -141,7 +173,18 @@ def rename_dag(caller: Caller, old_dag_id: str, new_dag_id: str) -> bool:
 def record_audit(
     connection: Connection, caller: Caller, action: str, agent: Agent, **details: object
 ) -> None:
+    if agent.key is not None:
+        details["key"] = agent.key
     audit.record(connection, caller, action, GLOBAL, agent=agent.name, **details)
+
+
+def _delete_some_keys(agent: Agent) -> bool:
+    """A short transaction, since an agent may have thousands. Returns whether more may be left."""
+    with database.writing() as connection:
+        some = agents.keys_of(connection, agent, _KEYS_AT_ONCE)
+        for own in sorted(some, key=lambda own: own.id):
+            agents.delete(connection, own)
+    return len(some) == _KEYS_AT_ONCE
 
 
 def _admit(connection: Connection, caller: Caller, agent: Agent, dag_ids: Collection[str] | None) -> Agent:
@@ -153,7 +196,7 @@ def _admit(connection: Connection, caller: Caller, agent: Agent, dag_ids: Collec
 
 def _require_admitted(caller: Caller, agent: Agent) -> Agent:
     dag_id = caller.author.dag_id
-    if isinstance(caller, Task) and agent.admitted_dags is not None and dag_id not in agent.admitted_dags:
+    if isinstance(caller, Task) and not admits(agent, dag_id):
         raise Forbidden(
             f"The agent {agent.name!r} does not admit DAG {dag_id!r}. Use another name, or ask an admin to "
             "admit the DAG with `airflow agent-memory agents admit`."
@@ -162,11 +205,19 @@ def _require_admitted(caller: Caller, agent: Agent) -> Agent:
 
 
 def _check_dags(dag_ids: Collection[str] | None) -> None:
-    for dag_id in dag_ids or ():
-        check_dag_id(dag_id)
+    for pattern in dag_ids or ():
+        admission.check_pattern(pattern)
 
 
-def _missing(name: str) -> NotFound:
+def screen_key(key: str | None) -> None:
+    if key is not None:
+        check_key(key)
+        screening.screen(key, "The key")
+
+
+def _missing(name: str, key: str | None = None) -> NotFound:
+    if key is not None:
+        return NotFound(f"The agent {name!r} has nothing for the key {key!r}. Keys are case-sensitive.")
     return NotFound(
         f"There is no agent {name!r}. Names are case-sensitive: see `airflow agent-memory agents list`."
     )

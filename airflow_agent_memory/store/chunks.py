@@ -89,6 +89,50 @@ def written(
         yield max(added, since), place * _CHUNK_BYTES, data
 
 
+def rewrite(
+    connection: Connection, agent_id: int, owner: str, version: int, until: int, data: bytes, is_oldest: bool
+) -> None:
+    """
+    Change the content that the owner had from ``version`` to just before ``until``, and no other.
+
+    :param is_oldest: No earlier version is kept, so nothing of the old content need stay for one.
+    """
+    starts = range(0, len(data), _CHUNK_BYTES)
+    parts = [memoryview(data)[start : start + _CHUNK_BYTES] for start in starts]
+    digests = {place: hashlib.sha256(part).hexdigest() for place, part in enumerate(parts)}
+    covering = _of(agent_id, owner) & (piece.c.added <= version) & (piece.c.removed > version)
+    ending = _of(agent_id, owner) & (piece.c.removed == version)
+    held = connection.execute(piece.select().where(covering)).all()
+    stale = [row for row in held if digests.get(row.place) != row.digest]
+    fresh = digests.items() - {(row.place, row.digest) for row in held}
+    # What the version before has too is not stored twice.
+    continued = fresh & {(row.place, row.digest) for row in connection.execute(piece.select().where(ending))}
+
+    for places in batches(row.place for row in stale):
+        connection.execute(piece.delete().where(covering, piece.c.place.in_(places)))
+    for places in batches(place for place, _ in continued):
+        connection.execute(piece.update().where(ending, piece.c.place.in_(places)), {"removed": until})
+    rows = [row._asdict() | {"removed": version} for row in stale if row.added < version and not is_oldest]
+    rows += [row._asdict() | {"added": until} for row in stale if row.removed > until]
+    shared = {"agent_id": agent_id, "owner": owner, "added": version, "removed": until}
+    for batch in batches(sorted(fresh - continued), _CHUNKS_PER_INSERT):
+        _add_chunks(connection, agent_id, {digest: parts[place] for place, digest in batch})
+        rows += [shared | {"place": at, "digest": digest, "size": len(parts[at])} for at, digest in batch]
+    if rows:
+        connection.execute(piece.insert(), rows)
+    _drop_unused(connection, agent_id, {row.digest for row in stale})
+
+
+def retired_by(connection: Connection, agent_id: int, owner: str, version: int) -> int:
+    """The bytes that this version moved to history, as ``put`` counts them."""
+    total = sa.select(sa.func.sum(piece.c.size + _PIECE_ROW_BYTES))
+    return int(connection.scalar(total.where(_of(agent_id, owner), piece.c.removed == version)) or 0)
+
+
+def rename_owner(connection: Connection, agent_id: int, old: str, new: str) -> None:
+    connection.execute(piece.update().where(_of(agent_id, old)).values(owner=new))
+
+
 def drop_owner(connection: Connection, agent_id: int, owner: str) -> None:
     _drop(connection, agent_id, _of(agent_id, owner))
 
@@ -112,6 +156,10 @@ def _add_chunks(connection: Connection, agent_id: int, parts: dict[str, memoryvi
 def _drop(connection: Connection, agent_id: int, where: sa.ColumnElement[bool]) -> None:
     digests = set(connection.scalars(sa.select(piece.c.digest).where(where)))
     connection.execute(piece.delete().where(where))
+    _drop_unused(connection, agent_id, digests)
+
+
+def _drop_unused(connection: Connection, agent_id: int, digests: Collection[str]) -> None:
     in_use = sa.exists().where(piece.c.agent_id == agent_id, piece.c.digest == chunk.c.digest)
     for batch in batches(digests):
         connection.execute(

@@ -10,9 +10,9 @@ import sqlalchemy as sa
 
 from airflow_agent_memory.core.author import Author
 from airflow_agent_memory.store import chunks
-from airflow_agent_memory.store.agents import Agent
+from airflow_agent_memory.store.agents import NAME_COLUMNS, Agent
 from airflow_agent_memory.store.database import Connection
-from airflow_agent_memory.store.proposals import Status
+from airflow_agent_memory.store.proposals import ListedStatus, Status
 from airflow_agent_memory.store.retention import delete_or_count
 from airflow_agent_memory.store.tables.base import author_values, read_author
 from airflow_agent_memory.store.tables.workspace import agent as agent_table
@@ -25,6 +25,8 @@ Action = Literal["write", "edit", "delete", "sql"]
 class FileProposal:
     id: str
     agent: str
+    #: The key of the agent whose file it is.
+    key: str | None = None
     path: str
     author: Author
     action: Action
@@ -48,19 +50,21 @@ class FileProposal:
     reason: str | None = None
     # It is listed among the proposals about notes, and so has their fields.
     dag_id: None = None
-    key: None = None
     note_id: None = None
 
 
 _COLUMNS = [field.name for field in fields(FileProposal) if field.name in table.c]
-_PROPOSALS = sa.select(table, agent_table.c.name).join(agent_table).order_by(table.c.created_at, table.c.id)
+_PROPOSALS = sa.select(table, *NAME_COLUMNS).join(agent_table).order_by(table.c.created_at, table.c.id)
 _IS_PENDING = table.c.status == "pending"
 
 
 def _fetch(connection: Connection, query: sa.Select[Any]) -> list[FileProposal]:
     return [
         FileProposal(
-            agent=row.name, author=read_author(row), **{name: getattr(row, name) for name in _COLUMNS}
+            agent=row.name,
+            key=row.partition_key,
+            author=read_author(row),
+            **{name: getattr(row, name) for name in _COLUMNS},
         )
         for row in connection.execute(query)
     ]
@@ -92,12 +96,20 @@ def by_run(connection: Connection, dag_id: str, run_id: str) -> list[FileProposa
     )
 
 
-def pending(connection: Connection, limit: int) -> list[FileProposal]:
-    return _fetch(connection, _PROPOSALS.where(_IS_PENDING).limit(limit))
+def page(connection: Connection, status: ListedStatus, limit: int) -> list[FileProposal]:
+    """Pending ones oldest first, and rejected ones newest first."""
+    order = table.c.created_at if status == "pending" else table.c.decided_at.desc()
+    query = _PROPOSALS.where(_is_listed(status)).order_by(None).order_by(order, table.c.id)
+    return _fetch(connection, query.limit(limit))
 
 
-def pending_count(connection: Connection) -> int:
-    return connection.execute(sa.select(sa.func.count()).where(_IS_PENDING)).scalar_one()
+def count(connection: Connection, status: ListedStatus) -> int:
+    return connection.execute(sa.select(sa.func.count()).where(_is_listed(status))).scalar_one()
+
+
+def _is_listed(status: ListedStatus) -> sa.ColumnElement[bool]:
+    """An old rejection has lost its text, and only stops a repeat."""
+    return _IS_PENDING if status == "pending" else (table.c.status == status) & (table.c.text != "")
 
 
 def pending_bytes(connection: Connection, agent: Agent) -> int:

@@ -10,7 +10,7 @@ from typing import Any, Literal
 import sqlalchemy as sa
 
 from airflow_agent_memory.core.author import Author
-from airflow_agent_memory.store.agents import Agent
+from airflow_agent_memory.store.agents import NAME_COLUMNS, Agent
 from airflow_agent_memory.store.database import Connection, insert_one
 from airflow_agent_memory.store.tables.notes import task_try
 from airflow_agent_memory.store.tables.workspace import agent as agent_table
@@ -29,6 +29,7 @@ class FileRead:
     version: int
     kind: ReadKind
     at: datetime
+    key: str | None = None
 
 
 def add_reads(connection: Connection, agent: Agent, ti_id: str, reads: Iterable[FileRead]) -> None:
@@ -50,9 +51,9 @@ def reads_of_agent(connection: Connection, agent: Agent) -> list[tuple[str, File
 
 
 def _reads(connection: Connection, where: sa.ColumnElement[bool]) -> list[tuple[str, FileRead]]:
-    query = sa.select(file_read, agent_table.c.name).join(agent_table).where(where).order_by(file_read.c.id)
+    query = sa.select(file_read, *NAME_COLUMNS).join(agent_table).where(where).order_by(file_read.c.id)
     return [
-        (row.ti_id, FileRead(row.name, row.path, row.version, row.kind, row.created_at))
+        (row.ti_id, FileRead(row.name, row.path, row.version, row.kind, row.created_at, row.partition_key))
         for row in connection.execute(query)
     ]
 

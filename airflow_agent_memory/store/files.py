@@ -39,10 +39,12 @@ class FileVersion:
     author: Author
     #: The version that this one replaced, which history may have dropped, or 0 if there was no file.
     previous: int = 0
+    #: The key of the agent whose file it is.
+    key: str | None = None
 
 
 _COLUMNS = [field.name for field in fields(FileVersion) if field.name in table.c]
-_VERSIONS = sa.select(table, agent_table.c.name).join(agent_table)
+_VERSIONS = sa.select(table, *agents.NAME_COLUMNS).join(agent_table)
 _IS_LATEST = table.c.replaced_by == 0
 _IS_LIVE = _IS_LATEST & table.c.digest.is_not(None)
 
@@ -50,7 +52,10 @@ _IS_LIVE = _IS_LATEST & table.c.digest.is_not(None)
 def _fetch(connection: Connection, query: sa.Select[Any]) -> list[FileVersion]:
     return [
         FileVersion(
-            agent=row.name, author=read_author(row), **{name: getattr(row, name) for name in _COLUMNS}
+            agent=row.name,
+            key=row.partition_key,
+            author=read_author(row),
+            **{name: getattr(row, name) for name in _COLUMNS},
         )
         for row in connection.execute(query)
     ]

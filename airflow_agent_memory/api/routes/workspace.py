@@ -22,7 +22,7 @@ from airflow_agent_memory.api.routing import (
     permission,
     slow,
 )
-from airflow_agent_memory.service import agents, answers
+from airflow_agent_memory.service import agent_keys, agents, answers
 from airflow_agent_memory.service.callers import Caller
 from airflow_agent_memory.service.review import file_approval
 from airflow_agent_memory.service.workspace import briefing, browsing, files, history, sql
@@ -40,6 +40,7 @@ _RAW: dict[str, Any] = {"content": {_BYTES: {"schema": {"type": "string", "forma
 _MAX_ID = 2**53
 
 IfMatch = Annotated[str | None, Header(description="The file's ETag. If it is stale, nothing changes: 412.")]
+Key = Annotated[str | None, Query(description="A key of the agent, such as a customer.")]
 Hold = Annotated[str | None, Query(min_length=1, max_length=100, description=HOLD)]
 
 
@@ -59,7 +60,9 @@ TermsDep = Annotated[Terms, Depends(_terms)]
 
 
 class Admission(Body):
-    admitted_dags: list[str] | None = Field(description="The DAGs whose tasks may use it. null admits all.")
+    admitted_dags: list[str] | None = Field(
+        description="DAG ids or globs, whose tasks may use it. null admits all."
+    )
 
 
 class Edit(Body):
@@ -98,9 +101,15 @@ def list_agents(caller: CallerDep, page: PageDep) -> answers.Agents:
 
 
 @router.get(_AGENT)
-def get_agent(caller: CallerDep, name: str) -> answers.AgentAnswer:
-    """The DAGs that it admits, and the bytes that it uses."""
-    return answers.AgentAnswer.of(agents.use(caller, name))
+def get_agent(caller: CallerDep, name: str, key: Key = None) -> answers.AgentAnswer:
+    """The DAGs that it admits, and the bytes that it uses, or that one of its keys does."""
+    return answers.AgentAnswer.of(agents.use(caller, name, key=key))
+
+
+@router.get(_AGENT + "/keys")
+def list_agent_keys(caller: CallerDep, name: str, page: PageDep, prefix: str = "") -> agent_keys.KeyPage:
+    """The keys that the agent has been used with, and the bytes of each."""
+    return agent_keys.page(caller, name, page.limit, page.offset, prefix)
 
 
 @router.put(_AGENT)
@@ -110,18 +119,21 @@ def put_agent(caller: CallerDep, name: str, body: Admission) -> answers.AgentAns
 
 
 @router.delete(_AGENT)
-def delete_agent(caller: CallerDep, name: str) -> dict[str, str]:
-    """Erase the agent for good, with its files, their history and its conversations."""
-    agents.delete(caller, name)
+def delete_agent(caller: CallerDep, name: str, key: Key = None) -> dict[str, str]:
+    """Erase the agent for good, with its files, their history and its conversations. Or only one key's."""
+    if key is None:
+        agents.delete(caller, name)
+    else:
+        agent_keys.delete(caller, name, key)
     return {}
 
 
 @router.get(_AGENT + "/files")
 def list_files(
-    caller: CallerDep, name: str, page: PageDep, prefix: str = "", hold: Hold = None
+    caller: CallerDep, name: str, page: PageDep, prefix: str = "", hold: Hold = None, key: Key = None
 ) -> files.FilePage:
     """The files whose paths start with `prefix`, each with its origin."""
-    return files.page(caller, name, prefix, page.limit, page.offset, hold)
+    return files.page(caller, name, prefix, page.limit, page.offset, hold, key)
 
 
 @router.get(_FILE, response_class=Response, responses={200: _RAW})
@@ -131,9 +143,10 @@ def get_file(
     path: str,
     version: Annotated[int | None, Query(ge=0, le=_MAX_ID)] = None,
     hold: Hold = None,
+    key: Key = None,
 ) -> Response:
     """The file's bytes, now or at a version."""
-    found, data = files.read(caller, name, path, version, hold)
+    found, data = files.read(caller, name, path, version, hold, key)
     response = _download(path, data)
     response.headers["ETag"] = f'"{found.digest}"'
     return response
@@ -141,7 +154,11 @@ def get_file(
 
 def _may_write(caller: Caller, request: Request) -> None:
     files.admit_write(
-        caller, request.path_params["name"], request.path_params["path"], declared_size(request)
+        caller,
+        request.path_params["name"],
+        request.path_params["path"],
+        declared_size(request),
+        request.query_params.get("key"),
     )
 
 
@@ -149,26 +166,34 @@ def _may_write(caller: Caller, request: Request) -> None:
 @body_limit(settings.max_agent_bytes, escaping=1)
 @permission(_may_write)
 async def put_file(
-    caller: CallerDep, name: str, path: str, terms: TermsDep, request: Request, response: Response
+    caller: CallerDep,
+    name: str,
+    path: str,
+    terms: TermsDep,
+    request: Request,
+    response: Response,
+    key: Key = None,
 ) -> FileChange:
     """Write the body to the file. A person's first write creates the agent."""
     data = await request.body()
-    return _answer(await in_turn(partial(files.write, caller, name, path, data, terms)), response)
+    return _answer(await in_turn(partial(files.write, caller, name, path, data, terms, key)), response)
 
 
 @router.delete(_FILE)
-def delete_file(caller: CallerDep, name: str, path: str, terms: TermsDep, response: Response) -> FileChange:
+def delete_file(
+    caller: CallerDep, name: str, path: str, terms: TermsDep, response: Response, key: Key = None
+) -> FileChange:
     """Delete the file. It stays in history."""
-    return _answer(files.delete(caller, name, path, terms), response)
+    return _answer(files.delete(caller, name, path, terms, key), response)
 
 
 @router.post(_AGENT + "/edit")
 @needs("PUT")
 async def edit_file(
-    caller: CallerDep, name: str, body: Edit, terms: TermsDep, response: Response
+    caller: CallerDep, name: str, body: Edit, terms: TermsDep, response: Response, key: Key = None
 ) -> FileChange:
     """Replace or append text, in the file as it is at that moment."""
-    edit = partial(files.edit, caller, name, body.path, body.old_text, body.new_text, terms)
+    edit = partial(files.edit, caller, name, body.path, body.old_text, body.new_text, terms, key)
     return _answer(await in_turn(edit, part=body.path), response)
 
 
@@ -176,11 +201,19 @@ async def edit_file(
 @needs("GET")
 @slow
 async def run_sql(
-    caller: CallerDep, name: str, body: Statement, terms: TermsDep, response: Response
+    caller: CallerDep, name: str, body: Statement, terms: TermsDep, response: Response, key: Key = None
 ) -> sql.SqlResult:
     """Run SQL on a SQLite file in databases/."""
     run = partial(
-        sql.run, caller, name, body.database, body.sql, body.parameters, terms, read_only=body.read_only
+        sql.run,
+        caller,
+        name,
+        body.database,
+        body.sql,
+        body.parameters,
+        terms,
+        read_only=body.read_only,
+        key=key,
     )
     return _answer(await in_turn(run, part=body.database), response)
 
@@ -188,34 +221,34 @@ async def run_sql(
 @router.post(_AGENT + "/search")
 @only_reads
 @slow
-def search_files(caller: CallerDep, name: str, body: FileSearch) -> answers.Passages:
+def search_files(caller: CallerDep, name: str, body: FileSearch, key: Key = None) -> answers.Passages:
     """Passages of the files, best first."""
-    found = browsing.search(caller, name, body.q, body.limit)
+    found = browsing.search(caller, name, body.q, body.limit, key)
     return answers.Passages(passages=[answers.PassageAnswer.of(one) for one in found])
 
 
 @router.post(_AGENT + "/load")
 @loads
-def load_briefing(caller: CallerDep, name: str, body: BriefingRequest) -> briefing.Briefing:
+def load_briefing(caller: CallerDep, name: str, body: BriefingRequest, key: Key = None) -> briefing.Briefing:
     """What the agent's prompt is given: its identity files, and a list of its files and skills."""
-    return briefing.load(caller, name, body.replay)
+    return briefing.load(caller, name, body.replay, key)
 
 
 @router.get(_AGENT + "/history")
 def list_versions(
-    caller: CallerDep, name: str, page: PageDep, path: str | None = None
+    caller: CallerDep, name: str, page: PageDep, path: str | None = None, key: Key = None
 ) -> history.VersionPage:
     """The kept versions of one file or of all, newest first."""
-    return history.page(caller, name, path, page.limit, page.offset)
+    return history.page(caller, name, path, page.limit, page.offset, key)
 
 
 @router.post(_AGENT + "/restore")
 @needs("PUT")
 def restore_version(
-    caller: CallerDep, name: str, body: Restore, if_match: IfMatch = None
+    caller: CallerDep, name: str, body: Restore, if_match: IfMatch = None, key: Key = None
 ) -> answers.FileVersionAnswer:
     """Make a file what it was at a version. That is a new version."""
-    return answers.FileVersionAnswer.of(history.restore(caller, name, body.version, if_match))
+    return answers.FileVersionAnswer.of(history.restore(caller, name, body.version, if_match, key))
 
 
 @router.get(_AGENT + "/proposals/{id}", response_class=Response, responses={200: _RAW})

@@ -11,6 +11,7 @@ from airflow_agent_memory.core.scope import MAX_NAME_LENGTH
 
 IDENTITY_FILES = ("SOUL.md", "PURPOSE.md", "USER.md")
 DATABASES = "databases/"
+SKILLS = "skills/"
 MAX_PATH_LENGTH = 500
 
 _AGENT_NAME = re.compile(r"\w[\w.-]*")
@@ -42,6 +43,11 @@ def check_path(path: str) -> None:
     first = path.partition("/")[0]
     if (meant := _IDENTITY_BY_LOOK.get(_look(first))) and path != meant:
         raise InvalidInput(f"The path would be mistaken for the identity file {meant}. Use that exact name.")
+
+
+def is_common(path: str) -> bool:
+    """Whether it is an identity file or part of the skills, which all keys of an agent share."""
+    return path in IDENTITY_FILES or f"{path}/".startswith(SKILLS)
 
 
 def skill_name(path: str) -> str | None:

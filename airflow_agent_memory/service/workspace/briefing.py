@@ -12,8 +12,8 @@ from airflow_agent_memory.service import agents
 from airflow_agent_memory.service.agents import Agent
 from airflow_agent_memory.service.callers import Caller, Task
 from airflow_agent_memory.service.workspace import contents
-from airflow_agent_memory.service.workspace.files import add_reads
-from airflow_agent_memory.store import database, file_records, files
+from airflow_agent_memory.service.workspace.files import add_reads, visible
+from airflow_agent_memory.store import database, file_records
 from airflow_agent_memory.store.database import Connection
 
 
@@ -33,32 +33,35 @@ class Briefing:
     listing: str
 
 
-def load(caller: Caller, name: str, replay: int | None = None) -> Briefing:
+def load(caller: Caller, name: str, replay: int | None = None, key: str | None = None) -> Briefing:
     """The current briefing, or the one that ``replay`` names if this task instance was given it."""
-    agent = agents.use(caller, name)
+    common = agents.use(caller, name)
+    # A task's briefing names the key's files, so it is kept with them.
+    agent = agents.partition(caller, common, key, create=isinstance(caller, Task))
     with database.reading() as connection:
         earlier = None
         if replay is not None and isinstance(caller, Task):
             earlier = file_records.earlier_briefing(connection, agent, replay, caller.author)
-        briefing = _parse(earlier, replay) if earlier else _current(connection, agent)
+        briefing = _parse(earlier, replay) if earlier else _current(connection, common, agent)
     if not isinstance(caller, Task):
         return briefing
     with database.writing() as connection:
         add_reads(
-            connection, caller, agent, "identity", [(one.path, one.version) for one in briefing.identity]
+            connection, caller, common, "identity", [(one.path, one.version) for one in briefing.identity]
         )
         if earlier:
             return briefing
+        agents.keep(connection, agent)
         kept = json.dumps(asdict(briefing))
         return _parse(kept, file_records.add_briefing(connection, agent, caller.ti_id, kept))
 
 
-def _current(connection: Connection, agent: Agent) -> Briefing:
-    current = {file.path: file for file in files.all_current(connection, agent)}
+def _current(connection: Connection, common: Agent, own: Agent) -> Briefing:
+    current = {file.path: file for file in visible(connection, common, own)}
     identity = [
         IdentityFile(
             file.path,
-            text_of(contents.of_version(connection, agent, file).data) or "",
+            text_of(contents.of_version(connection, common, file).data) or "",
             file.id,
             str(file.digest),
         )

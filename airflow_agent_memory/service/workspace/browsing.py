@@ -44,24 +44,32 @@ class Rows:
     truncated: bool
 
 
-def search(caller: Caller, name: str, query: str, limit: int = 10) -> list[Passage]:
+def search(caller: Caller, name: str, query: str, limit: int = 10, key: str | None = None) -> list[Passage]:
     """Passages of text files, best first. A binary file is found by its path alone."""
-    agent = agents.use(caller, name)
+    common = agents.use(caller, name)
+    owners = {None: common, key: agents.partition(caller, common, key)}
+    texts: dict[str, bytes] = {}
     with database.reading() as connection:
-        current = {file.path: file for file in stored_files.all_current(connection, agent)}
-        texts = stored_files.contents(connection, agent, [file for file in current.values() if file.is_text])
+        current = {file.path: file for file in files.visible(connection, common, owners[key])}
+        for owner in owners.values():
+            its_texts = [file for file in current.values() if file.is_text and file.key == owner.key]
+            texts |= stored_files.contents(connection, owner, its_texts)
     every_passage = [
         passage for path in current for passage in passages.split(path, text_of(texts.pop(path, b"")) or "")
     ]
     found = passages.rank(every_passage, query, settings.language(), lambda some: rank(some, query, limit))
-    record_reads(caller, agent, "search", [(passage.path, current[passage.path].id) for passage in found])
+    read = [current[passage.path] for passage in found]
+    for owner in owners.values():
+        record_reads(
+            caller, owner, "search", [(file.path, file.id) for file in read if file.key == owner.key]
+        )
     return found
 
 
-def folder(caller: Caller, agent: str, prefix: str) -> list[FolderItem]:
+def folder(caller: Caller, agent: str, prefix: str, key: str | None = None) -> list[FolderItem]:
     """The direct children of a folder, folders first. ``prefix`` is empty or ends with a slash."""
     by_name = defaultdict(list)
-    for file in files.page(caller, agent, prefix, contents.MAX_FILES).files:
+    for file in files.page(caller, agent, prefix, 2 * contents.MAX_FILES, key=key).files:
         name, slash, _ = file.path.removeprefix(prefix).partition("/")
         by_name[name + slash].append(file)
     return [
@@ -70,18 +78,20 @@ def folder(caller: Caller, agent: str, prefix: str) -> list[FolderItem]:
     ]
 
 
-def tables(caller: Caller, agent: str, path: str) -> list[str]:
-    return [str(name) for (name,) in sql.run(caller, agent, path, _TABLES, read_only=True).rows]
+def tables(caller: Caller, agent: str, path: str, key: str | None = None) -> list[str]:
+    return [str(name) for (name,) in sql.run(caller, agent, path, _TABLES, read_only=True, key=key).rows]
 
 
-def rows(caller: Caller, agent: str, path: str, table: str, limit: int, offset: int) -> Rows:
+def rows(
+    caller: Caller, agent: str, path: str, table: str, limit: int, offset: int, key: str | None = None
+) -> Rows:
     quoted = '"{}"'.format(table.replace('"', '""'))
     count = f"SELECT count(*) FROM {quoted}"
     # The outer join gives the count also for a page that has no rows.
     query = f"SELECT * FROM ({count}) LEFT JOIN (SELECT * FROM {quoted} LIMIT {limit:d} OFFSET {offset:d})"
-    result = sql.run(caller, agent, path, query, read_only=True)
+    result = sql.run(caller, agent, path, query, read_only=True, key=key)
     # If even the first row is too large for a response, the count needs a query of its own.
-    counted = result.rows or sql.run(caller, agent, path, count, read_only=True).rows
+    counted = result.rows or sql.run(caller, agent, path, count, read_only=True, key=key).rows
     total = counted[0][0]
     found = [row[1:] for row in result.rows] if offset < total else []
     return Rows(result.columns[1:], found, total, result.truncated)

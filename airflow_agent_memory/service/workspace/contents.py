@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 from airflow_agent_memory import settings
 from airflow_agent_memory.core.author import Author
-from airflow_agent_memory.core.errors import Conflict, LimitExceeded, Unavailable
+from airflow_agent_memory.core.errors import Conflict, Forbidden, LimitExceeded, Unavailable
 from airflow_agent_memory.core.text import decode
 from airflow_agent_memory.core.workspace import file_text, paths
 from airflow_agent_memory.service import agents, clock, metrics, quotas, screening
@@ -53,6 +53,15 @@ def check(path: str, data: bytes | None) -> FileContent:
     return FileContent(path, data, hashlib.sha256(data).hexdigest(), text is not None, summary)
 
 
+def require_own(path: str, key: str | None) -> None:
+    """Refuse a change through a key to a file that all keys share."""
+    if key is not None and paths.is_common(path):
+        raise Forbidden(
+            f"{path} is common to all of the agent's keys, so it is read-only with a key. Use a path outside "
+            f"the identity files and {paths.SKILLS}, or change it without a key."
+        )
+
+
 def of_version(connection: Connection, agent: Agent, version: FileVersion) -> FileContent:
     """A stored version's content, which passed ``check`` when it was written."""
     if (data := files.content(connection, agent, version)) is None:
@@ -85,6 +94,7 @@ def commit(
     version = FileVersion(
         id=0,
         agent=agent.name,
+        key=agent.key,
         path=content.path,
         digest=content.digest,
         size=len(content.data),
@@ -128,8 +138,9 @@ def require_room(connection: Connection, agent: Agent, content: FileContent, old
 def too_large(connection: Connection, agent: Agent | None, need: str) -> LimitExceeded:
     largest = files.largest(connection, agent, 5) if agent else []
     named = ", ".join(f"{file.path} ({file.size:,})" for file in largest) or "none"
+    whose = "key's" if agent and agent.key else "agent's"
     return LimitExceeded(
-        f"{need}, and the agent's files use {agent.size if agent else 0:,} of their "
+        f"{need}, and the {whose} files use {agent.size if agent else 0:,} of their "
         f"{settings.max_agent_bytes():,} bytes. Nothing was changed. Largest files: {named}. Delete or "
         f"shrink some, or raise {settings.max_agent_bytes}."
     )

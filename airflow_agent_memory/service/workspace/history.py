@@ -13,6 +13,7 @@ from airflow_agent_memory.core.workspace.paths import check_path
 from airflow_agent_memory.service import agents, answers, clock
 from airflow_agent_memory.service.agents import Agent
 from airflow_agent_memory.service.callers import Caller
+from airflow_agent_memory.service.review import lifecycle
 from airflow_agent_memory.service.shapes import ShownAs
 from airflow_agent_memory.service.workspace import changes, contents
 from airflow_agent_memory.service.workspace.changes import Terms
@@ -38,11 +39,16 @@ class UndoneFiles:
 
 
 def page(
-    caller: Caller, name: str, path: str | None = None, limit: int = 100, offset: int = 0
+    caller: Caller,
+    name: str,
+    path: str | None = None,
+    limit: int = 100,
+    offset: int = 0,
+    key: str | None = None,
 ) -> VersionPage:
     """The kept versions of one file or of all, newest first."""
     agents.require(caller, "GET", "read the history of files")
-    agent = agents.use(caller, name)
+    agent = agents.use(caller, name, key=key)
     if path is not None:
         check_path(path)
     with database.reading() as connection:
@@ -51,10 +57,12 @@ def page(
         )
 
 
-def restore(caller: Caller, name: str, version: int, if_match: str | None = None) -> FileVersion:
+def restore(
+    caller: Caller, name: str, version: int, if_match: str | None = None, key: str | None = None
+) -> FileVersion:
     """Restore a file's content at a version. This adds a new version, unless nothing changes."""
     agents.require(caller, "PUT", "restore a file")
-    agent = agents.use(caller, name, "PUT")
+    agent = agents.partition(caller, agents.use(caller, name, "PUT"), key)
     with database.writing() as connection:
         agents.lock(connection, agent)
         if (wanted := files.get(connection, agent, version)) is None:
@@ -73,21 +81,22 @@ def undo_run(
     result = UndoneFiles()
     written = files.by_run(connection, dag_id, run_id)
     waiting = [one for one in file_proposals.by_run(connection, dag_id, run_id) if one.status == "pending"]
-    names = {version.agent for version in written} | {proposal.agent for proposal in waiting}
+    names = {(one.agent, one.key) for one in written} | {(one.agent, one.key) for one in waiting}
     if names and not is_allowed:
         result.skipped.append("You may not change the files of agents.")
         return result
-    for agent in filter(None, (stored_agents.get(connection, name) for name in sorted(names))):
+    found = filter(None, (stored_agents.get(connection, name, key) for name, key in names))
+    for agent in sorted(found, key=lambda agent: (agent.name, agent.id)):
         agents.lock(connection, agent)
-        own = sorted((one for one in written if one.agent == agent.name), key=lambda one: (one.path, -one.id))
+        own = [one for one in written if (one.agent, one.key) == (agent.name, agent.key)]
+        own.sort(key=lambda one: (one.path, -one.id))
         by_file = [list(versions) for _, versions in groupby(own, key=lambda one: one.path)]
         # Remove the files that the run created first, to free space for those that it deleted.
         for versions in sorted(by_file, key=lambda versions: (versions[-1].previous > 0, -versions[0].size)):
             _undo_file(connection, caller, agent, versions, f"Run {run_id} of {dag_id}", result)
         for proposal in file_proposals.by_run(connection, dag_id, run_id):
-            if (proposal.agent, proposal.status) == (agent.name, "pending"):
-                file_proposals.delete(connection, agent, proposal)
-                agents.record_audit(connection, caller, "withdraw", agent, proposal=proposal.id)
+            if (proposal.agent, proposal.key, proposal.status) == (agent.name, agent.key, "pending"):
+                lifecycle.withdraw(connection, caller, proposal)
                 result.withdrawn_proposals += 1
     return result
 
@@ -130,7 +139,7 @@ def _undo_file(
             result.overtaken.append(version)
             break
         if version.previous and version.previous not in history:
-            result.skipped.append(f"What {path} of agent {agent.name!r} held before is no longer in history.")
+            result.skipped.append(f"What {path} of {agent} held before is no longer in history.")
             return
         target = history.get(version.previous)
     if target != now:
@@ -139,4 +148,4 @@ def _undo_file(
             if contents.commit(connection, caller, agent, content, "undo", reason=reason):
                 result.reverted.append(last)
         except (LimitExceeded, Conflict) as error:
-            result.skipped.append(f"{path} of agent {agent.name!r} could not be put back. {error}")
+            result.skipped.append(f"{path} of {agent} could not be put back. {error}")

@@ -44,10 +44,12 @@ def run(
     terms: Terms = DEFAULT_TERMS,
     *,
     read_only: bool = False,
+    key: str | None = None,
 ) -> SqlResult:
     """Run statements atomically. The first statement that writes creates the database."""
     agent = agents.use(caller, name)
     may_write = not read_only and (isinstance(caller, Task) or agents.may(caller, "PUT"))
+    agent = agents.partition(caller, agent, key, create=may_write)
     path = _path_of(agent, database_name)
     screening.screen(sql, "The SQL")
     if not sql.strip():

@@ -17,6 +17,7 @@ import sqlite3
 import sys
 from collections.abc import Iterator
 from contextlib import closing, suppress
+from pathlib import Path
 from typing import Any
 
 _MB = 1024 * 1024
@@ -143,11 +144,23 @@ def _texts(database: sqlite3.Connection, room: int) -> dict[str, list[str]]:
     return texts
 
 
+def _erase(database: sqlite3.Connection, path: str, request: dict[str, Any], guard: _Guard) -> dict[str, Any]:
+    sys.path.append(str(Path(__file__).parents[3]))
+    from airflow_agent_memory.service.workspace import sql_erasing
+
+    database.execute("PRAGMA ignore_check_constraints = ON")
+    guard.statement = "VACUUM"
+    database.set_authorizer(guard)
+    return sql_erasing.erase(database, path, request)
+
+
 def _run(path: str, request: dict[str, Any], guard: _Guard) -> dict[str, Any]:
     result: dict[str, Any] = {}
     with closing(sqlite3.connect(path, isolation_level=None, cached_statements=0)) as database:
         database.text_factory = lambda data: data.decode(errors="replace")
         _limit_database(database, request["file_bytes"])
+        if "erase" in request:
+            return _erase(database, path, request["erase"], guard)
         database.set_authorizer(guard)
         if request.get("list_texts"):
             return {"texts": _texts(database, request["file_bytes"])}

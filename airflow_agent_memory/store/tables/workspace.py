@@ -9,6 +9,7 @@ import sqlalchemy as sa
 from airflow_agent_memory.store.tables.base import BYTES, ID, TEXT, Moment, author_columns, metadata, string
 from airflow_agent_memory.store.tables.notes import task_try
 
+# Each key of an agent has a row too, so that all that refers to an agent is apart by key.
 agent = sa.Table(
     "agent_memory_agent",
     metadata,
@@ -20,6 +21,10 @@ agent = sa.Table(
     sa.Column("history_size", sa.BigInteger, nullable=False),
     sa.Column("created_at", Moment, nullable=False),
     *author_columns(),
+    # In a key's row: the agent's name, and the key. Its own `name` is then a hash of the two.
+    sa.Column("partition_of", string(250)),
+    sa.Column("partition_key", string(250)),
+    sa.Index("idx_agent_memory_agent_partition", "partition_of", "partition_key"),
     sqlite_autoincrement=True,
 )
 

@@ -2,22 +2,27 @@
 
 from __future__ import annotations
 
+from itertools import chain, islice
+
 from flask import Response
 
 from airflow_agent_memory import settings
+from airflow_agent_memory.core import admission
 from airflow_agent_memory.core.errors import Conflict
 from airflow_agent_memory.core.scope import Scope
 from airflow_agent_memory.core.workspace.paths import IDENTITY_FILES
-from airflow_agent_memory.service import agents, clock, editor
+from airflow_agent_memory.service import agent_keys, agents, clock, editor
 from airflow_agent_memory.service.conversations import sessions
 from airflow_agent_memory.service.notes import overview
 from airflow_agent_memory.ui import addresses, gate, inputs
 from airflow_agent_memory.ui.inputs import Pager
 from airflow_agent_memory.ui.rendering import render
+from airflow_agent_memory.ui.suggestions import unknown_dags
 from airflow_agent_memory.ui.views.base import View, action, done, page, render_agent
 
 _MESSAGES = 100
 _MOST_FOUND = 20
+_MOST_WARNINGS = 10
 
 
 class AgentsView(View):
@@ -31,7 +36,9 @@ class AgentsView(View):
         caller, name = gate.caller(), inputs.text("agent").strip()
         if agents.find(caller, name, "POST"):
             raise Conflict(f"There is an agent {name!r} already. Choose another name.")
-        agents.create(caller, name, _admitted())
+        if _admission_warnings(agents.create(caller, name, _admitted()).admitted_dags):
+            message = "Created the agent. Check the DAGs that it admits."
+            return done(message, addresses.page("agents/settings", agent=name))
         return done("Created the agent. Now say who it is.", addresses.page("identity", agent=name))
 
     @page("identity")
@@ -42,7 +49,11 @@ class AgentsView(View):
 
     @page("agents/settings")
     def settings(self) -> str:
-        return render_agent("agent_settings", inputs.text("agent"))
+        agent = agents.use(gate.caller(), inputs.text("agent"))
+        keys = agent_keys.page(gate.caller(), agent.name, 0).total_entries
+        return render_agent(
+            "agent_settings", agent.name, keys=keys, warnings=_admission_warnings(agent.admitted_dags)
+        )
 
     @action("agents/admit")
     def admit(self) -> Response:
@@ -59,6 +70,16 @@ def _admitted() -> list[str] | None:
     return None if inputs.text("admits") == "all" else inputs.text("dag_ids").replace(",", " ").split()
 
 
+def _admission_warnings(patterns: list[str] | None) -> list[str]:
+    """These are saved all the same, because an agent may be set up before its DAG is deployed."""
+    globs = [one for one in patterns or () if admission.is_glob(one)]
+    dag_ids = [one for one in patterns or () if not admission.is_glob(one)]
+    known = overview.active_dags(gate.caller()) if globs else []
+    unmatched = (one for one in globs if not any(admission.admits([one], dag_id) for dag_id in known))
+    warnings = chain(map(str, unknown_dags(dag_ids)), (f"No DAG matches {one!r}." for one in unmatched))
+    return list(islice(warnings, _MOST_WARNINGS))
+
+
 class ChatView(View):
     @page("chat")
     def index(self) -> str:
@@ -67,20 +88,23 @@ class ChatView(View):
         if not names:
             return render("chat_empty")
         name, query = inputs.text("agent", names[0]), inputs.text("q", "").strip()
-        listed = sessions.page(caller, name, pager.size, pager.offset)
+        key = inputs.text("key", "") or None
+        listed = sessions.page(caller, name, pager.size, pager.offset, key=key)
         session, skipped, transcript = inputs.text("session", ""), inputs.number("skip", 0), None
         if session:
-            dag_id = inputs.scope().dag_id
-            transcript = sessions.read(caller, name, session, _MESSAGES, skipped, dag_id, latest=True)
+            transcript = sessions.read(
+                caller, name, session, _MESSAGES, skipped, _dag_id(), latest=True, key=key
+            )
         owner = transcript.dag_id if transcript else None
         return render(
             "chat",
             names=names,
             agent=name,
+            key=key,
             sessions=listed.sessions,
             pager=pager.of(listed.total_entries),
             query=query,
-            matches=sessions.search(caller, name, query, _MOST_FOUND) if query else [],
+            matches=sessions.search(caller, name, query, _MOST_FOUND, key=key) if query else [],
             transcript=transcript,
             skipped=skipped,
             new_name=f"Chat of {clock.now():%Y-%m-%d %H:%M:%S}",
@@ -89,8 +113,20 @@ class ChatView(View):
             may_delete=agents.may(caller, "DELETE") and caller.may("DELETE", Scope(owner)),
         )
 
+    @page("chat/dag")
+    def dag_warning(self) -> str:
+        """What the page shows under the DAG id while it is typed."""
+        agents.require(gate.caller(), "POST", "chat")
+        typed = inputs.text("typed", "")
+        return render("chat_dag_warning", unknown=unknown_dags([typed]) if typed else [])
+
     @action("chat/delete")
     def delete(self) -> Response:
-        name = inputs.text("agent")
-        sessions.delete(gate.caller(), name, inputs.text("session"), inputs.scope().dag_id)
-        return done("Deleted the conversation.", addresses.page("chat", agent=name))
+        name, key = inputs.text("agent"), inputs.text("key", "") or None
+        sessions.delete(gate.caller(), name, inputs.text("session"), _dag_id(), key)
+        return done("Deleted the conversation.", addresses.page("chat", agent=name, key=key))
+
+
+def _dag_id() -> str | None:
+    """Not from ``inputs.scope()``, since ``key`` is the agent's here, and may come without a DAG."""
+    return inputs.text("dag_id", "").strip() or None

@@ -9,16 +9,18 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from airflow_agent_memory import settings
+from airflow_agent_memory.core import admission
 from airflow_agent_memory.core.author import Author
 from airflow_agent_memory.core.errors import Conflict, InvalidInput, LimitExceeded
 from airflow_agent_memory.core.importing.lineages import newer
 from airflow_agent_memory.core.notes.note import NOTE_ID_PATTERN
-from airflow_agent_memory.core.scope import check_dag_id
+from airflow_agent_memory.core.scope import check_key
 from airflow_agent_memory.core.workspace.paths import check_agent_name, check_path
 from airflow_agent_memory.service import clock
 from airflow_agent_memory.service.upkeep.archive import file_versions
 from airflow_agent_memory.service.upkeep.archive.context import Checking, Exporting, Importing
 from airflow_agent_memory.service.upkeep.archive.format import (
+    AgentKeyRecord,
     AgentRecord,
     ExportedAuthor,
     ExportedFileProposal,
@@ -51,10 +53,13 @@ def export(out: Exporting) -> Iterator[Record]:
             )
             for proposal in file_proposals.of_agent(connection, agent)
         ]
-        out.counts.update(agents=1, files=agent.file_count, proposals=len(proposals))
+        out.counts[_counted_as(agent.key)] += 1
+        out.counts.update(files=agent.file_count, proposals=len(proposals))
         reads = file_records.reads_of_agent(connection, agent)
-        yield AgentRecord(
+        kind = AgentRecord if agent.key is None else AgentKeyRecord
+        yield kind(
             name=agent.name,
+            key=agent.key,
             admitted_dags=agent.admitted_dags,
             created_at=agent.created_at,
             author=ExportedAuthor.of(agent.author),
@@ -67,10 +72,14 @@ def export(out: Exporting) -> Iterator[Record]:
 def check(record: AgentRecord, checking: Checking) -> None:
     check_agent_name(record.name)
     checking.history("An agent's name", record.name)
-    for dag_id in record.admitted_dags or ():
-        check_dag_id(dag_id)
+    for pattern in record.admitted_dags or ():
+        admission.check_pattern(pattern)
+    if record.key is not None:
+        check_key(record.key)
+        checking.history("An agent's key", record.key)
     for path in {*(one.version.path for one in record.versions), *(read.path for _, read in record.reads)}:
         check_path(path)
+        contents.require_own(path, record.key)
     for version in (one.version for one in record.versions):
         checking.history(f"A version of {version.path}", version.reason, version.summary)
     size = 0
@@ -84,7 +93,7 @@ def check(record: AgentRecord, checking: Checking) -> None:
     with checking.in_use():
         if size > settings.max_agent_bytes():
             raise LimitExceeded(
-                f"The files of agent {record.name!r} have {size:,} bytes, past the limit of "
+                f"The files of {agents.describe(record.name, record.key)} have {size:,} bytes, past the limit of "
                 f"{settings.max_agent_bytes():,}. Raise {settings.max_agent_bytes}."
             )
     for proposed in record.proposals:
@@ -97,22 +106,27 @@ def check(record: AgentRecord, checking: Checking) -> None:
         )
         has_arguments = proposal.action in ("edit", "sql") and proposed.payload
         arguments = _arguments(proposed.payload) if has_arguments else []
-        checking.history(f"Proposal {proposal.id}", proposal.text, proposal.old_text, *arguments)
+        checking.history(
+            f"Proposal {proposal.id}", proposal.text, proposal.old_text, *arguments, proposal.reason
+        )
 
 
 def restore(records: Iterator[AgentRecord], into: Importing) -> None:
     for record in records:
-        into.agents.add(record.name)
+        if record.key is not None and record.name not in into.agents:
+            raise InvalidInput("A key names an agent that the export lacks. Export it again.")
+        into.agents.add(agents.row_name(record.name, record.key))
         with database.reading() as connection:
-            is_new = agents.get(connection, record.name) is None
+            is_new = agents.get(connection, record.name, record.key) is None
         if is_new and (into.options.dry_run or _restore_history(record, into)):
             last = {one.version.path: one.version.digest for one in record.versions}
-            into.counts.update(agents=1, files=sum(map(bool, last.values())))
+            into.counts[_counted_as(record.key)] += 1
+            into.counts.update(files=sum(map(bool, last.values())))
         else:
             _merge(record, into)
-            into.counts["agents_merged_without_history"] += 1
+            into.counts[f"{_counted_as(record.key)}_merged_without_history"] += 1
         for proposed in record.proposals:
-            _add_proposal(record.name, proposed, into)
+            _add_proposal(record, proposed, into)
         if not into.options.dry_run:
             _add_reads(record, into)
 
@@ -124,8 +138,12 @@ def drop_staged(into: Importing) -> None:
         _drop(name, into)
 
 
-def locked(connection: Connection, name: str) -> Agent:
-    return _still_there(connection, agents.get(connection, name), name)
+def locked(connection: Connection, name: str, key: str | None) -> Agent:
+    return _still_there(connection, agents.get(connection, name, key), name)
+
+
+def _counted_as(key: str | None) -> str:
+    return "agents" if key is None else "agent_keys"
 
 
 def _still_there(connection: Connection, agent: Agent | None, name: str) -> Agent:
@@ -142,7 +160,7 @@ def _drop(name: str, into: Importing) -> None:
 
 def _restore_history(record: AgentRecord, into: Importing) -> bool:
     """The agent appears whole or not at all. Returns False if someone created it first."""
-    name = archive.staging_agent(record.name)
+    name = archive.staging_agent(agents.row_name(record.name, record.key))
     _drop(name, into)
     with into.transactions.writing() as connection:
         staged, _ = agents.add_if_absent(connection, name, record.author.to(Author), record.created_at)
@@ -166,12 +184,16 @@ def _restore_history(record: AgentRecord, into: Importing) -> bool:
                 files.shrink_history(connection, staged, excess)
     with into.transactions.writing() as connection:
         _still_there(connection, staged, record.name)
+        if record.key is not None:
+            locked(connection, record.name, None)  # A key must not outlive its agent.
         # Taking the name first makes a task that wants it at this moment wait.
-        placeholder, is_free = agents.add_if_absent(connection, record.name, into.caller.author, clock.now())
+        placeholder, is_free = agents.add_if_absent(
+            connection, record.name, into.caller.author, clock.now(), record.key
+        )
         if is_free:
             agents.delete(connection, placeholder)
-            archive.rename_agent(connection, staged, record.name)
-            agents.admit(connection, staged, record.admitted_dags)
+            agents.rename(connection, staged, record.name, record.key)
+            agents.admit(connection, staged, record.admitted_dags if record.key is None else [])
             return True
     _drop(name, into)
     return False
@@ -182,14 +204,17 @@ def _merge(record: AgentRecord, into: Importing) -> None:
     ours: defaultdict[str, list[str | None]] = defaultdict(list)
     theirs: defaultdict[str, list[str | None]] = defaultdict(list)
     with database.reading() as connection:
-        if agent := agents.get(connection, record.name):
+        if agent := agents.get(connection, record.name, record.key):
             for stored in reversed(files.history(connection, agent)):
                 ours[stored.path].append(stored.digest)
     for patched in record.versions:
         theirs[patched.version.path].append(patched.version.digest)
     last = {one.version.path: one for one in file_versions.replay(record.versions)}
     for path, (version, data, _) in last.items():
-        here, what = ours[path][-1] if ours[path] else None, f"{path} of agent {record.name!r}"
+        here, what = (
+            ours[path][-1] if ours[path] else None,
+            f"{path} of {agents.describe(record.name, record.key)}",
+        )
         if here == version.digest:
             continue
         side = newer(ours[path], theirs[path]) if here else "theirs"
@@ -201,7 +226,7 @@ def _merge(record: AgentRecord, into: Importing) -> None:
             content = FileContent(path, bytes(data), version.digest, version.is_text, version.summary)
             try:
                 if not into.options.dry_run:
-                    _replace(record.name, here, content, into)
+                    _replace(record, here, content, into)
                 into.counts[
                     "files" if not here else "files_updated" if version.digest else "files_removed"
                 ] += 1
@@ -209,19 +234,19 @@ def _merge(record: AgentRecord, into: Importing) -> None:
                 into.differs("conflict", what, str(error).removesuffix("."))
 
 
-def _replace(name: str, expected: str | None, content: FileContent, into: Importing) -> None:
+def _replace(record: AgentRecord, expected: str | None, content: FileContent, into: Importing) -> None:
     with into.transactions.writing() as connection:
-        agent = locked(connection, name)
+        agent = locked(connection, record.name, record.key)
         old = files.current(connection, agent, content.path)
         if (old and old.digest) != expected:
             raise Conflict("edited here during the import")
         contents.commit(connection, into.caller, agent, content, "import")
 
 
-def _add_proposal(name: str, proposed: ProposalWithPayload, into: Importing) -> None:
+def _add_proposal(record: AgentRecord, proposed: ProposalWithPayload, into: Importing) -> None:
     proposal, dry_run = proposed.proposal.to(FileProposal), into.options.dry_run
     with database.reading() if dry_run else into.transactions.writing() as connection:
-        agent = None if dry_run else locked(connection, name)
+        agent = None if dry_run else locked(connection, record.name, record.key)
         if not file_proposals.get(connection, proposal.id):
             into.counts["proposals"] += 1
             if agent:
@@ -230,7 +255,7 @@ def _add_proposal(name: str, proposed: ProposalWithPayload, into: Importing) -> 
 
 def _add_reads(record: AgentRecord, into: Importing) -> None:
     with database.reading() as connection:
-        if not (record.reads and (agent := agents.get(connection, record.name))):
+        if not (record.reads and (agent := agents.get(connection, record.name, record.key))):
             return
         here = {(one.path, one.digest, one.created_at): one.id for one in files.history(connection, agent)}
         known = {
