@@ -47,6 +47,7 @@ def undo_run(caller: Trusted, args: Namespace) -> Rows:
     outcomes = {"reverted": undone.reverted, "overtaken": undone.overtaken}
     return [
         dict(outcome=outcome, id=one.id, text=one.text, **one.scope.names, agent=one.agent, path=one.path)
+        | {"key": one.key}
         for outcome, notes in outcomes.items()
         for one in notes
     ]
@@ -58,6 +59,7 @@ def list_proposals(caller: Trusted, args: Namespace) -> Rows:
     found = proposals.pending(caller, args.limit, dag_id=args.dag_id).proposals
     return [
         {"id": one.id, **getattr(one, "scope", GLOBAL).names}
+        | ({} if hasattr(one, "scope") else {"key": one.key})
         | {name: getattr(one, name, None) for name in columns}
         | {"evidence": _shown(getattr(one, "evidence", None)), "changes": _changes(one, args.output)}
         for one in found

@@ -5,17 +5,19 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Literal
 
-from airflow_agent_memory.core.errors import NotFound
+from airflow_agent_memory.core.errors import Conflict, NotFound
 from airflow_agent_memory.core.notes.entry import Change
-from airflow_agent_memory.core.notes.merge import Clash, merge
+from airflow_agent_memory.core.notes.merge import Clash, Merged, merge
 from airflow_agent_memory.core.scope import Scope
 from airflow_agent_memory.core.text import fingerprint, newline_of, with_lf
 from airflow_agent_memory.core.workspace.file_text import rewritten, text_of
-from airflow_agent_memory.service import agents, screening
+from airflow_agent_memory.core.workspace.line_merge import Preference, merge_lines
+from airflow_agent_memory.service import screening
 from airflow_agent_memory.service.callers import Caller
 from airflow_agent_memory.service.notes import commits, documents, reading, writing
 from airflow_agent_memory.service.review import policy
 from airflow_agent_memory.service.workspace import files
+from airflow_agent_memory.service.workspace.contents import FileContent
 from airflow_agent_memory.store.database import Connection
 from airflow_agent_memory.store.scopes import ScopeState
 
@@ -92,26 +94,44 @@ def save_note(caller: Caller, scope: Scope, note_id: str, before: str, after: st
 
 def file_text(caller: Caller, agent: str, path: str) -> str:
     """The text of an agent's file, or an empty string if the file does not exist."""
-    return text_of(_file(caller, agent, path)[1]) or ""
-
-
-def save_file(caller: Caller, agent: str, path: str, before: str, after: str) -> Clash | None:
-    """Save an agent's text file, or return a clash if its text is no longer ``before``."""
-    agents.use(caller, agent, "PUT")
-    digest, data = _file(caller, agent, path)
-    present, before, after = text_of(data) or "", with_lf(before), with_lf(after)
-    if after in (before, present):
-        return None
-    if present != before:
-        return Clash(before, after, present)
-    terms = files.Terms(if_match=digest, if_none_match=None if digest else "*")
-    files.write(caller, agent, path, rewritten(data if present else b"", path, after), terms)
-    return None
-
-
-def _file(caller: Caller, agent: str, path: str) -> tuple[str | None, bytes]:
     try:
-        version, data = files.read(caller, agent, path)
+        return text_of(files.read(caller, agent, path)[1]) or ""
     except NotFound:
-        return None, b""
-    return version.digest, data
+        return ""
+
+
+def save_file(
+    caller: Caller,
+    agent: str,
+    path: str,
+    before: str,
+    after: str,
+    prefer: Preference = "ours",
+    settled: str = "",
+    key: str | None = None,
+) -> SaveResult:
+    """As :func:`save_document`, for an agent's text file, which is merged line by line."""
+    before, after = with_lf(before), with_lf(after)
+    saved = SaveResult()
+
+    def new_data(old: FileContent) -> bytes | None:
+        nonlocal saved
+        saved = SaveResult()
+        if (present := text_of(old.data)) is None:
+            raise Conflict(
+                f"{path} is no longer a text file, so nothing was saved. Upload yours to replace it."
+            )
+        if after in (before, present):
+            return None
+        if old.digest is None and before:  # Merged, the file would come back with only the new lines.
+            result = Merged("" if prefer == "theirs" else after, (Clash(before, after, ""),))
+        else:
+            result = merge_lines(before, after, present, prefer)
+        if result.clashes and (stopped := SaveResult(clashes=result.clashes)).clashes_id != settled:
+            saved = stopped
+            return None
+        saved = SaveResult(changed=result.document != present, merged=present != before)
+        return rewritten(old.data if present else b"", path, result.document) if saved.changed else None
+
+    files.rewrite(caller, agent, path, new_data, key)
+    return saved

@@ -21,6 +21,7 @@ from airflow_agent_memory.store.tables.notes import scope as scope_table
 
 Action = Literal["add", "replace", "forget"]
 Status = Literal["pending", "approved", "rejected", "withdrawn"]
+ListedStatus = Literal["pending", "rejected"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,6 +73,8 @@ _CHANGES_JSON = TypeAdapter(tuple[ProposedChange, ...])
 _COLUMNS = [field.name for field in fields(Proposal) if field.name in table.c]
 _PROPOSALS = sa.select(table, *SCOPE_COLUMNS).join(scope_table).order_by(table.c.created_at, table.c.id)
 _IS_PENDING = table.c.status == "pending"
+# Adding 0 keeps a planner from starting at the scopes, and then sorting all of their proposals.
+_WITH_SCOPE = table.join(scope_table, scope_table.c.id == table.c.scope_id + 0)
 
 
 def change_fields(changes: Sequence[ProposedChange]) -> dict[str, Any]:
@@ -129,15 +132,37 @@ def pending_counts(connection: Connection) -> dict[Scope, int]:
         by_scope, scope_table, scope_table.c.id == by_scope.c.scope_id
     )
     rows = connection.execute(query.group_by(scope_table.c.dag_id))
-    return {Scope(dag_id or None): int(total) for dag_id, total in rows}
+    return {Scope.from_owner(owner): int(total) for owner, total in rows}
 
 
-def pending(connection: Connection, scopes: Collection[Scope], limit: int, offset: int) -> list[Proposal]:
-    """Oldest first."""
-    # Adding 0 keeps a planner from starting at the scopes, and then sorting all of their proposals.
-    with_scope = table.join(scope_table, scope_table.c.id == table.c.scope_id + 0)
-    query = sa.select(table, *SCOPE_COLUMNS).select_from(with_scope).where(_IS_PENDING, is_among(scopes))
-    return _fetch(connection, query.order_by(table.c.created_at, table.c.id).limit(limit).offset(offset))
+def page(
+    connection: Connection, status: ListedStatus, scopes: Collection[Scope], limit: int, offset: int
+) -> list[Proposal]:
+    """Pending ones oldest first, and rejected ones newest first. A DAG stands for its partitions too."""
+    order = table.c.created_at if status == "pending" else table.c.decided_at.desc()
+    query = sa.select(table, *SCOPE_COLUMNS).select_from(_WITH_SCOPE).where(_is_listed(status, scopes))
+    return _fetch(connection, query.order_by(order, table.c.id).limit(limit).offset(offset))
+
+
+def count(connection: Connection, status: ListedStatus, scopes: Collection[Scope]) -> int:
+    query = sa.select(sa.func.count()).select_from(_WITH_SCOPE).where(_is_listed(status, scopes))
+    return connection.execute(query).scalar_one()
+
+
+def owners(connection: Connection, status: ListedStatus) -> set[Scope]:
+    """The scopes, without their keys, that have such proposals."""
+    query = sa.select(scope_table.c.dag_id).select_from(_WITH_SCOPE).where(table.c.status == status)
+    return set(map(Scope.from_owner, connection.scalars(query.distinct())))
+
+
+def _is_listed(status: ListedStatus, scopes: Collection[Scope]) -> sa.ColumnElement[bool]:
+    in_partitions = (
+        is_among([one]) & (scope_table.c.partition_key == one.key) for one in scopes if one.key is not None
+    )
+    in_scopes = sa.or_(is_among(one for one in scopes if one.key is None), *in_partitions)
+    # A rejection with no text only stops a repeat: it was purged, or approved for another scope.
+    has_status = _IS_PENDING if status == "pending" else (table.c.status == status) & (table.c.text != "")
+    return has_status & in_scopes
 
 
 def update(connection: Connection, proposal: Proposal, **values: Any) -> None:
@@ -146,7 +171,9 @@ def update(connection: Connection, proposal: Proposal, **values: Any) -> None:
 
 def blank(connection: Connection, proposal: Proposal) -> None:
     """Erase its texts. If it was rejected, its digest still keeps it from being raised again."""
-    update(connection, proposal, text="", old_text=None, more_changes=(), reason=None, **evidence_values(None))
+    update(
+        connection, proposal, text="", old_text=None, more_changes=(), reason=None, **evidence_values(None)
+    )
 
 
 def delete(connection: Connection, proposal: Proposal) -> None:

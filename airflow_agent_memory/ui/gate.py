@@ -110,7 +110,7 @@ def _claims(request: Request, page: str, is_change: bool, body_bytes: int) -> bu
         claims = bulkhead.writing(owner, query.get("path") or query.get("key"))
     else:
         claims = bulkhead.reading(owner)
-    is_slow = section in ("sync", "search") or page == "files/sql" or body_bytes > SMALL_BYTES
+    is_slow = section in ("sync", "search", "health") or page == "files/sql" or body_bytes > SMALL_BYTES
     return [*claims, bulkhead.SLOW] if is_slow else claims
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from datetime import datetime
 from typing import TypeVar
 
 from flask import request
@@ -12,6 +13,7 @@ from airflow_agent_memory.api.parameters import MAX_NUMBER
 from airflow_agent_memory.core.errors import InvalidInput
 from airflow_agent_memory.core.scope import Scope
 from airflow_agent_memory.core.text import check_text, with_lf
+from airflow_agent_memory.service import clock
 
 T = TypeVar("T")
 
@@ -37,13 +39,21 @@ def number(name: str, default: int | None = None, least: int = 0) -> int:
     return int(value)
 
 
+def time(name: str, what: str) -> datetime | None:
+    """A date or a time, in the zone in which the page shows times. None if the field is empty."""
+    return clock.parse(text(name, "") or None, what, text("zone", "") or None)
+
+
 def before() -> str:
     """The text that an edit began from, or after a conflict, the one that the user agreed to replace."""
     return text("replace", text("before"))
 
 
 def scope() -> Scope:
-    return Scope.from_names(request.args)
+    names = request.args.to_dict()
+    if "dag_id" in names:  # A pasted id may have spaces around it. In a key they count.
+        names["dag_id"] = names["dag_id"].strip()
+    return Scope.from_names(names)
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
 from functools import partial
 
@@ -14,7 +16,10 @@ from markupsafe import Markup
 from airflow_agent_memory.core.scope import GLOBAL, Scope
 from airflow_agent_memory.service.notes.history import Point
 from airflow_agent_memory.service.review import proposals
-from airflow_agent_memory.ui import addresses, gate, markup
+from airflow_agent_memory.service.runs import undone
+from airflow_agent_memory.ui import addresses, gate, markup, suggestions
+
+_EXPIRY = re.compile(r" \(expires ([\d-]{10}T[\d:]{8}[+-][\d:]{5})\)$")
 
 
 def render(template: str, **context: object) -> str:
@@ -27,6 +32,13 @@ def pending_counts() -> dict[Scope, int]:
         g.agent_memory_pending = proposals.pending_counts(gate.caller())
     counts: dict[Scope, int] = g.agent_memory_pending
     return counts
+
+
+def waiting_in(scope: Scope) -> int:
+    """How many proposals the scope's review page lists."""
+    if scope.kind == "key":
+        return proposals.listed(gate.caller(), 0, within=scope).total_entries
+    return pending_counts().get(scope, 0)
 
 
 def count(number: int, noun: str) -> str:
@@ -44,6 +56,14 @@ def _time(moment: datetime) -> Markup:
     """The page's script rewrites it in the zone that the user chose in Airflow."""
     moment = moment.astimezone(UTC)
     return Markup('<time datetime="{}">{:%Y-%m-%d %H:%M:%S} UTC</time>').format(moment.isoformat(), moment)
+
+
+def _split_expiry(line: str) -> tuple[str, datetime | None]:
+    """A line of a revision's diff without the expiry that ends it, which a page shows in the user's zone."""
+    if found := _EXPIRY.search(line[-50:]):
+        with suppress(ValueError, OverflowError):
+            return line.removesuffix(found[0]), datetime.fromisoformat(found[1]).astimezone(UTC)
+    return line, None
 
 
 def _steps(points: Sequence[Point]) -> str:
@@ -77,6 +97,7 @@ _templates.filters.update(
     size=_size,
     time=_time,
     steps=_steps,
+    split_expiry=_split_expiry,
     readable=partial(json.dumps, indent=2, ensure_ascii=False),
 )
 _templates.globals.update(
@@ -85,5 +106,8 @@ _templates.globals.update(
     here=here,
     user=gate.caller,
     GLOBAL=GLOBAL,
+    doubts_about=suggestions.unconfirmed,
+    undone_revisions=undone.of_revisions,
+    undone_files=undone.of_files,
     waiting_in_all=lambda: sum(pending_counts().values()) + proposals.pending_file_count(gate.caller()),
 )

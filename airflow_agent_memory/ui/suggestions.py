@@ -1,4 +1,4 @@
-"""Warns of a DAG id that names no DAG, and suggests those that the user may have meant."""
+"""Warns of a DAG id or a key that may be mistyped, and suggests what the user may have meant."""
 
 from __future__ import annotations
 
@@ -6,8 +6,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 
+from airflow_agent_memory.core.scope import Scope
 from airflow_agent_memory.service.notes import overview
-from airflow_agent_memory.ui import gate
+from airflow_agent_memory.ui import gate, inputs
 
 _MOST_SUGGESTED = 3
 # Each id is compared with every DAG's, so a long list gets suggestions only for its start.
@@ -23,6 +24,25 @@ class UnknownDag:
     def __str__(self) -> str:
         meant = " or ".join(map(repr, self.suggestions))
         return f"No DAG has the id {self.dag_id!r}." + (f" Did you mean {meant}?" if meant else "")
+
+
+@dataclass(frozen=True)
+class Doubts:
+    """What looks mistyped in a scope's names."""
+
+    #: The names. A form sends them back as ``anyway`` to go on despite the doubts.
+    about: str
+    unknown_dag: UnknownDag | None
+    #: The key without the spaces around it, if it has any.
+    trimmed_key: str | None
+
+
+def unconfirmed(scope: Scope) -> Doubts | None:
+    """The doubts about a scope that was typed into a form, unless the user has seen them and insists."""
+    unknown = next(iter(unknown_dags([scope.dag_id])), None) if scope.dag_id else None
+    trimmed = scope.key.strip() if scope.key and scope.key != scope.key.strip() else None
+    doubts = Doubts(scope.title, unknown, trimmed)
+    return doubts if (unknown or trimmed) and inputs.text("anyway", "") != doubts.about else None
 
 
 def unknown_dags(dag_ids: Iterable[str]) -> list[UnknownDag]:

@@ -25,6 +25,9 @@ from airflow_agent_memory.store.scopes import ScopeState
 
 T = TypeVar("T")
 
+#: The reason of a partition's clear, by which a rollback of its DAG finds it. It is stored.
+CLEARED_WITH_DAG = "With the rest of the DAG's memory"
+
 _MAX_REASON = 2000
 
 
@@ -57,13 +60,13 @@ def clear(caller: Caller, scope: Scope, if_match: str | None = None) -> None:
     policy.require_direct_write(caller, "DELETE", scope)
     with database.reading() as connection:
         keys = scopes.partition_keys(connection, scope, only_filled=True)
-    # Empty partitions are not listed, so the reason names them for anyone who wants to roll back.
+    # Empty partitions are not listed, so the reason names them.
     reason = f"With the partitions {', '.join(map(repr, keys))}"[:_MAX_REASON] if keys else None
     with planned(scope, _removal_of_all, if_match) as (connection, state, change):
         commits.commit(connection, caller, state, "clear", change, reason=reason, even_if_empty=bool(keys))
     for key in keys:
         with planned(Scope(scope.dag_id, key), _removal_of_all) as (connection, state, change):
-            commits.commit(connection, caller, state, "clear", change)
+            commits.commit(connection, caller, state, "clear", change, reason=CLEARED_WITH_DAG)
 
 
 def _removal_of_all(connection: Connection, state: ScopeState) -> Change:

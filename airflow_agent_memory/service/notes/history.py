@@ -13,7 +13,7 @@ from airflow_agent_memory.core.notes.note import Evidence
 from airflow_agent_memory.core.scope import Scope
 from airflow_agent_memory.service import answers
 from airflow_agent_memory.service.callers import Caller
-from airflow_agent_memory.service.notes import commits, documents
+from airflow_agent_memory.service.notes import commits, documents, restoring
 from airflow_agent_memory.service.shapes import InScope, ShownAs
 from airflow_agent_memory.store import database, entries, revisions, scopes
 from airflow_agent_memory.store.database import Connection
@@ -82,7 +82,11 @@ def get(caller: Caller, scope: Scope, revision_id: int) -> RevisionDetails:
 
 
 def rollback(caller: Caller, scope: Scope, revision_id: int, if_match: str | None = None) -> int:
-    """Restore the scope's content at that revision. This adds a new revision, and returns its id."""
+    """
+    Restore the scope's content at that revision. This adds a new revision, and returns its id.
+
+    Partitions that were cleared with a DAG's memory since then get their notes back too.
+    """
     caller.require_person("roll memory back")
     caller.require("PUT", scope)
 
@@ -92,9 +96,12 @@ def rollback(caller: Caller, scope: Scope, revision_id: int, if_match: str | Non
 
     with documents.planned(scope, plan, if_match) as (connection, state, change):
         reason = f"Back to revision {revision_id}"
-        return commits.commit(
+        target = _kept(connection, state, revision_id)
+        state = commits.commit(
             connection, caller, state, "rollback", change, reason=reason, even_if_empty=True
-        ).revision
+        )
+    restoring.restore_partitions(caller, scope, since=target)
+    return state.revision
 
 
 def describe(

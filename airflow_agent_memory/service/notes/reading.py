@@ -40,6 +40,8 @@ class NoteDetails(NoteSummary):
     author: Author
     written_at: datetime
     last_loaded_at: datetime | None
+    #: When a task was last given it for any reason but as filler, to the hour.
+    last_used_at: datetime | None
 
 
 @dataclass(frozen=True)
@@ -77,6 +79,7 @@ def by_id(connection: Connection, state: ScopeState, note_id: str) -> Entry:
 def details(connection: Connection, scope: Scope, notes: Sequence[Entry]) -> list[NoteDetails]:
     origins = revisions.get_many(connection, (note.origin_revision for note in notes))
     loaded = last_reads.times(connection, [note.note_id for note in notes])
+    used = last_reads.uses.times(connection, [note.note_id for note in notes])
     now = clock.now()
     return [
         NoteDetails(
@@ -90,6 +93,7 @@ def details(connection: Connection, scope: Scope, notes: Sequence[Entry]) -> lis
             author=origins[note.origin_revision].author,
             written_at=origins[note.origin_revision].created_at,
             last_loaded_at=loaded.get(note.note_id),
+            last_used_at=used.get(note.note_id),
         )
         for note in notes
     ]

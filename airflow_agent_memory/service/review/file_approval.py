@@ -20,25 +20,29 @@ from airflow_agent_memory.store.file_proposals import FileProposal
 def proposed_file(caller: Caller, name: str, proposal_id: str) -> tuple[str, bytes]:
     """The path and whole content that a pending proposal would write."""
     agents.require(caller, "GET", "read proposals")
-    agent = agents.use(caller, name)
     with database.reading() as connection:
         found = lifecycle.find(connection, proposal_id)
-        if isinstance(found, FileProposal) and (found.agent, found.action, found.status) == (
-            name,
-            "write",
-            "pending",
-        ):
+    agent = agents.use(caller, name, key=found.key if isinstance(found, FileProposal) else None)
+    wanted = (name, "write", "pending")
+    if isinstance(found, FileProposal) and (found.agent, found.action, found.status) == wanted:
+        with database.reading() as connection:
             return found.path, file_proposals.payload(connection, agent, found)
     raise NotFound("No proposal with that id waits to write a whole file. List the proposals to see them.")
 
 
-def approve(caller: Caller, proposal: FileProposal, text: str | None) -> FileProposal:
+def approve(caller: Caller, proposal: FileProposal, text: str | None, seen: str | None) -> FileProposal:
     """Make the change. An edit or a statement is applied to the file as it is now."""
-    agent = agents.use(caller, proposal.agent)
+    agent = agents.use(caller, proposal.agent, key=proposal.key)
     with database.reading() as connection:
         payload = file_proposals.payload(connection, agent, proposal)
         # Checked after the payload is read, since a decision deletes the payload.
         lifecycle.still_pending(connection, proposal)
+    # A task's repeat makes the proposal anew, against the file as it is by then.
+    if seen is not None and lifecycle.text_digest(proposal.old_text) != seen:
+        raise Conflict(
+            f"{proposal.path} was changed after you read this proposal, so nothing was approved. Look at the "
+            "change as it is now, and approve again."
+        )
     if text is not None:
         check_text(text, "The text")
         if not proposal.editable:
@@ -66,18 +70,17 @@ def approve(caller: Caller, proposal: FileProposal, text: str | None) -> FilePro
 def _make_change(
     caller: Caller, proposal: FileProposal, payload: bytes, text: str | None, terms: Terms
 ) -> None:
-    name, path = proposal.agent, proposal.path
+    name, key, path = proposal.agent, proposal.key, proposal.path
     if_unchanged = replace(terms, if_match=proposal.base, if_none_match=None if proposal.base else "*")
     if proposal.action == "sql":
         arguments = json.loads(payload)
-        sql.run(
-            caller, name, path, arguments["sql"] if text is None else text, arguments["parameters"], terms
-        )
+        statements = arguments["sql"] if text is None else text
+        sql.run(caller, name, path, statements, arguments["parameters"], terms, key=key)
     elif text is not None:
-        files.write(caller, name, path, text.encode(), if_unchanged)
+        files.write(caller, name, path, text.encode(), if_unchanged, key)
     elif proposal.action == "edit":
-        files.edit(caller, name, path, **json.loads(payload), terms=terms)
+        files.edit(caller, name, path, **json.loads(payload), terms=terms, key=key)
     elif proposal.action == "write":
-        files.write(caller, name, path, payload, if_unchanged)
+        files.write(caller, name, path, payload, if_unchanged, key)
     else:
-        files.delete(caller, name, path, if_unchanged)
+        files.delete(caller, name, path, if_unchanged, key)

@@ -60,6 +60,7 @@ def propose(
     proposal = FileProposal(
         id=new_note_id(),
         agent=agent.name,
+        key=agent.key,
         path=content.path,
         author=caller.author,
         action=action,

@@ -1,11 +1,12 @@
 """
-The life of any proposal: submitted, perhaps repeated, then approved or rejected once.
+The life of any proposal: submitted, perhaps repeated, then approved, rejected or withdrawn.
 
 Whatever writes here needs the lock on the proposal's scope or agent.
 """
 
 from __future__ import annotations
 
+import hashlib
 import re
 from collections.abc import Callable
 from dataclasses import replace
@@ -15,6 +16,7 @@ from airflow_agent_memory.core.author import Author
 from airflow_agent_memory.core.errors import Conflict, NotFound
 from airflow_agent_memory.core.notes.note import NOTE_ID_PATTERN
 from airflow_agent_memory.core.scope import GLOBAL
+from airflow_agent_memory.core.text import fingerprint, with_lf
 from airflow_agent_memory.service import audit, clock, metrics, quotas
 from airflow_agent_memory.service.callers import Caller
 from airflow_agent_memory.store import file_proposals, proposals
@@ -48,7 +50,7 @@ def repeat(connection: Connection, earlier: P, **refreshed: Any) -> P:
 def still_pending(connection: Connection, proposal: P) -> P:
     """Read the proposal again, since another reviewer may have decided it first."""
     current = find(connection, proposal.id)
-    if not isinstance(current, type(proposal)):
+    if not isinstance(current, type(proposal)) or current.status == "withdrawn":
         raise NotFound("That proposal was withdrawn. List the proposals to see those that wait.")
     if current.status != "pending":
         raise Conflict(f"That proposal was already {current.status} by {current.decided_by}.")
@@ -58,6 +60,17 @@ def still_pending(connection: Connection, proposal: P) -> P:
 def decide(connection: Connection, caller: Caller, proposal: P, status: Status, **values: Any) -> P:
     decision = {"status": status, "decided_at": clock.now(), "decided_by": caller.author.user}
     return _update(connection, proposal, **decision, **values)
+
+
+def withdraw(connection: Connection, caller: Caller, proposal: AnyProposal) -> None:
+    """It stays in its run's record. With a digest of its own, it does not stop the same being proposed."""
+    record_audit(connection, caller, "withdraw", proposal)
+    decide(connection, caller, proposal, "withdrawn", digest=fingerprint(f"withdrawn {proposal.id}"))
+
+
+def text_digest(text: str | None) -> str:
+    """Stands for the text that a reviewer saw, which a page need not send back whole."""
+    return hashlib.sha256(with_lf(text or "").encode(errors="replace")).hexdigest()
 
 
 def approved_author(caller: Caller, proposal: AnyProposal) -> Author:

@@ -103,7 +103,9 @@ def propose(
     return lifecycle.submit(connection, caller, proposal, lambda: proposals.add(connection, state, proposal))
 
 
-def approve(caller: Caller, proposal: Proposal, text: str | None, scope: Scope | None) -> Proposal:
+def approve(
+    caller: Caller, proposal: Proposal, text: str | None, scope: Scope | None, seen: str | None
+) -> Proposal:
     is_moved = scope not in (None, proposal.scope)
     if proposal.more_changes and (text is not None or is_moved):
         raise InvalidInput(
@@ -120,6 +122,8 @@ def approve(caller: Caller, proposal: Proposal, text: str | None, scope: Scope |
     with database.writing() as connection:
         state = scopes.lock(connection, proposal.scope)
         proposal = lifecycle.still_pending(connection, proposal)
+        if text is not None and seen is not None and proposal.action == "replace":
+            _require_seen(connection, state, proposal, seen)
         applied, total = [], Change()
         for proposed in proposal.changes:
             # Nothing is stored until the commit, so each new note needs a position after the one before.
@@ -129,6 +133,15 @@ def approve(caller: Caller, proposal: Proposal, text: str | None, scope: Scope |
             total = Change([*total.added, *change.added], [*total.removed, *change.removed])
         _commit(connection, caller, state, proposal, total)
         return lifecycle.decide(connection, caller, proposal, "approved", **change_fields(applied))
+
+
+def _require_seen(connection: Connection, state: ScopeState, proposal: Proposal, seen: str) -> None:
+    note = entries.by_id(connection, state, proposal.note_id) if proposal.note_id else None
+    if lifecycle.text_digest(note.text if note else None) != seen:
+        raise Conflict(
+            f"Someone {'changed' if note else 'forgot'} that note after you read it, so nothing was approved. "
+            "Look at it as it is now, and approve again if your wording should replace that."
+        )
 
 
 def _action(old: object, new: object) -> Action:
@@ -212,8 +225,8 @@ def _approve_elsewhere(caller: Caller, proposal: Proposal, draft: Draft, scope: 
             "A proposal to forget a note cannot be moved, as the note is in one scope. Approve it as it is, "
             "or reject it."
         )
-    is_widened = scope in origin.with_wider()
-    if not is_widened and origin not in scope.with_wider():
+    is_widened = scope.is_wider_than(origin)
+    if not is_widened and not origin.is_wider_than(scope):
         raise InvalidInput(
             f"The proposal is for {origin}, and {scope} is neither wider nor narrower. Choose a scope that "
             "contains it, or one within it."

@@ -35,7 +35,9 @@ class UndoneNote(InScope):
 
     @classmethod
     def of_file(cls, version: FileVersion) -> UndoneNote:
-        return cls(GLOBAL, str(version.id), version.path, version.agent, version.path)
+        undone = cls(GLOBAL, str(version.id), version.path, version.agent, version.path)
+        vars(undone)["key"] = version.key  # The agent's, as in a proposal about a file.
+        return undone
 
 
 @dataclass
@@ -106,7 +108,9 @@ def _reverse(connection: Connection, state: ScopeState, undone: Collection[int],
     later = revisions.get_many(connection, (reversal.latest.revision for reversal in found))
     since = min(one.created_at for one in revisions.get_many(connection, undone).values())
     confirmed = confirmations.latest(connection, state, since)
-    safe = safe_to_revert((one for one in found if confirmed.get(one.note.note_id, 0) < one.work.revision), current)
+    safe = safe_to_revert(
+        (one for one in found if confirmed.get(one.note.note_id, 0) < one.work.revision), current
+    )
     for reversal in found:
         note_id, before = reversal.note.note_id, reversal.work.before
         if reversal.is_done and later[reversal.latest.revision].action == "undo":

@@ -38,8 +38,20 @@ function timeFormat() {
   }
 }
 
+// Times are typed in the zone in which they are shown.
+export function zone() {
+  return timeFormat().resolvedOptions().timeZone;
+}
+
 export function showTimes(within = document) {
   const format = timeFormat();
+  for (const field of within.querySelectorAll("input[type=date], input[type=datetime-local]")) {
+    if (!field.nextElementSibling?.matches(".zone")) {
+      field.after(Object.assign(document.createElement("span"), { className: "zone meta", ariaHidden: "true" }));
+    }
+    // Drawn by the style sheet, so that it is no part of the field's label.
+    field.nextElementSibling.dataset.zone = field.title = format.resolvedOptions().timeZone;
+  }
   for (const time of within.querySelectorAll("time")) {
     time.textContent = format.format(new Date(time.dateTime));
     time.title = format.resolvedOptions().timeZone;

@@ -1,6 +1,7 @@
 // Sends forms without leaving the page, so that a refusal loses nothing that was typed.
-import { showTimes, signInLink } from "./airflow.js";
+import { showTimes, signInLink, zone } from "./airflow.js";
 import * as drafts from "./drafts.js";
+import { refresh } from "./refresh.js";
 
 const AFTER_LOAD = "agent-memory-after-load";
 let toastTimer;
@@ -19,6 +20,7 @@ export function tell(form, kind, ...content) {
   const alert = Object.assign(document.createElement("div"), { className: `alert ${kind}` });
   alert.append(...content);
   slot.replaceChildren(alert);
+  slot.scrollIntoView({ block: "nearest" });
 }
 
 // Shows why a request failed. There is no response if the server could not be reached.
@@ -56,11 +58,21 @@ export function hold(form, isHeld) {
   for (const field of form.querySelectorAll("textarea")) field.readOnly = isHeld;
 }
 
-export async function send(form, button) {
-  if (form.ariaBusy === "true") return;
+function bodyOf(form, button) {
   const body = new FormData(form, button);
   const edited = form.querySelector("[data-before]");
   if (edited) body.set("before", edited.defaultValue);
+  // Text boxes of other forms that this one acts on, such as the rewording of a proposal that it approves.
+  for (const field of form.dataset.with ? document.querySelectorAll(form.dataset.with) : []) {
+    if (field.value !== field.defaultValue) body.set(field.dataset.as, field.value);
+  }
+  body.set("zone", zone());
+  return body;
+}
+
+export async function send(form, button) {
+  if (form.ariaBusy === "true") return;
+  const body = bodyOf(form, button);
   const address = button?.getAttribute("formaction") ?? form.getAttribute("action");
   hold(form, true);
   const response = await fetch(address, { method: "POST", body, headers: { "X-Agent-Memory": "1" } }).catch(() => null);
@@ -71,13 +83,18 @@ export async function send(form, button) {
     const panel = form.closest("dialog") ?? form;
     return proceed(answer.location, answer.message, button?.id || `open-${panel.getAttribute("id")}`);
   }
+  // A refusal may have done a part of the work, or have met someone else's change.
+  if (response && response.status !== 401 && !("atOnce" in form.dataset)) form = await refresh(form);
   hold(form, false);
   if (!answer?.html) return tellFailure(form, response, answer);
   const slot = form.querySelector(".feedback");
   slot.innerHTML = answer.html;
   showTimes(slot);
+  if (!response.ok) slot.scrollIntoView({ block: "nearest" });
   if (slot.querySelector("[data-final]")) {
     form.querySelector(".row.end > button:not([type])").remove();
     Object.assign(form.querySelector("[data-cancel]"), { textContent: "Close" }).focus();
+    // Also when Escape closes it.
+    form.closest("dialog").addEventListener("close", () => location.reload());
   }
 }

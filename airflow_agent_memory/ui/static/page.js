@@ -6,11 +6,10 @@ import { resume, send, tell } from "./forms.js";
 function open(panel) {
   if (panel.showModal) return panel.showModal();
   panel.hidden = false;
-  panel.querySelector("textarea, input").focus();
+  panel.querySelector("textarea, input:not([type=hidden])").focus();
 }
 
 function cancel(form) {
-  if (form.querySelector("[data-final]")) return location.reload();
   drafts.drop(form);
   form.reset();
   form.querySelector(".feedback").replaceChildren();
@@ -22,9 +21,16 @@ function cancel(form) {
   opener.focus();
 }
 
+// Takes a suggestion in place of what was typed.
+function fill({ form, dataset, value }) {
+  Object.assign(form.elements[dataset.fill], { value }).focus();
+  form.querySelector(".feedback").replaceChildren();
+}
+
 document.addEventListener("click", ({ target }) => {
-  const button = target.closest("[data-open], [data-cancel]");
+  const button = target.closest("[data-open], [data-cancel], [data-fill]");
   if (button?.dataset.open) open(document.getElementById(button.dataset.open));
+  else if (button?.dataset.fill) fill(button);
   else if (button) cancel(button.form);
   for (const menu of document.querySelectorAll(".menu[open]")) menu.open = menu.contains(target);
 });
@@ -41,13 +47,15 @@ document.addEventListener("input", ({ target }) => {
   }
   if (target.matches("[data-select-all]")) {
     for (const field of target.form.elements) if (field.type === "checkbox") field.checked = target.checked;
+  } else if (target.type === "checkbox" && !target.checked) {
+    for (const all of target.form?.querySelectorAll("[data-select-all]") ?? []) all.checked = false;
   }
 });
 
 document.addEventListener("keydown", (event) => {
   const { key, ctrlKey, metaKey, target } = event;
   // It would press the form's first button, which under Review rejects.
-  if (key === "Enter" && target.matches("[type=checkbox]")) event.preventDefault();
+  if (key === "Enter" && target.matches("[type=checkbox], [data-no-enter]")) event.preventDefault();
   if (key === "Enter" && (ctrlKey || metaKey) && target.matches("textarea")) target.form.requestSubmit();
   if (key === "Escape") document.querySelector(".menu[open]")?.removeAttribute("open");
 });

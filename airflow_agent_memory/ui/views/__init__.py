@@ -1,15 +1,31 @@
 """The pages. A view reads the request, calls a service and names a template."""
 
-from airflow_agent_memory.ui.views import agents, document, files, notes, review, sync, task
+from airflow_agent_memory.ui.views import (
+    agent_keys,
+    agents,
+    document,
+    failures,
+    files,
+    health,
+    notes,
+    review,
+    shared,
+    sync,
+    task,
+)
 
 VIEWS = (
     notes.OverviewView,
     notes.NotesView,
     document.DocumentView,
     document.HistoryView,
+    health.HealthView,
     review.ReviewView,
+    shared.SharedView,
+    failures.FailuresView,
     task.TaskView,
     agents.AgentsView,
+    agent_keys.AgentKeysView,
     files.FilesView,
     agents.ChatView,
     sync.SyncView,

@@ -127,12 +127,12 @@ def render_scope(template: str, scope: Scope, **context: object) -> str:
     )
 
 
-def render_agent(template: str, name: str, **context: object) -> str:
-    """Render a page about one agent, with what its header and tabs need."""
+def render_agent(template: str, name: str, key: str | None = None, **context: object) -> str:
+    """Render a page about one agent or one of its keys, with what its header and tabs need."""
     caller = gate.caller()
     return render(
         template,
-        agent=agents.use(caller, name),
+        agent=agents.use(caller, name, key=key),
         max_size=settings.max_agent_bytes(),
         may_change=agents.may(caller, "PUT"),
         may_delete=agents.may(caller, "DELETE"),

@@ -5,11 +5,12 @@ from __future__ import annotations
 from flask import Response
 
 from airflow_agent_memory.core.options import DEFAULT_BUDGET
-from airflow_agent_memory.service import clock, editor
-from airflow_agent_memory.service.notes import documents, history
+from airflow_agent_memory.service import editor
+from airflow_agent_memory.service.notes import documents, history, restoring
 from airflow_agent_memory.service.search import retrieval
 from airflow_agent_memory.ui import addresses, gate, inputs
 from airflow_agent_memory.ui.inputs import Pager
+from airflow_agent_memory.ui.rendering import count
 from airflow_agent_memory.ui.views.base import View, action, done, page, render_scope, show
 
 _MOST_LEFT_OUT = 20
@@ -41,7 +42,7 @@ class DocumentView(View):
     def load(self) -> Response:
         caller, scope, prompt = gate.caller(), inputs.scope(), inputs.text("prompt").strip()
         budget = inputs.number("budget", least=1)
-        as_of = clock.parse(inputs.text("as_of", "") or None, "The time")
+        as_of = inputs.time("as_of", "The time")
         filler = not inputs.text("no_filler", "")
         loaded = retrieval.load(caller, scope, prompt or None, budget, as_of=as_of, filler=filler)
         left_out = retrieval.notes_left_out(caller, scope, prompt, loaded, _MOST_LEFT_OUT, as_of)
@@ -54,7 +55,11 @@ class HistoryView(View):
         caller, scope, pager = gate.caller(), inputs.scope(), Pager.asked(20)
         found = history.page(caller, scope, pager.size, pager.offset)
         pager, growth = pager.of(found.total_entries), history.growth(caller, scope)
-        return render_scope("history", scope, revisions=found.revisions, pager=pager, growth=growth)
+        reasons = {one.reason for one in found.revisions if one.action == "rollback"}
+        restored = {one.id for one in found.revisions if restoring.reason_for(one.id) in reasons}
+        return render_scope(
+            "history", scope, revisions=found.revisions, pager=pager, growth=growth, restored=restored
+        )
 
     @page("revision")
     def revision(self) -> str:
@@ -75,3 +80,15 @@ class HistoryView(View):
         history.rollback(gate.caller(), scope, revision)
         address = addresses.page("history", **scope.names)
         return done(f"Rolled back to revision {revision}.", address)
+
+    @action("history/undo-clear")
+    def undo_clear(self) -> Response:
+        scope = inputs.scope()
+        restored = restoring.undo_clear(gate.caller(), scope, inputs.number("revision"))
+        address = addresses.page("history", **scope.names)
+        if not restored.notes:
+            return done("No note came back: they were restored already, or purged since.", address)
+        partitions = (
+            f", and with them {count(restored.partitions, 'partition')}" if restored.partitions else ""
+        )
+        return done(f"Brought back {count(restored.notes, 'note')}{partitions}.", address)

@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
-from flask import Response
+from typing import get_args
 
+from flask import Response, request
+
+from airflow_agent_memory.core.errors import InvalidInput
 from airflow_agent_memory.core.scope import Scope
-from airflow_agent_memory.service import clock, editor
-from airflow_agent_memory.service.notes import documents, overview, reading, writing
+from airflow_agent_memory.service import clock, editor, preconditions
+from airflow_agent_memory.service.health import findings
+from airflow_agent_memory.service.notes import bulk, documents, overview, reading, writing
 from airflow_agent_memory.service.search import retrieval
 from airflow_agent_memory.service.upkeep import move, purge
 from airflow_agent_memory.ui import addresses, gate, inputs
+from airflow_agent_memory.ui.choices import choice
 from airflow_agent_memory.ui.inputs import Pager
 from airflow_agent_memory.ui.rendering import count, render
 from airflow_agent_memory.ui.views.base import View, action, done, page, render_scope, show
@@ -28,15 +33,24 @@ class OverviewView(View):
             found, pager = Pager.asked().cut(retrieval.search_everywhere(caller, query, _MOST_FOUND))
             return render("search", query=query, summaries=named[:10], found=found, pager=pager)
         shown, pager = Pager.asked(50).cut(summaries)
-        return render("overview", summaries=shown, pager=pager, dag_ids=overview.active_dags(caller))
+        health, dag_ids = (
+            findings.last_counts(caller, [one.scope for one in shown]),
+            overview.active_dags(caller),
+        )
+        return render("overview", summaries=shown, pager=pager, dag_ids=dag_ids, health=health)
 
 
 class NotesView(View):
     @page("notes")
     def index(self) -> str:
         caller, scope, pager = gate.caller(), inputs.scope(), Pager.asked(_PAGE_SIZE)
+        criteria, revision = _criteria(), None
+        order: bulk.NoteOrder = choice("sort", get_args(bulk.NoteOrder)) or "document"
         if query := inputs.text("q", "").strip():
             shown, pager = pager.cut(retrieval.search_with_details(caller, scope, query, _MOST_FOUND))
+        elif criteria or order != "document":
+            found = bulk.page(caller, scope, criteria, order, pager.size, pager.offset)
+            shown, pager, revision = found.notes, pager.of(found.total_entries), found.revision
         else:
             found = reading.page(caller, scope, pager.size, pager.offset)
             shown, pager = found.notes, pager.of(found.total_entries)
@@ -49,6 +63,9 @@ class NotesView(View):
             notes=shown,
             pager=pager,
             query=query,
+            criteria=criteria,
+            order=order,
+            revision=revision,
             orphaned=orphaned,
             filled=filled,
             filled_count=filled_count,
@@ -105,6 +122,17 @@ class NotesView(View):
         writing.forget(gate.caller(), inputs.scope(), inputs.text("id"))
         return done("Forgot the note. History still has it.")
 
+    @action("notes/forget-selected")
+    def forget_selected(self) -> Response:
+        if not (note_ids := request.form.getlist("id")):
+            raise InvalidInput("No note is selected. Tick at least one.")
+        return _forgot(bulk.forget(gate.caller(), inputs.scope(), note_ids))
+
+    @action("notes/forget-matching")
+    def forget_matching(self) -> Response:
+        shown, seen = inputs.number("count"), preconditions.etag(inputs.number("revision"))
+        return _forgot(bulk.forget_matching(gate.caller(), inputs.scope(), _criteria(), shown, seen))
+
     @action("notes/purge")
     def purge(self) -> Response:
         purge.purge(gate.caller(), inputs.scope(), inputs.text("id"))
@@ -120,3 +148,14 @@ class NotesView(View):
         new_dag_id = inputs.text("new_dag_id").strip()
         moved = move.move(gate.caller(), inputs.text("dag_id"), new_dag_id)
         return done(f"Moved {count(moved, 'note')}.", addresses.page("notes", dag_id=new_dag_id))
+
+
+def _criteria() -> bulk.Criteria:
+    ages = (
+        inputs.number(name) if inputs.text(name, "") else None for name in ("older_than_days", "unused_days")
+    )
+    return bulk.Criteria(inputs.text("author", "").strip() or None, *ages)
+
+
+def _forgot(removal: bulk.Removal) -> Response:
+    return done(f"Forgot {count(removal.forgotten, 'note')}. You can take that back from History.")

@@ -1,16 +1,18 @@
-"""The tab of a task instance: what each try was given and wrote."""
+"""The tab of a task instance: how it failed, and what each try was given and wrote."""
 
 from __future__ import annotations
 
 from flask import Response
 
 from airflow_agent_memory.core.scope import Scope
+from airflow_agent_memory.service.failures import listing
 from airflow_agent_memory.service.runs import records, undo
 from airflow_agent_memory.service.upkeep import purge
 from airflow_agent_memory.ui import gate, inputs
 from airflow_agent_memory.ui.inputs import Pager
 from airflow_agent_memory.ui.rendering import render
 from airflow_agent_memory.ui.views.base import View, action, page, show
+from airflow_agent_memory.ui.views.failures import writable_homes
 
 _MOST_TRIES = 1000
 
@@ -22,13 +24,14 @@ class TaskView(View):
         # For a task that is not mapped, Airflow leaves its placeholder in the address.
         is_mapped = inputs.text("map_index", "").isdecimal()
         map_index = inputs.number("map_index") if is_mapped else -1
-        record = records.record(
-            caller, dag_id, run_id, _MOST_TRIES, task_id=inputs.text("task_id"), map_index=map_index
-        )
+        task_id = inputs.text("task_id")
+        record = records.record(caller, dag_id, run_id, _MOST_TRIES, task_id=task_id, map_index=map_index)
         tries, pager = Pager.asked(5).cut(sorted(record.tries, key=lambda one: -(one.try_number or 0)))
         return render(
             "task",
             record=record,
+            failures=listing.of_instance(caller, dag_id, run_id, task_id, map_index),
+            homes=writable_homes(),
             tries=tries,
             pager=pager,
             may_purge=purge.permission(caller),
