@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from airflow_agent_memory.agent.capability import AgentMemory
     from airflow_agent_memory.core.errors import AgentMemoryError
+    from airflow_agent_memory.core.templates import escape_templates
     from airflow_agent_memory.hooks.memory import AgentMemoryHook
     from airflow_agent_memory.operators.agent import AgentOperator
 
 __version__ = "0.1.0"
-__all__ = ["AgentMemory", "AgentMemoryError", "AgentMemoryHook", "AgentOperator"]
+__all__ = ["AgentMemory", "AgentMemoryError", "AgentMemoryHook", "AgentOperator", "escape_templates"]
 
 # Every task imports this package through the plugin, and the operator takes seconds to import.
 _MODULES = {
@@ -20,6 +21,7 @@ _MODULES = {
     "AgentMemoryError": "core.errors",
     "AgentMemoryHook": "hooks.memory",
     "AgentOperator": "operators.agent",
+    "escape_templates": "core.templates",
 }
 
 

@@ -22,7 +22,7 @@ class AgentMemoryPlugin(AirflowPlugin):
 
     name = "agent_memory"
     listeners = [listener]  # noqa: RUF012
-    macros = [macros.load]  # noqa: RUF012
+    macros = [macros.url, macros.token, macros.known_failure, macros.load]  # noqa: RUF012
 
     @property
     def fastapi_apps(self) -> list[Any]:  # type: ignore[override]

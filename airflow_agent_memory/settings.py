@@ -139,6 +139,9 @@ max_note_length = _number("max_note_length", 4000, "Most characters in a remembe
 max_scope_notes = _number("max_scope_notes", 100_000, "Most notes in one scope.")
 max_scope_bytes = _number("max_scope_bytes", 20 * MB, "Most bytes of Markdown in one scope.")
 max_writes_per_try = _number("max_writes_per_try", 1000, "Most changes by one try of a task.")
+unused_after_days = _number(
+    "unused_after_days", 90, "Days without a match after which health reports a note as unused. 0 is never."
+)
 max_agent_bytes = _number("max_agent_bytes", 50 * MB, "Most bytes in all of an agent's files together.")
 max_agent_history_bytes = _number(
     "max_agent_history_bytes",

@@ -178,5 +178,9 @@ def new_airflow(migrated_sqlite, model, tmp_path_factory):
 @pytest.fixture(scope="session")
 def airflow(new_airflow):
     """The Airflow that end-to-end tests share."""
-    with new_airflow(dag_folders=[ROOT / "tests/e2e/dags", ROOT / "dags_examples"]) as airflow:
+    env = {
+        "AIRFLOW__AGENT_MEMORY__TRACK_FAILURES": "True",
+        "AIRFLOW__AGENT_MEMORY__TRIAGE_DAGS": "failure_triage",
+    }
+    with new_airflow(dag_folders=[ROOT / "tests/e2e/dags", ROOT / "dags_examples"], env=env) as airflow:
         yield airflow

@@ -58,8 +58,13 @@ says how to do one kind of work. When a listed skill fits the request, read its 
 
 _WORKSPACE_WRITING = """\
 Keep TASKS.md up to date. Others may change a file while you work, so prefer `workspace_edit` to \
-`workspace_write`. A SKILL.md starts with YAML front matter that has `name` and `description`. SOUL.md, \
+`workspace_write`."""
+
+_COMMON_FILES = """\
+A SKILL.md starts with YAML front matter that has `name` and `description`. SOUL.md, \
 PURPOSE.md and USER.md are your identity: change them only when asked to, and a person then approves it."""
+
+_COMMON_FILES_WITH_KEY = "SOUL.md, PURPOSE.md, USER.md and skills/ are read-only now."
 
 _LONGEST_NOTE = 600
 
@@ -161,7 +166,8 @@ def _request_text(ctx: RunContext[Any]) -> str:
 
 def add_workspace(run: MemoryRun, ctx: RunContext[Any], task: RunningTask | None) -> None:
     """Give a named agent its identity, the list of its files, and the workspace tools."""
-    briefing = _load_or_replay(ctx, task, _BRIEFING_STATE_KEY, str(run.hook.agent), run.hook._load_briefing)
+    asked = "/".join(filter(None, (run.hook.agent, run.hook.key)))
+    briefing = _load_or_replay(ctx, task, _BRIEFING_STATE_KEY, asked, run.hook._load_briefing)
     # Only what a person wrote or approved is in the identity files. A task can write all the rest.
     run.instructions += [
         f"# {_TITLES[name]} ({name})\n\n{text}" for name, text in briefing.identity.items() if text.strip()
@@ -169,9 +175,8 @@ def add_workspace(run: MemoryRun, ctx: RunContext[Any], task: RunningTask | None
     if not run.options.tools:
         return
     run.preamble.append(briefing.listing)
-    run.instructions.append(
-        _WORKSPACE_READING if run.options.read_only else f"{_WORKSPACE_READING}\n{_WORKSPACE_WRITING}"
-    )
+    writing = f"\n{_WORKSPACE_WRITING} {_COMMON_FILES if run.hook.key is None else _COMMON_FILES_WITH_KEY}"
+    run.instructions.append(_WORKSPACE_READING + ("" if run.options.read_only else writing))
     tools = workspace_tools.READING + (() if run.options.read_only else workspace_tools.WRITING)
     run.tools.extend(tool.__name__ for tool in tools)
 

@@ -62,11 +62,11 @@ class Recording:
     """The constructor stores the run's request, so that it is recorded even if the run is killed."""
 
     def __init__(self, run: MemoryRun, ctx: RunContext[Any], task: RunningTask | None) -> None:
-        agent, session = str(run.options.agent), run.options.session
+        agent, session, key = str(run.options.agent), run.options.session, run.hook.key
         start = (
             _TurnStart(str(ctx.run_id), ctx.run_id)
             if task is None
-            else _start(ctx, task, fingerprint(f"{agent}/{session}"))
+            else _start(ctx, task, fingerprint(f"{agent}/{session}" + (f"/{key}" if key else "")))
         )
         self._run, self._first_run_id, self._is_task = run, start.run_id, task is not None
         opening = self._own(ctx.messages)
@@ -79,6 +79,7 @@ class Recording:
             start.key,
             opening,
             dag_id=run.hook.scope.dag_id,
+            key=key,
             replay=start.replay,
         )
         self._opening = opening

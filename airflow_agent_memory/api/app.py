@@ -12,18 +12,25 @@ from fastapi import Depends, FastAPI
 from airflow_agent_memory import __version__
 from airflow_agent_memory.api import errors
 from airflow_agent_memory.api.in_process import InProcessTransport
-from airflow_agent_memory.api.parameters import dag_scope_parameters
+from airflow_agent_memory.api.parameters import dag_scope_parameters, shared_scope_parameters
 from airflow_agent_memory.api.routes import (
+    chat,
     conversations,
     documents,
+    failures,
+    health,
     notes,
     proposals,
     replay_state,
     runs,
+    shared,
     sync,
     workspace,
 )
+from airflow_agent_memory.chat.replies import ending_replies_on_exit
 from airflow_agent_memory.service.callers import Caller
+from airflow_agent_memory.service.failures.sweep import sweeping_in_background
+from airflow_agent_memory.service.review.gauge import reporting_in_background
 from airflow_agent_memory.service.search.embedding.indexing import embedding_in_background
 from airflow_agent_memory.sync.actions import syncing_in_background
 
@@ -31,7 +38,13 @@ from airflow_agent_memory.sync.actions import syncing_in_background
 @asynccontextmanager
 async def _background_work(app: FastAPI) -> AsyncIterator[None]:
     """Only Airflow's API server runs a mounted app's lifespan, so tasks and commands start no thread."""
-    with embedding_in_background(), syncing_in_background():
+    with (
+        embedding_in_background(),
+        syncing_in_background(),
+        reporting_in_background(),
+        sweeping_in_background(),
+        ending_replies_on_exit(),
+    ):
         yield
 
 
@@ -54,15 +67,22 @@ def create_app() -> FastAPI:
         notes.scope_router,
         documents.scope_router,
         documents.history_router,
+        health.scope_router,
     )
     for router in (*scope_routers, documents.dag_router):
         app.include_router(
             router, prefix="/memory/dags/{dagName}", dependencies=[Depends(dag_scope_parameters)]
         )
+    for router in (*scope_routers, shared.scope_router):
+        app.include_router(
+            router, prefix="/memory/shared/{name}", dependencies=[Depends(shared_scope_parameters)]
+        )
+    app.include_router(shared.router)
     for router in scope_routers:
         app.include_router(router, prefix="/memory")
-    for module in (documents, runs, replay_state, proposals, conversations, workspace, sync):
+    for module in (documents, runs, replay_state, proposals, conversations, chat, workspace, sync):
         app.include_router(module.router)
+    app.include_router(failures.router)
     app.include_router(runs.held_router)
     return app
 

@@ -16,7 +16,8 @@ from airflow.cli.cli_config import (
 
 DAG_ID = Arg(("-d", "--dag-id"), help="The DAG whose memory is meant. Without it: global memory")
 KEY = Arg(("-k", "--key"), help="A partition of the DAG's memory")
-SCOPE = (DAG_ID, KEY)
+SHARED = Arg(("--shared",), metavar="NAME", help="A shared memory, in place of a DAG's")
+SCOPE = (DAG_ID, KEY, SHARED)
 
 
 def limit(default: int) -> Arg:
@@ -68,7 +69,7 @@ _PROPOSALS = GroupCommand(
 )
 
 _NOTE_COMMANDS: tuple[CLICommand, ...] = (
-    command("list", "notes.list_memories", "List global memory and each DAG that has one"),
+    command("list", "notes.list_memories", "List global memory, shared memories and each DAG that has one"),
     command(
         "show",
         "notes.show",
@@ -135,6 +136,7 @@ _NOTE_COMMANDS: tuple[CLICommand, ...] = (
         Arg(("file",), help="The file, or - for standard output"),
         _flag("--with-forgotten", "Include the history of notes that were forgotten"),
         Arg(DAG_ID.flags, action="append", help="Only this DAG's memory and run records. Can be repeated"),
+        Arg(SHARED.flags, action="append", metavar="NAME", help="Only this shared memory. Can be repeated"),
         _flag("--notes-only", "Only live notes: no partitions, history, proposals, runs, agents or chats"),
         _flag("--with-keys", "With --notes-only: include the partitions' notes"),
     ),
@@ -163,13 +165,26 @@ _NOTE_COMMANDS: tuple[CLICommand, ...] = (
         ),
         _flag("--dry-run", "Only count what would be dropped"),
     ),
+    command(
+        "doctor",
+        "health.doctor",
+        "List notes that conflict, repeat, are unused or are suspect",
+        Arg(DAG_ID.flags, help="Only this DAG's memory and its partitions. Without it: every memory"),
+        KEY,
+        SHARED,
+        Arg(("--kind",), choices=("conflict", "suspect", "duplicate", "unused"), help="Only this kind"),
+        Arg(
+            ("--limit",), type=positive_int(allow_zero=False), default=100, help="Most findings of each scope"
+        ),
+    ),
     command("reindex", "upkeep.reindex", "Make the missing embeddings now"),
 )
 
 
 _AGENT = Arg(("agent",), help="The agent's name")
 _PATH = Arg(("path",), help="A path in its workspace, such as SOUL.md or research/notes.md")
-_DAGS = Arg(("--dags",), nargs="*", metavar="DAG_ID", help="Admit only these DAGs; with no ids, none")
+_DAGS = Arg(("--dags",), nargs="*", metavar="DAG_ID", help="Admit only these DAG ids or globs, or none")
+_AGENT_KEY = Arg(KEY.flags, help="A key of the agent, such as a customer")
 _VERSION = positive_int(allow_zero=False)
 
 _AGENTS = (
@@ -183,8 +198,14 @@ _AGENTS = (
         _DAGS,
         _flag("--all", "Admit every DAG"),
     ),
+    command("keys", "workspace.list_keys", "List an agent's keys", _AGENT, limit(1000)),
     command(
-        "delete", "workspace.delete_agent", "Erase an agent, its files and its conversations", _AGENT, ARG_YES
+        "delete",
+        "workspace.delete_agent",
+        "Erase an agent, its files and its conversations",
+        _AGENT,
+        Arg(KEY.flags, help="Erase only this key's files and conversations"),
+        ARG_YES,
     ),
 )
 
@@ -196,6 +217,7 @@ _FILES = (
         _AGENT,
         Arg(("--prefix",), default="", help="Only paths that start like this"),
         limit(10_000),
+        _AGENT_KEY,
     ),
     command(
         "get",
@@ -204,6 +226,7 @@ _FILES = (
         _AGENT,
         _PATH,
         Arg(("--version",), type=_VERSION, help="An id from `history`"),
+        _AGENT_KEY,
     ),
     command(
         "put",
@@ -212,13 +235,17 @@ _FILES = (
         _AGENT,
         _PATH,
         Arg(("file",), help="The local file, or - for standard input"),
+        _AGENT_KEY,
     ),
-    command("delete", "workspace.delete_file", "Delete a file. It stays in history", _AGENT, _PATH),
+    command(
+        "delete", "workspace.delete_file", "Delete a file. It stays in history", _AGENT, _PATH, _AGENT_KEY
+    ),
     command(
         "search",
         "workspace.search_files",
         "Search an agent's files",
         _AGENT,
+        _AGENT_KEY,
         Arg(("query",), help="Words to look for"),
         limit(10),
     ),
@@ -229,6 +256,7 @@ _FILES = (
         _AGENT,
         Arg(("database",), help="A name such as trends, for databases/trends.db"),
         Arg(("sql",), help="The statements"),
+        _AGENT_KEY,
     ),
     command(
         "history",
@@ -236,6 +264,7 @@ _FILES = (
         "List the versions of an agent's files, newest first",
         _AGENT,
         Arg(("path",), nargs="?", help="Only this file's"),
+        _AGENT_KEY,
         limit(20),
     ),
     command(
@@ -244,6 +273,7 @@ _FILES = (
         "Make a file what it was at a version",
         _AGENT,
         Arg(("version",), type=_VERSION, help="An id from `history`"),
+        _AGENT_KEY,
     ),
 )
 
@@ -259,6 +289,7 @@ _CONVERSATION_COMMANDS: tuple[CLICommand, ...] = (
         _AGENT,
         Arg(("message",), nargs="?", help="What to say. Without it: a prompt, or all of standard input"),
         Arg(("-s", "--session"), default="default", help="Your conversation to continue (default: default)"),
+        _AGENT_KEY,
         DAG_ID,
     ),
     GroupCommand(
@@ -266,12 +297,19 @@ _CONVERSATION_COMMANDS: tuple[CLICommand, ...] = (
         help="Read, search and delete an agent's conversations",
         subcommands=(
             command(
-                "list", "workspace.list_sessions", "List yours and those of DAGs", _AGENT, _OF_DAG, limit(100)
+                "list",
+                "workspace.list_sessions",
+                "List yours and those of DAGs",
+                _AGENT,
+                _OF_DAG,
+                _AGENT_KEY,
+                limit(100),
             ),
             command(
                 "show",
                 "workspace.show_session",
                 "Show the latest messages",
+                _AGENT_KEY,
                 _AGENT,
                 _SESSION,
                 _OF_DAG,
@@ -281,6 +319,7 @@ _CONVERSATION_COMMANDS: tuple[CLICommand, ...] = (
                 "search",
                 "workspace.search_sessions",
                 "Search past turns",
+                _AGENT_KEY,
                 _AGENT,
                 Arg(("query",), help="What to look for"),
                 _OF_DAG,
@@ -290,6 +329,7 @@ _CONVERSATION_COMMANDS: tuple[CLICommand, ...] = (
                 "delete",
                 "workspace.delete_session",
                 "Erase one of yours, or a DAG's",
+                _AGENT_KEY,
                 _AGENT,
                 _SESSION,
                 _OF_DAG,
@@ -318,13 +358,37 @@ _SYNC = (
             ("--file",),
             help="In place of --keep: a file with the whole text, or - for standard input",
         ),
+        Arg(
+            ("--edited-from",),
+            metavar="FILE",
+            help="The `merged` text of the diff that --file began as. What tasks wrote since is then kept",
+        ),
     ),
+)
+
+
+_SHARED_NAME = Arg(("name",), help="The shared memory's name")
+
+_SHARED = (
+    command("list", "shared.list_shared", "List the shared memories"),
+    command(
+        "access",
+        "shared.access",
+        "Create a shared memory, or set who may use it. Without options, show that",
+        _SHARED_NAME,
+        Arg(("--dags",), nargs="*", metavar="DAG_ID", help="Admit only these DAG ids or globs, or none"),
+        Arg(("--team",), help="Give it to this team"),
+        _flag("--no-team", "Take it from its team"),
+        Arg(("--write",), choices=("review", "direct"), help="Whether tasks' changes wait for review"),
+    ),
+    command("delete", "shared.delete", "Erase a shared memory with its history", _SHARED_NAME, ARG_YES),
 )
 
 
 def get_cli_commands() -> list[GroupCommand]:
     commands = (
         *_NOTE_COMMANDS,
+        GroupCommand(name="shared", help="Manage shared memories", subcommands=_SHARED),
         GroupCommand(name="agents", help="Manage named agents", subcommands=_AGENTS),
         GroupCommand(name="files", help="Manage an agent's identity files and workspace", subcommands=_FILES),
         *_CONVERSATION_COMMANDS,

@@ -117,7 +117,8 @@ class FileProposalDetails(_Proposal):
     size: int
     # It is listed among the proposals about notes, and so has their fields.
     dag_id: None = None
-    key: None = None
+    #: The key of the agent whose file it is.
+    key: str | None = None
     shared: None = None
     note_id: None = None
 
@@ -130,6 +131,8 @@ class AgentAnswer(Shape):
     """An ``admitted_dags`` of null admits every DAG. Sizes are in bytes."""
 
     name: str
+    #: If set, the count and the sizes are this key's.
+    key: str | None = None
     admitted_dags: list[str] | None
     file_count: int
     size: int
@@ -158,6 +161,7 @@ class FileVersionAnswer(Shape):
     created_at: datetime
     author: AuthorAnswer
     previous: int = 0
+    key: str | None = None
 
 
 class PassageAnswer(Shape):
@@ -176,6 +180,7 @@ class FileReadAnswer(Shape):
     version: int
     kind: Literal["identity", "read", "search", "sql"]
     at: datetime
+    key: str | None = None
 
 
 class ToolCallAnswer(Shape):

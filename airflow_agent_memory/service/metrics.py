@@ -15,6 +15,10 @@ def count(name: str, amount: int = 1, **tags: str) -> None:
         stats().incr(f"agent_memory.{name}", amount, tags=tags)
 
 
+def gauge(name: str, value: int) -> None:
+    stats().gauge(f"agent_memory.{name}", value)
+
+
 @contextmanager
 def timed(name: str) -> Iterator[None]:
     start = time.perf_counter()

@@ -14,7 +14,7 @@ import sqlalchemy as sa
 from airflow_agent_memory.core.author import Author
 from airflow_agent_memory.core.notes.note import Evidence
 from airflow_agent_memory.core.scope import Scope
-from airflow_agent_memory.store import chunks, scopes
+from airflow_agent_memory.store import agents, chunks, scopes
 from airflow_agent_memory.store.database import Connection
 from airflow_agent_memory.store.file_proposals import Action
 from airflow_agent_memory.store.tables.base import evidence_values, read_evidence
@@ -67,10 +67,11 @@ class HeldFile:
     overwrites: bool
     review: bool
     created_at: datetime
+    key: str | None
 
 
 _NOTE_COLUMNS = [field.name for field in fields(HeldNote) if field.name in held_note.c]
-_FILE_COLUMNS = [field.name for field in fields(HeldFile) if field.name not in ("agent", "steps")]
+_FILE_COLUMNS = [field.name for field in fields(HeldFile) if field.name not in ("agent", "key", "steps")]
 
 
 def notes(connection: Connection, holder: Holder) -> list[HeldNote]:
@@ -149,10 +150,11 @@ def _notes(connection: Connection, where: sa.ColumnElement[bool]) -> list[HeldNo
 
 
 def _files(connection: Connection, where: sa.ColumnElement[bool]) -> list[HeldFile]:
-    query = sa.select(held_file, agent_table.c.name).join(agent_table).order_by(held_file.c.place)
+    query = sa.select(held_file, *agents.NAME_COLUMNS).join(agent_table).order_by(held_file.c.place)
     return [
         HeldFile(
             agent=row.name,
+            key=row.partition_key,
             steps=[(action, arguments) for action, arguments in json.loads(row.steps)],
             **{name: getattr(row, name) for name in _FILE_COLUMNS},
         )

@@ -22,7 +22,7 @@ class AgentMemoryDBManager(BaseDBManager):
     migration_dir = _MIGRATIONS.as_posix()
     alembic_file = (_MIGRATIONS / "alembic.ini").as_posix()
     supports_table_dropping = True
-    revision_heads_map = {"0.1.0": "0001", "0.2.0": "0006"}  # noqa: RUF012 - the base class has it so
+    revision_heads_map = {"0.1.0": "0001", "0.2.0": "0012"}  # noqa: RUF012 - the base class has it so
 
     def downgrade(
         self, to_revision: str, from_revision: str | None = None, show_sql_only: bool = False

@@ -49,8 +49,9 @@ def old_last_reads(before: datetime) -> Rows:
 
 
 def old_approved_proposals(before: datetime) -> Rows:
-    """Rejected ones stay: they stop a task from proposing the same thing again."""
-    return Rows(proposal.c.id, (proposal.c.status == "approved") & (proposal.c.decided_at < before))
+    """Withdrawn ones go too. Rejected ones stay: they stop a task from proposing the same thing again."""
+    is_settled = proposal.c.status.in_(("approved", "withdrawn"))
+    return Rows(proposal.c.id, is_settled & (proposal.c.decided_at < before))
 
 
 def old_versions(state: ScopeState, kept_from: int) -> Rows:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import chain, repeat
 from typing import Any, Literal
 
 import sqlalchemy as sa
@@ -110,6 +111,13 @@ def _advance_last_reads(connection: Connection, records: Iterable[Read]) -> None
     in_order = sorted(records, key=lambda record: record.created_at)
     times = {note_id: one.created_at for one in in_order for note_id, _ in one.notes if note_id}
     last_reads.advance(connection, times)
+    used = {
+        note_id: one.created_at
+        for one in in_order
+        for (note_id, _), reason in zip(one.notes, chain(one.reasons, repeat(None)), strict=False)
+        if note_id and reason != "filler"
+    }
+    last_reads.uses.advance(connection, used)
 
 
 def reads_of(connection: Connection, ti_id: str) -> list[Read]:

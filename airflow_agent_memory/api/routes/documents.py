@@ -11,7 +11,7 @@ from airflow_agent_memory.api.parameters import AsOfDep, Body, DagName, IfMatch,
 from airflow_agent_memory.api.routing import CallerDep, body_limit, needs, new_router
 from airflow_agent_memory.core.scope import GLOBAL
 from airflow_agent_memory.service import preconditions
-from airflow_agent_memory.service.notes import documents, history, overview
+from airflow_agent_memory.service.notes import documents, history, overview, restoring
 
 router = new_router("Documents")
 scope_router = new_router("Documents")
@@ -121,6 +121,15 @@ def get_revision(
 ) -> history.RevisionDetails:
     """One revision with its whole diff."""
     return history.get(caller, scope, revision)
+
+
+@history_router.post("/history/{revision}/undo")
+@needs("PUT")
+def undo_clear(
+    caller: CallerDep, scope: ScopeDep, revision: Annotated[int, Path(ge=0, lt=2**63)]
+) -> restoring.Restored:
+    """Bring back what a clear removed, in the partitions too. Notes that were written since stay."""
+    return restoring.undo_clear(caller, scope, revision)
 
 
 @history_router.post("/rollback")

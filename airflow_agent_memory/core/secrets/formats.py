@@ -53,6 +53,7 @@ _FORMATS = (
     ("a Google API key", "AIza", rf"{_URLSAFE}{{30,}}"),
     ("a Google OAuth secret", "ya29. GOCSPX- 1//0", _RANDOM + r"(?:\.[\w-]{16,})*"),
     ("an Azure client secret", "Q~", r"(?<=[\w~.]{3}[0-9]Q~)[\w~.-]{31,}"),
+    ("a task's memory token", "amtask_", rf"[0-9a-f-]{{36}}\.{_URLSAFE}{{40,}}"),
     ("a GitHub token", "gh", rf"[pousr]_{_ALNUM}{{20,}}"),
     ("a GitHub token", "github_pat_", r"[A-Za-z0-9_]{22,}"),
     ("a GitLab token", "gl", r"(?:pat|ptt|dt|rt|cbt|soat|agent|oas)-(?=[\w-]{0,20}[A-Z0-9])[\w-]{20,}"),

@@ -10,6 +10,7 @@ from airflow_agent_memory.core.scope import Scope
 from airflow_agent_memory.service import agents, quotas
 from airflow_agent_memory.service.callers import Caller
 from airflow_agent_memory.service.conversations import upkeep as conversations
+from airflow_agent_memory.service.failures import upkeep as failures
 from airflow_agent_memory.service.notes import commits, documents
 from airflow_agent_memory.store import database, entries, proposals, scopes
 from airflow_agent_memory.store.database import Connection
@@ -18,7 +19,7 @@ from airflow_agent_memory.store.scopes import ScopeState
 
 def move(caller: Caller, old_dag_id: str, new_dag_id: str) -> int:
     """
-    Move all of a DAG's memory, with its proposals and conversations. Returns how many notes moved.
+    Move all of a DAG's memory, with its proposals, conversations and failures. Returns how many notes moved.
 
     Each partition moves whole, in a transaction of its own. Repeating a killed move finishes it.
     """
@@ -32,9 +33,10 @@ def move(caller: Caller, old_dag_id: str, new_dag_id: str) -> int:
         taken = {state.scope for state in scopes.all_states(connection, new_dag_id) if state.revision}
         targets = {scope: replace(scope, dag_id=new_dag_id) for scope in sources}
         merges = {one: _plan_merge(connection, one, to) for one, to in targets.items() if to in taken}
+    kinds = failures.move(caller, old_dag_id, new_dag_id)
     admissions = agents.may(caller, "PUT") and agents.rename_dag(caller, old_dag_id, new_dag_id)
     sessions = conversations.move(caller, old_dag_id, new_dag_id)
-    if not (sources or admissions or sessions):
+    if not (sources or admissions or sessions or kinds):
         raise NotFound(
             f"DAG {old_dag_id!r} has no memory. `airflow agent-memory list` shows those that have."
         )

@@ -16,11 +16,12 @@ from airflow_agent_memory.core.scope import GLOBAL
 from airflow_agent_memory.service import audit, clock
 from airflow_agent_memory.service.callers import Trusted
 from airflow_agent_memory.service.conversations import upkeep as conversations
+from airflow_agent_memory.service.failures import upkeep as failures
 from airflow_agent_memory.service.notes import commits
 from airflow_agent_memory.service.runs.held import ending
 from airflow_agent_memory.service.upkeep import archive, batches
 from airflow_agent_memory.service.workspace import history as file_history
-from airflow_agent_memory.store import database, entries, retention, revisions, scopes, tries
+from airflow_agent_memory.store import database, entries, health, retention, revisions, scopes, tries
 from airflow_agent_memory.store.scopes import ScopeState
 
 
@@ -30,8 +31,10 @@ def clean(caller: Trusted, before: datetime, dry_run: bool) -> dict[str, int]:
         raise InvalidInput("That time is in the future. Give the time before which history may go.")
     dropped: Counter[str] = Counter(revisions=0, old_versions=0, expired_notes=0)
     dropped["run_records"] = batches.drop(retention.old_tries(before), dry_run)
+    dropped.update(failures.clean(before, dry_run))
     dropped["approved_proposals"] = batches.drop(retention.old_approved_proposals(before), dry_run)
-    batches.drop(retention.old_last_reads(before), dry_run)
+    for rows in (retention.old_last_reads(before), *health.of_removed_notes(before)):
+        batches.drop(rows, dry_run)
     with database.reading() as connection:
         written = [state for state in scopes.all_states(connection) if state.revision]
     given = _GivenVersions(before)

@@ -3,6 +3,7 @@
 from airflow_agent_memory.store.tables import (
     conversations,
     failures,
+    health,
     held,
     notes,
     sources,
@@ -15,6 +16,7 @@ from airflow_agent_memory.store.tables.base import metadata
 __all__ = [
     "conversations",
     "failures",
+    "health",
     "held",
     "metadata",
     "notes",

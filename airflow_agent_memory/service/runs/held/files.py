@@ -34,7 +34,7 @@ def content_of(connection: Connection, file: HeldFile) -> FileContent:
 def as_version(caller: Caller, file: HeldFile) -> FileVersion:
     """The held file as a row of a file listing. It has no stored version yet, so its id is 0."""
     described = (file.agent, file.path, file.digest, file.size, file.is_text, file.summary)
-    return FileVersion(0, *described, file.steps[-1][0], None, file.created_at, caller.author)
+    return FileVersion(0, *described, file.steps[-1][0], None, file.created_at, caller.author, key=file.key)
 
 
 def hold_change(
@@ -58,6 +58,7 @@ def hold_change(
         id=new_note_id(),
         agent_id=agent.id,
         agent=agent.name,
+        key=agent.key,
         path=content.path,
         base=old.digest if old else None,
         digest=content.digest,

@@ -20,10 +20,13 @@ from airflow_agent_memory.service import audit
 from airflow_agent_memory.service.callers import Trusted
 from airflow_agent_memory.service.upkeep.archive import (
     conversations,
+    failures,
+    health,
     lines,
     notes,
     runs,
     scope_import,
+    shared,
     workspace,
 )
 from airflow_agent_memory.service.upkeep.archive.context import (
@@ -34,25 +37,37 @@ from airflow_agent_memory.service.upkeep.archive.context import (
     ImportOptions,
 )
 from airflow_agent_memory.service.upkeep.archive.format import (
+    AgentKeyRecord,
     AgentRecord,
     ConversationRecord,
+    FailureRecord,
+    HealthRecord,
     Record,
     ScopeRecord,
+    SharedRecord,
     TaskTryRecord,
 )
 from airflow_agent_memory.store import archive
 
-_SECTIONS = (notes, runs, workspace, conversations)
+_SECTIONS = (shared, notes, health, failures, runs, workspace, conversations)
 _CHECK: dict[type[Record], Callable[[Any, Checking], None]] = {
+    SharedRecord: shared.check,
     ScopeRecord: scope_import.check,
+    HealthRecord: health.check,
+    FailureRecord: failures.check,
     TaskTryRecord: runs.check,
     AgentRecord: workspace.check,
+    AgentKeyRecord: workspace.check,
     ConversationRecord: conversations.check,
 }
 _RESTORE: dict[type[Record], Callable[[Iterator[Any], Importing], None]] = {
+    SharedRecord: shared.restore,
     ScopeRecord: scope_import.restore,
+    HealthRecord: health.restore,
+    FailureRecord: failures.restore,
     TaskTryRecord: runs.restore,
     AgentRecord: workspace.restore,
+    AgentKeyRecord: workspace.restore,
     ConversationRecord: conversations.restore,
 }
 

@@ -7,6 +7,7 @@ from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import AwareDatetime, ConfigDict, Field, NonNegativeInt
 
+from airflow_agent_memory.core.conversations.transcript import Reason
 from airflow_agent_memory.service.shapes import Shape
 
 NAME = "airflow-agent-memory"
@@ -83,6 +84,7 @@ class ExportedNoteProposal(_ExportedProposal):
     action: Literal["add", "replace", "forget"]
     dag_id: str | None
     key: str | None
+    shared: str | None = None
     note_id: str | None
     pinned: bool
     expires_at: datetime | None
@@ -101,11 +103,21 @@ class ExportedSource(Shape):
 ExportedState = tuple[str, str, str, bool, AwareDatetime | None]
 
 
+class SharedRecord(Shape):
+    type: ClassVar[str] = "shared"
+
+    name: str
+    admitted_dags: tuple[str, ...]
+    team: Annotated[str, Field(max_length=250)] | None
+    write: Literal["review", "direct"]
+
+
 class ScopeRecord(Shape):
     type: ClassVar[str] = "scope"
 
     dag_id: str | None
     key: str | None
+    shared: str | None = None
     team: str | None
     kept_from: int
     revisions: list[ExportedRevision]
@@ -147,6 +159,58 @@ class TaskTryRecord(Shape):
     reads: list[ExportedRead]
 
 
+_NoteId = Annotated[str, Field(pattern="^[0-9a-f]{12}$")]
+
+
+class ExportedDismissal(Shape):
+    finding_id: Annotated[str, Field(pattern="^[0-9a-f]{16}$")]
+    note_id: _NoteId
+    dismissed_at: AwareDatetime
+
+
+class HealthRecord(Shape):
+    type: ClassVar[str] = "health"
+
+    dag_id: str | None
+    key: str | None
+    shared: str | None
+    last_used: dict[_NoteId, AwareDatetime]
+    dismissals: list[ExportedDismissal]
+
+
+_Count = Annotated[int, Field(ge=0, lt=2**62)]
+_Identifier = Annotated[str, Field(min_length=1, max_length=250)]
+
+
+class ExportedFailedTry(Shape):
+    ti_id: Annotated[str, Field(max_length=36)]
+    run_id: _Identifier
+    map_index: Annotated[int, Field(ge=-1, lt=2**31)]
+    try_number: Annotated[int, Field(ge=0, lt=2**31)]
+    failed_at: AwareDatetime
+    noted_at: AwareDatetime | None
+
+
+class FailureRecord(Shape):
+    type: ClassVar[str] = "failure"
+
+    id: _NoteId
+    dag_id: str
+    task_id: _Identifier
+    signature: Annotated[str, Field(pattern="^[0-9a-f]{32}$")]
+    team: _Identifier | None
+    error: Annotated[str, Field(min_length=1, max_length=20_000)]
+    count: _Count
+    retried: _Count
+    cured: _Count
+    first_seen: AwareDatetime
+    last_seen: AwareDatetime
+    days: Annotated[dict[Annotated[str, Field(max_length=10)], _Count], Field(max_length=100)]
+    #: The ids of the notes and proposals that are tied to it, oldest first.
+    fixes: list[_NoteId]
+    tries: list[ExportedFailedTry]
+
+
 class ExportedFileVersion(Shape):
     id: int
     agent: str
@@ -178,7 +242,7 @@ class ExportedFileProposal(_ExportedProposal):
     size: int
     base: str | None
     dag_id: None = None
-    key: None = None
+    key: str | None = None
     note_id: None = None
 
 
@@ -202,6 +266,7 @@ class AgentRecord(Shape):
     type: ClassVar[str] = "agent"
 
     name: str
+    key: str | None = None
     admitted_dags: list[str] | None
     created_at: AwareDatetime
     author: ExportedAuthor
@@ -210,6 +275,12 @@ class AgentRecord(Shape):
     proposals: list[ProposalWithPayload]
     #: Each with the id of its try.
     reads: list[tuple[str, ExportedFileRead]]
+
+
+class AgentKeyRecord(AgentRecord):
+    """A type of its own, so that a release without keys refuses it and does not merge it into the agent."""
+
+    type: ClassVar[str] = "agent_key"
 
 
 class ExportedToolCall(Shape):
@@ -232,6 +303,7 @@ class ExportedTurn(Shape):
     dag_id: str | None
     status: Literal["running", "done", "failed"]
     error: str | None
+    reason: Reason | None = None
     author: ExportedAuthor
     updated_at: AwareDatetime
     messages: Annotated[list[ExportedMessage], Field(min_length=1)]
@@ -241,6 +313,7 @@ class ConversationRecord(Shape):
     type: ClassVar[str] = "conversation"
 
     agent: str
+    key: str | None = None
     name: str
     dag_id: str | None
     user_id: str | None
@@ -248,4 +321,13 @@ class ConversationRecord(Shape):
     turns: Annotated[list[ExportedTurn], Field(min_length=1)]
 
 
-Record = ScopeRecord | TaskTryRecord | AgentRecord | ConversationRecord
+Record = (
+    SharedRecord
+    | ScopeRecord
+    | HealthRecord
+    | FailureRecord
+    | TaskTryRecord
+    | AgentRecord
+    | AgentKeyRecord
+    | ConversationRecord
+)

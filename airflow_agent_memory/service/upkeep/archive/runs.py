@@ -23,7 +23,8 @@ _MAX_TI_ID = 36
 def export(out: Exporting) -> Iterator[Record]:
     if out.options.notes_only:
         return
-    for attempt in archive.tries_by_age(out.connection, out.options.dag_ids):
+    dag_ids = None if out.options.is_whole else out.options.dag_ids or ()
+    for attempt in archive.tries_by_age(out.connection, dag_ids):
         out.counts["run_records"] += 1
         yield TaskTryRecord(
             ti_id=attempt.ti_id,
