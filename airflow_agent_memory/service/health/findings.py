@@ -9,7 +9,7 @@ from datetime import datetime
 from airflow_agent_memory.core.scope import Scope
 from airflow_agent_memory.service import clock
 from airflow_agent_memory.service.callers import Caller, Trusted
-from airflow_agent_memory.service.health import examination
+from airflow_agent_memory.service.health import examination, merging
 from airflow_agent_memory.service.health.examination import COUNTS_LAST, Examination, Finding, FindingKind
 from airflow_agent_memory.service.notes.reading import NoteSummary
 from airflow_agent_memory.store import database, health, scopes
@@ -57,6 +57,7 @@ def page(
     *,
     kind: FindingKind | None = None,
     dismissed: bool = False,
+    unproposed: bool = False,
 ) -> Health:
     """The open findings, the most urgent first, or else the dismissed ones."""
     examined = examination.examine(caller, scope)
@@ -66,6 +67,8 @@ def page(
         for one in examined.findings
         if kind in (None, one.kind) and (one.id in examined.dismissed) == dismissed
     ]
+    if unproposed:
+        found = merging.unproposed(examined, found)
     counts = examined.counts()
     shown = [_details(one, examined) for one in found[offset : offset + limit]]
     dismissed_count = len(examined.findings) - sum(counts.values())
