@@ -11,6 +11,7 @@ import sqlalchemy as sa
 from pydantic import TypeAdapter
 
 from airflow_agent_memory.core.author import Author
+from airflow_agent_memory.core.health.details import dropped_details
 from airflow_agent_memory.core.notes.note import Evidence, has_expired
 from airflow_agent_memory.core.scope import Scope
 from airflow_agent_memory.store.database import Connection
@@ -63,6 +64,13 @@ class Proposal:
     @property
     def changes(self) -> list[ProposedChange]:
         return [ProposedChange(*(getattr(self, name) for name in _CHANGE_FIELDS)), *self.more_changes]
+
+    @property
+    def dropped(self) -> list[str]:
+        """If it merges notes: their numbers, codes and names that the result lacks. Derived, so never stale."""
+        sources = [one.old_text for one in self.changes if one.old_text]
+        results = [one.text for one in self.changes if one.action != "forget"]
+        return dropped_details(sources, results[0]) if len(sources) > 1 and len(results) == 1 else []
 
     def is_expired(self, now: datetime) -> bool:
         return has_expired(self.expires_at, now)
