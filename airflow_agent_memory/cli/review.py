@@ -62,6 +62,7 @@ def list_proposals(caller: Trusted, args: Namespace) -> Rows:
         | ({} if hasattr(one, "scope") else {"key": one.key})
         | {name: getattr(one, name, None) for name in columns}
         | {"evidence": _shown(getattr(one, "evidence", None)), "changes": _changes(one, args.output)}
+        | {"dropped": getattr(one, "dropped", [])}
         for one in found
     ]
 
