@@ -1,39 +1,45 @@
 """
-One agent triages the failures of every DAG, and recognises an error that it has seen before.
+Each hour, an agent proposes a fix for every new kind of failure, in any DAG.
 
-After each run, `learn` saves the causes and fixes that the log showed. Memory is keyed by the DAG that
-failed, so what it learns about one does not colour the next. To send it a failure, trigger it with
-`failed_dag_id` and `log`, for example from a `TriggerDagRunOperator` whose trigger rule is `one_failed`.
+It needs `[agent_memory] track_failures = True` and `triage_dags = failure_triage`. One model call serves a kind,
+however often that failed. The agent is given the error and the failing DAG's notes. Its answer waits for review
+on the Failures page, and once approved is in the log of the next such failure.
+
+This DAG's XComs and logs quote other DAGs' errors, so let only those read it who may read every DAG's logs.
 """
 
-import os
+from airflow.sdk import DAG, task, task_group
 
-from airflow.sdk import DAG, Param
+from airflow_agent_memory import AgentMemoryHook
 
-from airflow_agent_memory import AgentOperator
+KINDS_PER_RUN = 20
 
-# A small model does better with no memory tools and no sampling. The demo sets this for a local model.
-SMALL_MODEL = os.environ.get("TRIAGE_SMALL_MODEL") == "true"
+with DAG("failure_triage", doc_md=__doc__, tags=["agent-memory"], schedule="@hourly", max_active_runs=1):
 
-with DAG(
-    "failure_triage",
-    doc_md=__doc__,
-    tags=["agent-memory"],
-    params={
-        "failed_dag_id": Param("orders_load", type="string", minLength=1),
-        "log": Param("ERROR - DatabaseError: ORA-01555: snapshot too old", type="string", format="multiline"),
-    },
-):
-    AgentOperator(
-        task_id="triage",
-        messages=[
-            {
-                "role": "system",
-                "content": "You triage failed Airflow runs. Say in two sentences what went wrong, and "
-                "what to do about it.",
-            },
-            {"role": "user", "content": "The DAG {{ params.failed_dag_id }} failed:\n\n{{ params.log }}"},
-        ],
-        memory={"key": "{{ params.failed_dag_id }}", "learn": True, "tools": not SMALL_MODEL},
-        agent_params={"model_settings": {"temperature": 0}} if SMALL_MODEL else {},
+    @task
+    def new_kinds():
+        # A proposal, even a rejected one, keeps a kind from being asked about again.
+        kinds = AgentMemoryHook().failures(unfixed=True, unproposed=True, limit=KINDS_PER_RUN)
+        return [
+            {name: getattr(kind, name) for name in ("id", "dag_id", "task_id", "count", "error")}
+            for kind in kinds
+        ]
+
+    @task.memory_agent(
+        system_prompt="You triage failed Airflow tasks. Say in two sentences what the likeliest cause is, "
+        "and what to do about it. Your answer is shown each time that the task fails in this way.",
+        memory={"dag_id": "{{ task.op_kwargs.kind.dag_id }}", "tools": False},
     )
+    def diagnose(kind):
+        return "The task {task_id} of the DAG {dag_id} failed {count} time(s) with:\n\n{error}".format(**kind)
+
+    @task
+    def propose(kind, fix):
+        AgentMemoryHook(dag_id=kind["dag_id"]).save_fix(kind["id"], fix, review=True)
+
+    # In a group, each answer stays with its kind even if the model fails on another.
+    @task_group
+    def triage(kind):
+        propose(kind, diagnose(kind=kind))
+
+    triage.expand(kind=new_kinds())

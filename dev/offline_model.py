@@ -1,4 +1,4 @@
-"""Rules that stand in for a model in the triage example. They know only what each request tells them."""
+"""Rules that stand in for a model in the examples. They know only what each request tells them."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ _NOTE = re.compile(r"^- \[\w+\] \([\d-]+\) (.+)$", re.MULTILINE)
 _ERROR_CODE = re.compile(r"\b[A-Z]{2,}-\d+\b")
 _ERROR_CLASS = re.compile(r"\b\w+(?:Error|Exception)\b")
 _CAUSE = re.compile(r"caused by: *(.+)", re.IGNORECASE)
+_OUTPUT = re.compile(r"^End of the output:(?:\n(.+))+", re.MULTILINE)
 _REMEMBER = re.compile(r"\bremember (?:that|this:)\s(.+)", re.IGNORECASE)
 
 
@@ -39,6 +40,8 @@ def _decide(request: Request) -> str | Call:
     may_write = "remember" in request.tools
     if may_write and (wish := _REMEMBER.search(question)):
         return Call("remember", text=wish[1])
+    if output := _OUTPUT.search(question):
+        return f"Start from the last line of the output: {output[1]}"
     error = _ERROR_CODE.search(question) or _ERROR_CLASS.search(question)
     if not error:
         return 'I only know logs with an error in them, and "remember that ...".'

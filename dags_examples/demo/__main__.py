@@ -1,9 +1,10 @@
-"""Start a throwaway Airflow, and show an agent learning from one run to the next."""
+"""Start a throwaway Airflow, and show an agent that learns and a failed task that is told its fix."""
 
 from __future__ import annotations
 
 import argparse
 import math
+import re
 import signal
 import sys
 import tempfile
@@ -22,13 +23,15 @@ from dev.local_airflow import MEMORY_API, LocalAirflow
 from dev.processes import kill_own_children
 
 EXAMPLES = Path(__file__).resolve().parent.parent
-DAG_ID = "failure_triage"
+DAG_ID = "log_reader"
 FAILED_DAG_ID = "orders_load"
 FIRST_LOG = (
     "ERROR - DatabaseError: ORA-01555: snapshot too old\n"
     "Caused by: the export overlapping the 02:00 purge of ORDERS. Rerun it after 03:00."
 )
 SECOND_LOG = "ERROR - Task failed: ORA-01555: snapshot too old: rollback segment number 9"
+PLAIN_DAG_ID = "vendor_drop"
+FIX = "The vendor was still uploading. Wait until its .done file is there, then clear the task."
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 STARTED = time.monotonic()
@@ -54,7 +57,12 @@ def main() -> int:
             step(f"Model: {model.label}")
             step(f"Airflow's home, until you stop: {home}")
             options = {"dag_folders": [EXAMPLES], "model_connection": model.connection, "report": step}
-            env = {**git_settings(home), "TRIAGE_SMALL_MODEL": str(model.is_local).lower()}
+            env = {
+                **git_settings(home),
+                "AIRFLOW__AGENT_MEMORY__TRACK_FAILURES": "True",
+                "AIRFLOW__AGENT_MEMORY__TRIAGE_DAGS": "failure_triage",
+                "LOG_READER_SMALL_MODEL": str(model.is_local).lower(),
+            }
             airflow = stack.enter_context(LocalAirflow(home=home, env=env, **options))
             demonstrate(airflow, model)
             airflow.wait_for(lambda: False, "Ctrl-C", timeout=math.inf)
@@ -80,8 +88,19 @@ def demonstrate(airflow: LocalAirflow, model: Model) -> None:
     step(f"Run 2 of {DAG_ID}: the same error, with no cause in the log")
     show("Run 2 was given", notes_given(triage(airflow, SECOND_LOG)))
 
+    step(f"A plain shell task in {PLAIN_DAG_ID} fails. It uses no model, and no memory")
+    fail(airflow)
+    failures = f"{MEMORY_API}/dags/{PLAIN_DAG_ID}/failures"
+    [kind] = airflow.client().get(failures).raise_for_status().json()["failures"]
+    step("Someone writes the fix, as in the task's Memory tab")
+    airflow.client().post(f"{failures}/{kind['id']}/fix", json={"text": FIX}).raise_for_status()
+    show("The fix", [FIX])
+    step("The task fails again, on another file")
+    fail(airflow)
+
     print(f"\nAirflow is at {airflow.url}/dags/{DAG_ID}")
     print("Its Memory tab shows these notes, and Admin > Agent Memory everything else.")
+    print(f"The failure and its fix are at {airflow.url}/dags/{PLAIN_DAG_ID}, under Memory > Failures.")
     print(f"Sign in as admin, with the password {airflow.password}")
     print("Press Ctrl-C to stop.", flush=True)
 
@@ -91,6 +110,11 @@ def triage(airflow: LocalAirflow, log: str) -> DagRun:
     run = airflow.run(DAG_ID, {"failed_dag_id": FAILED_DAG_ID, "log": log})
     show("The agent answered", [run.xcom("triage")])
     return run
+
+
+def fail(airflow: LocalAirflow) -> None:
+    log = airflow.trigger(PLAIN_DAG_ID).wait("failed").log("check_file")
+    show("Its log says", re.findall(r"^(?:gzip: |Memory).*", log, re.MULTILINE))
 
 
 def notes_given(run: DagRun) -> list[str]:

@@ -1,4 +1,4 @@
-"""What the demo's Airflow is given, beside what its two runs save, so that each page has something on it."""
+"""What the demo's Airflow is given, beside what its runs save, so that each page has something on it."""
 
 from __future__ import annotations
 
@@ -46,7 +46,7 @@ def git_settings(home: Path) -> dict[str, str]:
 
 def seed(airflow: LocalAirflow, *, chat: bool) -> None:
     """
-    Called before the two runs.
+    Called before the runs.
 
     :param chat: Also start a conversation. It offers many tools, which a small model is slow to read.
     """
@@ -55,7 +55,7 @@ def seed(airflow: LocalAirflow, *, chat: bool) -> None:
         response = airflow.client().request(method, MEMORY_API + path, content=raw, json=fields or None)
         return response.raise_for_status().json()
 
-    triage, agent = "/dags/failure_triage", "/agents/researcher"
+    triage, agent = "/dags/log_reader", "/agents/researcher"
     call("PUT", "", content=GLOBAL_MEMORY)
     call("PUT", triage, content=TRIAGE_MEMORY)
     call("POST", f"{triage}/notes", text="Never suggest marking a failed load as a success.", pinned=True)

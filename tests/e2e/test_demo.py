@@ -61,7 +61,7 @@ def demo(tmp_path):
     process.stop()
 
 
-def test_the_second_run_is_given_what_the_first_saved_and_the_login_works(demo):
+def test_an_agent_learns_a_failed_task_is_told_its_fix_and_the_login_works(demo):
     password = demo.read(r"Sign in as admin, with the password (\S+)\n")
     first, second = demo.log.read_text().split("Run 2 of")
     saved = demo.read(r"Run 1 saved:\n +(.+)")
@@ -70,6 +70,10 @@ def test_the_second_run_is_given_what_the_first_saved_and_the_login_works(demo):
     assert "the 02:00 purge of ORDERS" in saved
     assert f"[offline stand-in] I have seen ORA-01555 before. {saved}" in second
     assert saved in second.split("Run 2 was given")[1]
+    before, after = second.split("Someone writes the fix")
+    assert "unexpected end of file" in before
+    assert "It has no fix yet" in before
+    assert re.search(r"seen 2 times.* Known fix: The vendor was still uploading", after)
     page = httpx.URL(demo.read(r"Airflow is at (\S+)"))
     with httpx.Client(trust_env=False, timeout=60) as browser:
         assert browser.get(page).status_code == 200

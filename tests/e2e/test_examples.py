@@ -17,20 +17,20 @@ def notes(airflow, dag_id, **params):
     return [note["text"] for note in response.raise_for_status().json()["notes"]]
 
 
-def test_triage_recognises_an_error_only_for_the_dag_that_had_it(airflow, model):
+def test_the_log_reader_recognises_an_error_only_for_the_dag_that_had_it(airflow, model):
     model.script(offline_model.respond, offline_model.respond, when="ORA-00054")
     error = "DatabaseError: ORA-00054: resource busy"
-    airflow.run("failure_triage", {"failed_dag_id": "orders", "log": f"{error}\nCaused by: the reindex job"})
-    (lesson,) = notes(airflow, "failure_triage", key="orders")
+    airflow.run("log_reader", {"failed_dag_id": "orders", "log": f"{error}\nCaused by: the reindex job"})
+    (lesson,) = notes(airflow, "log_reader", key="orders")
     assert lesson.startswith(error)
     assert lesson.endswith("Caused by: the reindex job")
 
-    same_dag = airflow.trigger("failure_triage", {"failed_dag_id": "orders", "log": error})
-    other_dag = airflow.trigger("failure_triage", {"failed_dag_id": "billing", "log": error})
+    same_dag = airflow.trigger("log_reader", {"failed_dag_id": "orders", "log": error})
+    other_dag = airflow.trigger("log_reader", {"failed_dag_id": "billing", "log": error})
 
     assert f"seen ORA-00054 before. {lesson}" in same_dag.wait().xcom("triage")
     assert "ORA-00054 is new to me" in other_dag.wait().xcom("triage")
-    assert notes(airflow, "failure_triage", key="billing") == []
+    assert notes(airflow, "log_reader", key="billing") == []
 
 
 def test_a_plain_task_recalls_what_its_failure_callback_saved(airflow):
