@@ -18,13 +18,14 @@ from airflow_agent_memory.agent import note_tools, withdrawal, workspace_tools
 from airflow_agent_memory.agent.learning.learner import Learning
 from airflow_agent_memory.agent.prompt import add_workspace, guidance, load_block, with_reminder
 from airflow_agent_memory.agent.recording import Recording
-from airflow_agent_memory.agent.run import MemoryRun, is_outage
+from airflow_agent_memory.agent.run import MemoryRun
 from airflow_agent_memory.agent.toolset import ID, MaskingModel, MemoryToolset, mask_arguments
 from airflow_agent_memory.agent.workspace_tools import session_search
 from airflow_agent_memory.core.errors import AgentMemoryError, InvalidInput
 from airflow_agent_memory.core.options import MemoryOptions, check_declared, is_templated, without_unset
 from airflow_agent_memory.hooks.memory import AgentMemoryHook
 from airflow_agent_memory.hooks.task import RunningTask, current_task
+from airflow_agent_memory.hooks.tools import is_outage
 
 log = logging.getLogger(__name__)
 

@@ -33,13 +33,14 @@ from pydantic_ai.messages import (
     UserPromptPart,
 )
 
-from airflow_agent_memory.agent.run import MemoryRun, is_outage
+from airflow_agent_memory.agent.run import MemoryRun
 from airflow_agent_memory.core.conversations.replay import replayable
 from airflow_agent_memory.core.conversations.transcript import Message, Status, ToolCall
 from airflow_agent_memory.core.errors import AgentMemoryError
 from airflow_agent_memory.hooks.conversations import OpenTurn
 from airflow_agent_memory.hooks.replay_state import fingerprint
 from airflow_agent_memory.hooks.task import RunningTask
+from airflow_agent_memory.hooks.tools import is_outage
 from airflow_agent_memory.version_compat import task_instance_key
 
 log = logging.getLogger(__name__)

@@ -22,7 +22,8 @@ from pydantic_ai.messages import (
 )
 from pydantic_ai.models import ModelRequestContext
 
-from airflow_agent_memory.agent.run import FAILED, REFUSED
+from airflow_agent_memory.agent.run import FAILED
+from airflow_agent_memory.hooks.tools import REFUSED
 
 #: The result of calling a withdrawn tool. It stays registered, as calls to an unknown tool fail the run.
 WITHDRAWN = f"{REFUSED} this tool is no longer available. Answer the request without it."
