@@ -121,6 +121,13 @@ class MemoryClient:
             time.sleep(min(asked_pause + pause * random.uniform(0.5, 1), remaining))
             pause = min(pause * 2, _LONGEST_PAUSE)
 
+    def is_down(self) -> bool:
+        """Whether nothing listens, or only a proxy answers. It asks once, and does not call memory."""
+        try:
+            return self._http.get(f"{self._url}/execution/health").status_code in (502, 503, 504)
+        except httpx.ConnectError:
+            return True
+
     def _send(self, request: httpx.Request) -> httpx.Response:
         try:
             return self._http.send(request)
@@ -211,8 +218,15 @@ def _json_object(response: httpx.Response) -> dict[str, Any] | None:
 
 def task_url() -> str:
     """The base URL of the API server, as a worker sees it."""
-    if url := settings.api_url():
-        return url
+    return settings.api_url() or _execution_url()
+
+
+def airflow_is_down() -> bool:
+    """Whether the API server is plainly out, at the address of Airflow's own calls and at that of ours."""
+    return all(MemoryClient(url).is_down() for url in dict.fromkeys((_execution_url(), task_url())))
+
+
+def _execution_url() -> str:
     if url := conf.get("core", "execution_api_server_url", fallback=None) or "":
         return url.rstrip("/").removesuffix("/execution")
     url = conf.get("api", "base_url", fallback=None) or "/"

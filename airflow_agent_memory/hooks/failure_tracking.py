@@ -11,12 +11,12 @@ import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, TypeVar
 
 from airflow.sdk.execution_time.context import set_current_context
 
 from airflow_agent_memory import settings, version_compat
-from airflow_agent_memory.core.errors import AgentMemoryError
+from airflow_agent_memory.core.errors import AgentMemoryError, Unavailable
 from airflow_agent_memory.hooks.failure_results import KnownFailure
 from airflow_agent_memory.hooks.output_tail import OutputTail
 from airflow_agent_memory.hooks.results import from_json
@@ -24,8 +24,11 @@ from airflow_agent_memory.hooks.task import RunningTask, current_task
 
 log = logging.getLogger(__name__)
 
-#: With the time to mask the error, a failing task is held up for less than 2 seconds.
-WAIT_SECONDS = 1.6
+# With the time to mask the error, these hold a failing task up for less than 2 seconds.
+_PROBE_SECONDS = 0.25
+_WAIT_SECONDS = 1.4
+
+T = TypeVar("T")
 
 _tail = OutputTail()
 _reports: dict[RunningTask, Future[KnownFailure]] = {}
@@ -49,8 +52,7 @@ def known_failure() -> KnownFailure | None:
     with _logging_errors():
         task = current_task()
         if task and settings.track_failures() and (task in _reports or task.context.get("exception")):
-            report = _report(task, task.context.get("exception"))
-            return report.result() if report.done() and not report.exception() else None
+            return _result(_report(task, task.context.get("exception")))
     return None
 
 
@@ -63,7 +65,7 @@ def log_failure(instance: Any, error: BaseException | str | None) -> None:
         if version_compat.FOLDS_END_OF_LOG:
             log.info("::endgroup::")
         if not report.done():
-            log.warning("Memory did not answer within %s s, so the known fix is not shown.", WAIT_SECONDS)
+            log.warning("Memory did not answer within %s s, so the known fix is not shown.", _WAIT_SECONDS)
         elif problem := report.exception():
             log.warning("Memory could not look this failure up. %s", problem)
         else:
@@ -87,29 +89,43 @@ def _task_of(instance: Any) -> RunningTask:
 def _report(task: RunningTask, error: BaseException | str | None) -> Future[KnownFailure]:
     """Only the first call sends the report and waits for it."""
     if task not in _reports:
-        from airflow_agent_memory.core.failures.report import describe
-        from airflow_agent_memory.hooks.masker import mask
-
-        text = describe(error, _tail.messages(), mask)
-        # Under dag.test() there is no server to be out, and the routes take seconds to import.
-        seconds = WAIT_SECONDS if task.transport is None else None
-        _reports[task] = _within(seconds, lambda: _send(task, text))
+        try:
+            _reports[task] = _send(task, error)
+        except Exception as problem:
+            _reports[task] = Future()
+            _reports[task].set_exception(problem)
     return _reports[task]
 
 
-def _send(task: RunningTask, text: str) -> KnownFailure:
-    from airflow_agent_memory.core.failures.report import signature_key
+def _send(task: RunningTask, error: BaseException | str | None) -> Future[KnownFailure]:
+    from airflow_agent_memory.core.failures.report import describe, signature_key
     from airflow_agent_memory.core.failures.signature import signature
+    from airflow_agent_memory.hooks.client import airflow_is_down
+    from airflow_agent_memory.hooks.masker import mask
 
+    text, has_server = describe(error, _tail.messages(), mask), task.transport is None
+    # A write to the task's state cannot be given up: the task would wait for all of Airflow's retries.
+    if has_server and _result(_within(_PROBE_SECONDS, airflow_is_down)):
+        raise Unavailable("Airflow's API server is down.")
     if version_compat.HAS_TASK_STATE_STORE:
         # If memory is too busy to take the report, the server still counts the try in the right kind.
-        task.context["task_state_store"].set(signature_key(str(task.instance.id)), signature(text))
-    return from_json(KnownFailure, task.client.call("POST", "failures", "report", body={"error": text}))
+        with _logging_errors():
+            task.context["task_state_store"].set(signature_key(str(task.instance.id)), signature(text))
+
+    def report() -> KnownFailure:
+        return from_json(KnownFailure, task.client.call("POST", "failures", "report", body={"error": text}))
+
+    # Under dag.test() there is no server to be out, and the routes take seconds to import.
+    return _within(_WAIT_SECONDS if has_server else None, report)
 
 
-def _within(seconds: float | None, work: Callable[[], KnownFailure]) -> Future[KnownFailure]:
-    """Time-outs do not bound name lookups or Airflow's own retries. A thread that is left behind does."""
-    result: Future[KnownFailure] = Future()
+def _result(work: Future[T]) -> T | None:
+    return work.result() if work.done() and not work.exception() else None
+
+
+def _within(seconds: float | None, work: Callable[[], T]) -> Future[T]:
+    """Time-outs do not bound name lookups or the client's retries. A thread that is left behind does."""
+    result: Future[T] = Future()
 
     def run() -> None:
         try:
