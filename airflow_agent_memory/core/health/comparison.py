@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence
+from itertools import product
 from typing import Literal, NamedTuple
 
 from airflow_agent_memory.core.health import quantities, vocabulary
@@ -14,7 +15,9 @@ _OPTIONAL_KINDS = (GENERIC, "time zone", "frequency", "part of the day")
 _KNOWN_VERBS = frozenset(map(term_of, vocabulary.VERBS | vocabulary.NOUN_VERBS))
 #: With these, a note says little more than that something is so.
 _LIGHT_VERBS = frozenset(map(term_of, ["run", "send", "store", "keep", "arrive", "contact", "start"]))
-_ORDER = ("before", "after")
+_ORDER_WORDS = ("before", "after")
+_ORDER = frozenset(map(term_of, _ORDER_WORDS))
+_OPEN_CHOICES = ("separator", "channel", "currency", "language", "unit", "colour")
 _NO_TERMS: frozenset[str] = frozenset()
 
 
@@ -82,7 +85,7 @@ def _compare(
     is_opposite = one.is_negated != other.is_negated
     if _is_same_moment(left, right):
         left, right = ([t for t in side if t.kind not in ("time", "time zone")] for side in (left, right))
-    if any(token.term in _ORDER for token in one.tokens) and not other_terms.isdisjoint(_ORDER):
+    elif any(token.term in _ORDER for token in one.tokens) and not other_terms.isdisjoint(_ORDER):
         is_reversed = any(token.term in _ORDER for token in left) != _is_mirrored(one, other)
         left, right = ([token for token in side if token.term not in _ORDER] for side in (left, right))
         if is_reversed and not left and not right:
@@ -98,7 +101,11 @@ def _compare(
     if not _is_rewording(left, right, shared, is_strict=bool(differing) or is_opposite):
         return None
     if differing:
-        is_clear = not (is_opposite or one.is_event or other.is_event) and _is_one_claim(differing)
+        # Two reports that differ are of two events, unless they differ only in what follows the report.
+        are_events = any(
+            s.is_event and not {*differing}.isdisjoint(s.tokens[: s.main_length]) for s in (one, other)
+        )
+        is_clear = not (is_opposite or are_events) and _is_one_claim(differing)
         # "Never on Friday" and "never on Monday" can both hold, but two limits cannot.
         is_limit = all(token.kind in quantities.KINDS - {quantities.DATE} for token in differing)
         return (
@@ -125,7 +132,7 @@ def _is_same_moment(left: Sequence[Token], right: Sequence[Token]) -> bool:
 
 def _is_mirrored(one: Statement, other: Statement) -> bool:
     """Whether what follows "before" or "after" in each note precedes it in the other."""
-    first, second = ({t.term for t in s.tokens if t.after in _ORDER} - set(_ORDER) for s in (one, other))
+    first, second = ({t.term for t in s.tokens if t.after in _ORDER_WORDS} - _ORDER for s in (one, other))
     return bool(
         (first - second) & {token.term for token in other.tokens}
         and (second - first) & {token.term for token in one.tokens}
@@ -162,6 +169,11 @@ def _differing_values(
         pair = {left[0].kind, right[0].kind}
         if NAME in pair and pair.isdisjoint(quantities.KINDS) and left[0].after == right[0].after:
             return [*left, *right]
+    if not differing and len(left) == len(right) == 1 and left[0].after == right[0].after != "":
+        # A known choice against any word after the same preposition, as in "with tabs" and "with spaces".
+        choice, word = sorted((left[0], right[0]), key=lambda token: token.kind == PLAIN)
+        if choice.is_value and choice.kind in _OPEN_CHOICES and word.kind == PLAIN:
+            return [choice, word]
     names = {token.after for token in differing if group(token) == NAME and token.place == "claim"}
     # "Stored in S3" and "stored as Avro" answer two questions.
     return [] if len(names - {"", "to", "by"}) > 1 else differing
@@ -170,7 +182,7 @@ def _differing_values(
 def _is_one_claim(differing: Sequence[Token]) -> bool:
     """When several things differ, one of them is usually the subject: "9:00 on Monday", "11:00 on Sunday"."""
     kinds = {NAME if token.kind == PLAIN else token.kind for token in differing} - {"time zone"}
-    if len(differing) > 2 and any(token.place == "condition" for token in differing):
+    if len(differing) > 2 and any(t.place != "claim" and t.kind != NAME for t in differing):
         return False
     if kinds == {NAME}:
         return len({(token.place, token.after) for token in differing}) <= 2
@@ -185,6 +197,15 @@ def _is_rewording(
         places = [{token.place for token in side if token.kind == kind} for side in (left, right)]
         if places[0] & places[1] or (kind != GENERIC and all(places)):
             return False
+    if is_strict and any(
+        a.kind == GENERIC
+        and b.kind == PLAIN
+        and a.place == b.place
+        and _LIGHT_VERBS.isdisjoint((a.term, b.term))
+        for side, other_side in ((left, right), (right, left))
+        for a, b in product(side, other_side)
+    ):
+        return False
     has_value = is_strict or any(token.is_value for token in shared)
     left, right = ([t for t in side if t.kind not in _OPTIONAL_KINDS] for side in (left, right))
     for token in (*left, *right):

@@ -22,10 +22,15 @@ _CLAUSE_ENDS = frozenset(".;!?()-\u2013\u2014") | vocabulary.EXPLANATIONS
 _ROLES = frozenset(map(term_of, vocabulary.ROLES))
 _MANY_OBJECTS = frozenset(map(term_of, vocabulary.MANY_OBJECTS)) | vocabulary.MANY_OBJECTS
 _VALUE_LABELS = frozenset(map(term_of, vocabulary.VALUE_LABELS))
+_NOUN_KINDS = (PLAIN, GENERIC, GRAMMAR)
 _BEFORE_A_NOUN = vocabulary.DETERMINERS | vocabulary.PREPOSITIONS
+_LEADING_TO_A_VALUE = vocabulary.PREPOSITIONS - vocabulary.TOPIC_PREPOSITIONS
 _OPENERS = vocabulary.CONDITIONS | vocabulary.PREPOSITIONS
 _BEFORE_A_REQUEST = frozenset(["always", "never", "please", "do", "not", "only", "then", "just"])
 _PREFERRING = frozenset(["prefer", "prefers", "preferred", "favourite", "favorite", "default"])
+_BOUNDS = ("above", "below", "exceeds", "than", "reaches")
+_SINCE = ("since", "as", "from", "starting", "effective")
+_NOT = "not "
 _PAST = frozenset(["was", "were", "had", "did", "took", "ran", "came", "went", "got", "sent", "paid"])
 
 
@@ -72,19 +77,35 @@ class Statement:
 
 
 def read_statement(text: str, language: str = ENGLISH) -> Statement:
-    words, ruled_out = _without_ruled_out(read_words(text, language))
+    words, ruled_out = _without_ruled_out(_without_preamble(read_words(text, language)))
     tokens: list[Token] = []
     main_length = negations = later_negations = 0
     is_event = False
     for clause in _clauses(words):
         verb, is_request = _find_verb(clause)
-        tokens += _tokens(clause, verb, is_request)
+        found = list(_tokens(clause, verb, is_request))
+        tokens += found
+        negating = sum(word.negates for word in clause) - sum(one.term.startswith(_NOT) for one in found)
         if main_length:
-            later_negations += sum(word.negates for word in clause)
+            later_negations += negating
         else:
-            main_length, negations = len(tokens), negations + sum(word.negates for word in clause)
+            main_length, negations = len(tokens), negations + negating
             is_event = not is_request and _is_past(clause, verb)
     return Statement(tuple(tokens), main_length, negations % 2 == 1, later_negations, is_event, ruled_out)
+
+
+def _without_preamble(words: list[Word]) -> list[Word]:
+    """Takes off "Update:" and "As of 3 May,", with which a newer note often starts."""
+    for at, word in enumerate(words[:6]):
+        if word.text in ",:":
+            is_dated = words[0].text in _SINCE and words[at - 1].kind in (
+                quantities.DATE,
+                quantities.NUMBER,
+                "month",
+            )
+            is_label = at == 1 and words[0].text in vocabulary.PREAMBLES
+            return words[at + 1 :] if is_dated or is_label else words
+    return words
 
 
 def _without_ruled_out(words: list[Word]) -> tuple[list[Word], tuple[str, ...]]:
@@ -150,7 +171,12 @@ def _find_verb(clause: Sequence[Word]) -> tuple[int | None, bool]:
     end = next((at for at in range(first + 1, len(texts)) if texts[at] in vocabulary.CONDITIONS), len(texts))
     texts += ["", ""]
     opening, following = texts[first], texts[first + 1]
-    if first < end and (first > start or opening in vocabulary.VERBS or following in vocabulary.DETERMINERS):
+    is_name = first < end and first > start and clause[first].kind == NAME
+    if (
+        first < end
+        and not is_name
+        and (first > start or opening in vocabulary.VERBS or following in vocabulary.DETERMINERS)
+    ):
         is_subject = first == start and opening not in _BASE_VERBS and clause[first].kind != PLAIN
         if not is_subject and following not in vocabulary.AUXILIARIES:
             return first, True
@@ -164,10 +190,13 @@ def _find_verb(clause: Sequence[Word]) -> tuple[int | None, bool]:
         is_plural_verb = at > start and text in _BASE_VERBS and previous.endswith("s")
         if following in vocabulary.AUXILIARIES:
             continue
-        if text in _SURE_VERBS or (is_plural_verb and text in vocabulary.VERBS):
+        takes_object = at > start and text in _BASE_VERBS and following in vocabulary.DETERMINERS
+        if text in _SURE_VERBS or ((is_plural_verb or takes_object) and text in vocabulary.VERBS):
             return at, False
         if guess is None and at > start and following not in _POSSIBLE_VERBS:
-            ends_phrase = following in _BEFORE_A_NOUN or following[:1].isdigit()
+            ends_phrase = following in _BEFORE_A_NOUN or (
+                bool(following) and clause[at + 1].kind not in _NOUN_KINDS
+            )
             is_inflected = text.endswith(("s", "ed")) and clause[at].kind == PLAIN and following != "of"
             if text in _POSSIBLE_VERBS or is_plural_verb or (is_inflected and ends_phrase):
                 guess = at
@@ -191,13 +220,14 @@ def _tokens(clause: Sequence[Word], verb: int | None, is_request: bool) -> Itera
     else:
         verb_text = clause[verb].text
     rest = clause[verb:]
-    has_many = any(word.term in _MANY_OBJECTS for word in rest[:2]) or any(w.text == "also" for w in clause)
-    has_role = any(word.term in _ROLES for word in rest[:5])
-    is_holder = has_role and 0 < verb <= 2 and not any(word.is_possessive for word in clause[:verb])
+    has_many = _allows_many(clause, verb)
+    is_holder = _names_a_holder(clause[:verb], rest)
     prefers = any(word.text in _PREFERRING for word in clause)
     states_role = any(word.term in _ROLES for word in clause)
     after = ""
     in_condition = has_object = False
+    if verb_text in vocabulary.COPULAS and len(rest) == 2 and rest[1].kind == GENERIC:
+        clause = [*clause[:-1], rest[1]._replace(kind=PLAIN)]  # It is the whole claim: "The branch is main".
     for at, word in enumerate(clause):
         if word.text in vocabulary.PREPOSITIONS:
             after = word.text
@@ -213,16 +243,16 @@ def _tokens(clause: Sequence[Word], verb: int | None, is_request: bool) -> Itera
         if place == "claim" and word.kind in (PLAIN, GENERIC) and verb_text != ":":
             is_verb = word.text.endswith(("ed", "ing")) or word.text in _BASE_VERBS or word.text in _PAST
             place = "verb" if at == verb or (is_participle and is_verb) else place
+        is_source = after == "from" and not (has_object or is_request)
         if word.kind in quantities.KINDS:
             is_value = _is_value_quantity(clause, at, verb, place)
         elif place == "subject":
-            is_value = is_holder and word.kind in (NAME, PLAIN) and clause[0].kind != GRAMMAR
-            is_value = is_value and not word.text.endswith("s")
+            is_value = is_holder and word.kind in (NAME, PLAIN)
         elif place != "claim" or word.is_possessive:
             is_value = False
         elif word.kind in vocabulary.CHOICES:
             is_value = not has_many and (after not in vocabulary.TOPIC_PREPOSITIONS or word.kind == "weekday")
-        elif has_many or after in vocabulary.TOPIC_PREPOSITIONS or is_holder:
+        elif has_many or is_holder or (after in vocabulary.TOPIC_PREPOSITIONS and not is_source):
             is_value = False
         elif word.kind == NAME:
             is_last = following is None or following.kind in (NAME, GENERIC) or following.text in _OPENERS
@@ -234,16 +264,59 @@ def _tokens(clause: Sequence[Word], verb: int | None, is_request: bool) -> Itera
             is_value = word.kind == PLAIN and (
                 (is_named and (bool(after) or not is_request or verb_text == "use"))
                 or (after == "by" and not is_request)
+                or (after == "as" and clause[at - 1].text == "as" and following is None)
                 or ((prefers or is_attribute) and following is None)
             )
         has_object = has_object or (place == "claim" and not is_value)
         kind = NAME if place == "subject" and is_value and word.kind == PLAIN else word.kind
-        yield _token(word.term, kind, place, is_value, after)
+        if (
+            kind == GENERIC
+            and at > verb
+            and clause[at - 1].kind == quantities.NUMBER
+            and word.text.endswith("s")
+        ):
+            kind = PLAIN  # What is counted matters: "40 columns".
+        # "Inactive users are billed" is about other users, and does not deny that active ones are.
+        is_topic = place in ("subject", "condition") or after in vocabulary.TOPIC_PREPOSITIONS
+        yield _token(
+            _NOT + word.term if word.negates and is_topic else word.term, kind, place, is_value, after
+        )
+
+
+def _allows_many(clause: Sequence[Word], verb: int) -> bool:
+    """Whether the claim can hold for several things at once: "supports CSV", but not "supports only CSV"."""
+    texts = {word.text for word in clause}
+    if "also" in texts or not texts.isdisjoint(("only", *vocabulary.CHANGE_VERBS)):
+        return "also" in texts
+    verbs = clause[verb : verb + 2]
+    if verbs and verbs[0].text not in vocabulary.AUXILIARIES:
+        verbs = verbs[:1]
+    return any(word.term in _MANY_OBJECTS and word.text != "handled" for word in verbs)
+
+
+def _names_a_holder(subject: Sequence[Word], rest: Sequence[Word]) -> bool:
+    """Whether the subject holds a role that only one can: "Alice owns X", "Bob is the DBA of X"."""
+    if len(subject) > 1 and subject[0].text == "only":
+        return all(word.kind == NAME for word in subject[1:])
+    if not subject or len(rest) < 2 or any(word.is_possessive for word in subject):
+        return False
+    is_team = len(subject) <= 4 and subject[-1].text in ("team", "squad", "group")
+    is_name = len(subject) <= 2 and all(word.kind in (PLAIN, NAME) for word in subject)
+    if rest[0].text in ("is", "remains"):
+        is_role = rest[1].text in ("the", "our") or rest[1].is_possessive or rest[1].term in _ROLES
+    else:
+        is_role = rest[0].term in _ROLES and rest[0].text.endswith("s")
+    return is_role and (is_name or is_team)
 
 
 def _before_trailing_value(clause: Sequence[Word]) -> int:
-    """With no verb, as in "Acme feed at 02:00 UTC", the claim is the last run of quantities."""
-    last = max((at for at, word in enumerate(clause) if word.kind in quantities.KINDS), default=len(clause))
+    """With no verb, as in "Acme feed at 02:00 UTC", the claim is the last run of quantities, or else phrase."""
+    phrase = max(
+        (at for at, word in enumerate(clause) if word.text in _LEADING_TO_A_VALUE), default=len(clause)
+    )
+    last = max((at for at, word in enumerate(clause) if word.kind in quantities.KINDS), default=None)
+    if last is None:
+        return phrase
     while 0 < last < len(clause) and clause[last - 1].kind in quantities.KINDS - {quantities.NUMBER}:
         last -= 1
     return last
@@ -251,16 +324,23 @@ def _before_trailing_value(clause: Sequence[Word]) -> int:
 
 def _is_value_quantity(clause: Sequence[Word], at: int, verb: int, place: Place) -> bool:
     if place == "subject":
-        return at == 0 and clause[at].kind != quantities.DATE
+        return (at == 0 or clause[at - 1].text in _BOUNDS) and clause[at].kind != quantities.DATE
     if clause[at].kind != quantities.NUMBER:
         return place != "condition" or clause[at].kind != quantities.DATE
     previous = clause[at - 1]
     following = clause[at + 1] if at + 1 < len(clause) else None
+    if previous.text in vocabulary.NUMBERED and at - 1 != verb:
+        return False
     counts = following is not None and (following.text == "times" or following.kind in (PLAIN, GENERIC))
-    if counts or previous.term in _VALUE_LABELS or "." in clause[at].term:
+    if (
+        counts
+        or previous.text in vocabulary.VALUE_LABELS
+        or previous.term in _VALUE_LABELS
+        or "." in clause[at].term
+    ):
         return True
     if place == "condition":
-        return previous.text in ("above", "below", "exceeds", "than", "reaches")
+        return previous.text in _BOUNDS
     # A number after a noun is its name: "worker 3", "HTTP 429".
     is_label = at - 1 > verb and previous.kind in (PLAIN, GENERIC, NAME) and previous.text[-1] != "s"
     return not is_label and previous.text not in ("on", "for", "with")

@@ -39,9 +39,12 @@ FILLERS = _set(
     co mr mrs ms dr located lives live resides sits found comes come given gives give known called named
     value total time times o'clock automatically one ones like likes want wants prefer prefers preferred
     preference preferably wish wishes ask asks asked requested insists favours favors anyone someone
-    everything else yet even quite way able
+    everything else yet even quite way able often frequently commonly stay remain
     """
 )
+
+#: A note may open with one of these and a colon or a comma.
+PREAMBLES = _set("update updated correction tip warning caveat lesson fact rule however also nb")
 
 #: Phrases that are read as one word. An empty replacement drops the phrase.
 PHRASES = {
@@ -53,6 +56,9 @@ PHRASES = {
         "by": "no later than",
         "not": "no longer",
         "instead": "instead of, rather than, as opposed to, used to be, up from, down from",
+        "above": "more than, greater than, larger than, bigger than, higher than",
+        "below": "less than, fewer than, smaller than, lower than",
+        "approves": "signs off on, signs off",
         "because": "due to, or else, as it, as they, to avoid, to prevent",
         "before": "prior to, ahead of",
         "if": "in case, as long as, in the event",
@@ -75,7 +81,7 @@ PHRASES = {
         "daily": "every day, each day, once a day, once per day, every night, each night, every morning, "
         "each morning, every evening",
         "weekly": "every week, each week, once a week, once per week",
-        "monthly": "every month, each month, once a month, once per month",
+        "monthly": "every month, each month, once a month, once per month, of the month, of each month, of every month",
         "quarterly": "every quarter, each quarter, once a quarter",
         "yearly": "every year, each year, once a year",
         "weekdays": "monday to friday, monday through friday",
@@ -100,11 +106,11 @@ SYNONYMS = _groups(
     invoice bill, pay payment, approve approval signoff, deploy deployment, large big huge, small tiny,
     short brief concise terse, detailed verbose lengthy, reply response answer respond,
     delimiter separator delimited separated delimit, duplicate dupe, empty blank, slow sluggish, fast quick,
-    error exception, issue problem, fix resolve solve, ignore skip disregard, contain include,
+    error exception, issue problem, fix resolve solve, ignore skip disregard, contain include hold,
     database db, directory folder dir, config configuration, production prod, development dev,
     repository repo, documentation docs, environment env, column field, row record, job dag pipeline workflow,
     increase raise bump, decrease reduce lower, expire expiry expiration, ship shipment shipping, buy purchase,
-    choose pick select, show display, modify edit alter, price cost, memory ram,
+    choose pick select, show display, change modify edit alter switch, mean indicate signify denote, price cost, memory ram,
     authenticate authentication auth, kubernetes k8s, postgres postgresql, late delayed, encode encoding
     """
 )
@@ -112,7 +118,7 @@ SYNONYMS = _groups(
 #: The second of each pair, and any after it, is read as the negation of the first.
 OPPOSITES = _groups(
     """
-    enable disable, include exclude omit, accept reject decline, support unsupported, available unavailable,
+    enable disable, include exclude omit, accept reject decline, support unsupported, available unavailable offline,
     encrypt unencrypted, compress uncompressed, active inactive, valid invalid, reliable unreliable,
     stable unstable, sensitive insensitive, formal informal casual, true false, public private,
     ascending descending, pause unpaused, correct incorrect wrong, possible impossible,
@@ -120,7 +126,7 @@ OPPOSITES = _groups(
     """
 )
 #: They negate a word that is a filler.
-NEGATED_FILLERS = _set("optional unnecessary dislikes hates")
+NEGATED_FILLERS = _set("optional unnecessary dislikes hates lacks lack")
 
 #: Words of which a thing usually has only one, so that two of a kind contradict each other.
 CHOICES = {
@@ -139,6 +145,7 @@ CHOICES = {
     "unit": "metric, imperial, celsius, fahrenheit, seconds, milliseconds, kilograms, pounds, miles",
     "colour": "red, green, blue, yellow, black, white",
     "rank": "first, second, third, fourth, last",
+    "compression": "gzip, zstd, snappy, bzip2, lz4",
     "level": "low, medium, high, critical",
 }
 #: Hours ahead of UTC.
@@ -154,16 +161,18 @@ GENERIC = _set(
 #: The word before one of these names one of its kind: "the platform team", "the heavy queue".
 CATEGORIES = _set(
     "team queue pool bucket channel cluster warehouse schema branch region folder directory tier plan format "
-    "database connection role office squad group"
+    "database connection role office squad group mode desk"
 )
 #: A number after one of these is a value, where after another noun it is a name: "port 22", but "store 12".
 VALUE_LABELS = _set("port version priority level tier net size limit max min timeout weight extension floor")
+#: A number after one of these is always a name.
+NUMBERED = _set("order ticket invoice issue incident case customer account request id")
 #: Whoever is named with one of these is a value, even as the subject: "Alice owns the billing DAG".
-ROLES = _set("own lead manage manager contact oncall approve approver")
+ROLES = _set("own lead manage manager contact oncall approve approver administer")
 #: These hold for several objects at once, so another object is no contradiction.
 MANY_OBJECTS = _set(
     "has have can may also support contain depend need require read accept offer buy sell fail cause "
-    "affect handle cover provide feed join call produce speak like know work ship"
+    "affect handle cover provide feed join call produce speak like know ship"
 )
 #: With one of these as its verb, a request names a value: "Use Postgres for the ledger".
 CHOOSING_VERBS = _set("use prefer choose pick page contact ask notify email call cc tell assign pin")

@@ -15,12 +15,14 @@ from airflow_agent_memory.core.text import case_sensitive_parts, with_straight_q
 PLAIN, GENERIC, NAME, GRAMMAR = "plain", "generic", "name", "grammar"
 
 _PIECE = re.compile(
-    r"""`[^`\n]{1,200}`|"[^"\n]{1,40}"|\d{1,3}(?:,\d{3})+[\w.%]*(?<!\.)"""
+    r"""`[^`\n]{1,200}`|"[^"\n]{1,40}"|[$€£]?\d{1,3}(?:,\d{3})+[\w.%]*(?<!\.)"""
     r"|(?:(?<![\w-])--?|[#@$€£/~%.])?\w(?:[\w@./:+%'=*-]*[\w%/*])?[+#€]*|[.,;:!?()=%<>\u2013\u2014]|(?<= )-(?= )"
 )
 _CONTRACTION = re.compile(r"\b(?:(can)(?:'t|not)|(wo)n't|(\w+)n't)\b", re.IGNORECASE)
 _ASSIGNMENT = re.compile(r"(?<=\w)=(?=\w)|(?<=\d:\d\d)-(?=\d)")
 _COMPOUND = re.compile(r"(?:[^\W\d_]+|\d+)(?:-[^\W\d_]+)+")
+_EMPHASIS = re.compile(r"(?<![\w*/])(\*{1,3})(\w[^*\n]{0,200})(?<! )\1(?![\w*])")
+_FREQUENCIES = {"3600 duration": "hourly", "86400 duration": "daily", "604800 duration": "weekly"}
 _SIGNS = {"<": "below", ">": "above", "under": "below", "over": "above"}
 _PHRASE_STARTS = frozenset(phrase[:2] for phrase in vocabulary.PHRASES)
 _LONGEST_PHRASE = max(map(len, vocabulary.PHRASES))
@@ -53,13 +55,14 @@ def stem(word: str) -> str:
 
 _SYNONYMS = {stem(word): stem(group[0]) for group in vocabulary.SYNONYMS for word in group}
 _OPPOSITES = {stem(word): stem(group[0]) for group in vocabulary.OPPOSITES for word in group[1:]}
+_NO_OPPOSITES = ("close", "closes", "closing", "detail", "details")
 # Not by stem: "hourly" is not "hour", nor "evening" "even".
 _CHOICES = {
-    form: (group.split()[0], kind)
+    word + ending: (group.split()[0], kind)
+    for ending in ("ed", "s", "")  # The last wins: "seconds" is a unit, and no plural of a rank.
     for kind, groups in vocabulary.CHOICES.items()
     for group in groups.split(",")
     for word in group.split()
-    for form in (word, f"{word}s", f"{word}ed")
 }
 
 
@@ -80,18 +83,28 @@ def read_words(text: str, language: str = ENGLISH) -> list[Word]:
     while at < len(pieces):
         previous = lower[at - 1] if at else "."
         if quantities.may_start(lower[at]) and (quantity := quantities.read(lower[at : at + 6], previous)):
-            words.append(Word(lower[at], quantity.value, quantity.kind))
+            word = Word(lower[at], quantity.value, quantity.kind)
+            if quantity.kind == "duration" and previous == "after":
+                words.pop()  # "Expires after 2 hours" gives a value, and no order of events.
+            elif quantity.kind == "duration" and previous in ("every", "each"):
+                word = Word(word.text, _FREQUENCIES.get(word.term, word.term), "frequency")
+            words.append(word)
             at += quantity.length
         else:
-            words.append(_word(pieces[at], previous in ".!?:", language))
+            is_off = lower[at] == "off" and (previous in vocabulary.COPULAS or previous == "stay")
+            words.append(_word("disabled" if is_off else pieces[at], previous in ".!?:", language))
             at += 1
     return words
 
 
 def _pieces(text: str) -> Iterator[str]:
+    if text.isupper() and text.count(" ") > 2:
+        text = text.lower()  # Its capitals mark no names.
     is_ascii = text.isascii()
     if not is_ascii:
         text = with_straight_quotes(text)
+    if "*" in text:
+        text = _EMPHASIS.sub(r"\2", text)
     if "'t" in text or "annot" in text:
         text = _CONTRACTION.sub(lambda match: f"{match[1] or match[3] or 'will'} not", text)
     for piece in _PIECE.findall(_ASSIGNMENT.sub(r" \g<0> ", text)):
@@ -139,11 +152,11 @@ def _word(piece: str, starts_sentence: bool, language: str) -> Word:
     if not text[:1].isalpha() or is_title or (not is_name and (text in _GRAMMAR_WORDS or not stems)):
         return Word(text, text, GRAMMAR)
     term = stems[0] if stems else text
-    negates = term in _OPPOSITES
-    term = _OPPOSITES.get(term, term)
-    term = _SYNONYMS.get(term, term)
-    negates, term = negates or term in _OPPOSITES, _OPPOSITES.get(term, term)
+    opposite = (
+        None if text in _NO_OPPOSITES else _OPPOSITES.get(term) or _OPPOSITES.get(_SYNONYMS.get(term, ""))
+    )
+    negates, term = opposite is not None, _SYNONYMS.get(opposite or term, opposite or term)
     if term in _GENERIC and not is_quoted:
         return Word(text, term, GENERIC, False, is_possessive)
-    is_name = is_name or (is_possessive and bare[0].isupper()) or (len(bare) > 1 and bare.isupper())
+    is_name = is_name or (is_possessive and bare[0].isupper()) or bare[1:] != bare[1:].lower()
     return Word(text, term, NAME if is_name else PLAIN, negates, is_possessive)
