@@ -53,6 +53,17 @@ def scope_of(args: Namespace) -> Scope:
     return Scope.from_names(vars(args))
 
 
+def confirm(args: Namespace, question: str) -> None:
+    """Ask on standard error, so that the output stays valid JSON. A script has to pass ``--yes``."""
+    if args.yes:
+        return
+    if sys.stdin.isatty():
+        print(f"{printable(question)} (y/n) ", end="", file=sys.stderr, flush=True)
+        if sys.stdin.readline().strip().lower() in ("y", "yes"):
+            return
+    raise InvalidInput("Nothing was changed. Answer y, or add --yes.")
+
+
 def read_file(name: str) -> bytes:
     try:
         return sys.stdin.buffer.read() if name == "-" else Path(name).read_bytes()

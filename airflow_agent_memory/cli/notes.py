@@ -4,8 +4,11 @@ from __future__ import annotations
 
 import sys
 from argparse import Namespace
+from itertools import chain, islice
 
-from airflow_agent_memory.cli.console import Rows, command, printable, scope_of
+from airflow_agent_memory.cli.console import Rows, command, confirm, printable, scope_of
+from airflow_agent_memory.core.errors import InvalidInput
+from airflow_agent_memory.core.scope import Scope
 from airflow_agent_memory.service import clock
 from airflow_agent_memory.service.callers import Trusted
 from airflow_agent_memory.service.notes import documents, overview, reading, writing
@@ -67,6 +70,8 @@ def forget(caller: Trusted, args: Namespace) -> Rows:
 
 @command
 def search(caller: Trusted, args: Namespace) -> Rows:
+    if args.all:
+        return _search_everywhere(caller, args)
     found = retrieval.search(
         caller, scope_of(args), args.query, args.limit, as_of=clock.parse(args.as_of, "--as-of")
     )
@@ -74,3 +79,39 @@ def search(caller: Trusted, args: Namespace) -> Rows:
         {"id": note.id, "text": note.text, "heading": note.heading, "context": note.context or ""}
         for note in found
     ]
+
+
+def _search_everywhere(caller: Trusted, args: Namespace) -> Rows:
+    if args.as_of or any(scope_of(args).names.values()):
+        raise InvalidInput("--all searches every memory as it is now. Leave out the scope and --as-of.")
+    return [
+        {"id": note.id, **note.scope.names, "text": note.text, "heading": note.heading}
+        for note in retrieval.search_everywhere(caller, args.query, args.limit)
+    ]
+
+
+@command
+def list_keys(caller: Trusted, args: Namespace) -> Rows:
+    dag_ids = overview.dags_with_memory(caller) if args.dag_id is None else [args.dag_id]
+    found = chain.from_iterable(
+        overview.partitions(caller, Scope(dag_id), args.limit + 1, only_filled=True) for dag_id in dag_ids
+    )
+    shown = list(islice(found, args.limit))
+    if next(found, None):
+        print(f"These are the first {args.limit:,} keys. Raise --limit for more.", file=sys.stderr)
+    columns = ("note_count", "size", "updated_at")
+    return [
+        {"dag_id": one.scope.dag_id, "key": one.scope.key} | {name: getattr(one, name) for name in columns}
+        for one in shown
+    ]
+
+
+@command
+def clear(caller: Trusted, args: Namespace) -> Rows:
+    scope = scope_of(args)
+    notes = reading.page(caller, scope, 0).total_entries
+    keys = overview.partition_count(caller, scope, only_filled=True)
+    more = f" and those of its {keys:,} key(s)" if keys else ""
+    confirm(args, f"Clear the {notes:,} note(s) of {scope}{more}? They stay in history.")
+    documents.clear(caller, scope)
+    return [{**scope.names, "outcome": "cleared", "notes": notes, "keys": keys}]

@@ -4,9 +4,18 @@ from __future__ import annotations
 
 import sys
 from argparse import Namespace
+from collections.abc import Callable, Sequence
 
-from airflow_agent_memory.cli.console import MACHINE_FORMATS, Rows, command, scope_of
-from airflow_agent_memory.core.errors import InvalidInput
+from airflow_agent_memory.cli.console import (
+    MACHINE_FORMATS,
+    Rows,
+    command,
+    confirm,
+    print_rows,
+    printable,
+    scope_of,
+)
+from airflow_agent_memory.core.errors import AgentMemoryError, InvalidInput
 from airflow_agent_memory.core.notes.note import Evidence
 from airflow_agent_memory.core.scope import GLOBAL, Scope
 from airflow_agent_memory.service.callers import Trusted
@@ -14,6 +23,10 @@ from airflow_agent_memory.service.notes import history
 from airflow_agent_memory.service.review import proposals
 from airflow_agent_memory.service.review.lifecycle import AnyProposal
 from airflow_agent_memory.service.runs import undo
+
+_Row = dict[str, object]
+
+_NO_LIMIT = 2**31 - 1
 
 
 @command
@@ -68,19 +81,69 @@ def list_proposals(caller: Trusted, args: Namespace) -> Rows:
 
 
 @command
-def approve(caller: Trusted, args: Namespace) -> Rows:
+def approve(caller: Trusted, args: Namespace) -> None:
     names_a_dag = args.to_dag_id is not None
     if (args.to_global and names_a_dag) or (args.to_key is not None and not names_a_dag):
         raise InvalidInput("Name one scope: --to-global, or --to-dag-id with or without --to-key.")
     scope = Scope(args.to_dag_id, args.to_key) if args.to_global or names_a_dag else None
-    proposal = proposals.approve(caller, args.proposal_id, args.text, scope)
-    return [{"id": proposal.id, "status": proposal.status, "note_id": proposal.note_id}]
+    if args.text is not None and args.more_ids:
+        raise InvalidInput("--text is the wording of one proposal. Approve that one on its own.")
+    _decide_each(_named(args), lambda one: _approved(caller, one, args.text, scope), args.output)
 
 
 @command
-def reject(caller: Trusted, args: Namespace) -> Rows:
-    proposal = proposals.reject(caller, args.proposal_id)
-    return [{"id": proposal.id, "status": proposal.status}]
+def reject(caller: Trusted, args: Namespace) -> None:
+    _decide_each(_named(args), lambda one: _rejected(caller, one, args.reason), args.output)
+
+
+@command
+def approve_all(caller: Trusted, args: Namespace) -> None:
+    _decide_each(_waiting(caller, args, "Approve"), lambda one: _approved(caller, one), args.output)
+
+
+@command
+def reject_all(caller: Trusted, args: Namespace) -> None:
+    _decide_each(
+        _waiting(caller, args, "Reject"), lambda one: _rejected(caller, one, args.reason), args.output
+    )
+
+
+def _named(args: Namespace) -> list[str]:
+    return list(dict.fromkeys([args.proposal_id, *args.more_ids]))
+
+
+def _waiting(caller: Trusted, args: Namespace, verb: str) -> list[str]:
+    """Listed before the question, so that one which arrives meanwhile is not decided unseen."""
+    within = None if (scope := scope_of(args)) == GLOBAL else scope
+    ids = [one.id for one in proposals.listed(caller, _NO_LIMIT, within=within).proposals]
+    if ids:
+        confirm(args, f"{verb} the {len(ids):,} proposal(s) that wait for {within or 'any memory or agent'}?")
+    return ids
+
+
+def _approved(caller: Trusted, proposal_id: str, text: str | None = None, scope: Scope | None = None) -> _Row:
+    proposal = proposals.approve(caller, proposal_id, text, scope)
+    return {"id": proposal.id, "status": proposal.status, "note_id": proposal.note_id}
+
+
+def _rejected(caller: Trusted, proposal_id: str, reason: str | None) -> _Row:
+    proposal = proposals.reject(caller, proposal_id, reason)
+    return {"id": proposal.id, "status": proposal.status}
+
+
+def _decide_each(ids: Sequence[str], decide: Callable[[str], _Row], output: str) -> None:
+    """Each on its own, so that one refusal does not stop the rest. The command then fails."""
+    decided, refusals = [], []
+    for proposal_id in ids:
+        try:
+            decided.append(decide(proposal_id))
+        except AgentMemoryError as error:
+            if len(ids) == 1:
+                raise
+            refusals.append(printable(f"{proposal_id}: {error}"))
+    print_rows(decided, output)
+    if refusals:
+        raise SystemExit("\n".join([f"{len(refusals):,} of {len(ids):,} were not decided.", *refusals]))
 
 
 def _changes(proposal: AnyProposal, output: str) -> object:

@@ -21,6 +21,8 @@ _EXCERPT_MARGIN = 60
 _USER_FIELDS = {"arguments", "parameters", "rows"}
 # Ids, times and fixed words. Changing one would make its record unreadable.
 _OWN_FIELDS = {"action", "outcome", "expires_at", "note_id", "proposal_id", "digest", "old_digest", "try"}
+# These must still agree with a column that holds the same name.
+_NAME_FIELDS = {"id", "name", "path"}
 
 
 @dataclass(frozen=True)
@@ -41,7 +43,7 @@ class Eraser:
         return new[: longest - len(ending)] + ending
 
     def json(self, text: str, *, is_users: bool = False) -> str:
-        """Erase in the strings of a JSON text. With ``is_users``, in its fields' names and its numbers too."""
+        """Erase in the strings of a JSON text. With ``is_users``, in field names and numbers too."""
         try:
             old = json.loads(text)
         except ValueError:
@@ -58,11 +60,14 @@ class Eraser:
         if isinstance(value, dict) and is_users:
             return {self.name(name): self.value(item, is_users=True) for name, item in value.items()}
         if isinstance(value, dict):
-            return {
-                name: item if name in _OWN_FIELDS else self.value(item, is_users=name in _USER_FIELDS)
-                for name, item in value.items()
-            }
+            return {name: self._field(name, item) for name, item in value.items()}
         return MARK if is_users and type(value) is int and self.phrase.is_in(str(value)) else value
+
+    def steps(self, text: str) -> str:
+        """For a JSON list of pairs: one of our actions, and its arguments."""
+        old = json.loads(text)
+        new = json.dumps([[action, self.value(arguments)] for action, arguments in old])
+        return text if new == json.dumps(old) else new
 
     def excerpt(self, text: str) -> str | None:
         """The first occurrence with the words around it, on one line."""
@@ -70,6 +75,11 @@ class Eraser:
             first, last = max(start - _EXCERPT_MARGIN, 0), end + _EXCERPT_MARGIN
             return "…" * (first > 0) + " ".join(text[first:last].split()) + "…" * (last < len(text))
         return None
+
+    def _field(self, name: str, item: Any) -> Any:
+        if name in _NAME_FIELDS and isinstance(item, str):
+            return self.name(item)
+        return item if name in _OWN_FIELDS else self.value(item, is_users=name in _USER_FIELDS)
 
     def _stand_in(self, found: str) -> str:
         return "erased-" + hmac.digest(self.salt.encode(), found.encode(errors="replace"), "sha256").hex()[:8]

@@ -51,7 +51,7 @@ class Phrase:
 
     def may_be_in(self, content: str) -> bool:
         """A check that is many times faster than the pattern, and never misses."""
-        return self.hint in content.replace("\u0130", "i").replace("\u0131", "i").casefold()
+        return self.hint in folded(content)
 
     def spans(self, content: str) -> Iterator[tuple[int, int]]:
         if not self.may_be_in(content):
@@ -139,6 +139,11 @@ class Phrase:
         """The longer names, also JSON-escaped, and pairs of the text's offset in one and its length."""
         names = {form for name in self.longer_names for form in (name, json.dumps(name)[1:-1])}
         return names, {(match.start(), len(name)) for name in names for match in self.pattern.finditer(name)}
+
+
+def folded(content: str) -> str:
+    """The form in which to look for a ``hint``."""
+    return content.replace("\u0130", "i").replace("\u0131", "i").casefold()
 
 
 def _is_inside(edge: str, in_token: bool) -> bool:

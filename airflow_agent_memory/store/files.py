@@ -71,7 +71,8 @@ def _starts_with(prefix: str) -> sa.ColumnElement[bool]:
     return sa.func.substr(table.c.path, 1, len(prefix)) == prefix
 
 
-def _owner(path: str) -> str:
+def owner_of(path: str) -> str:
+    """The name under which ``chunks`` keeps the path's contents."""
     return hashlib.sha256(path.encode()).hexdigest()[:32]
 
 
@@ -121,13 +122,13 @@ def by_run(connection: Connection, dag_id: str, run_id: str) -> list[FileVersion
 
 def content(connection: Connection, agent: Agent, version: FileVersion) -> bytes | None:
     """None if the version was dropped from history after it was looked up."""
-    data = chunks.get(connection, agent.id, _owner(version.path), version.id)
+    data = chunks.get(connection, agent.id, owner_of(version.path), version.id)
     return data if len(data) == version.size else None
 
 
 def contents(connection: Connection, agent: Agent, among: Collection[FileVersion]) -> dict[str, bytes]:
     """By path, the content of files that ``all_current`` has listed."""
-    paths = {_owner(file.path): file.path for file in among}
+    paths = {owner_of(file.path): file.path for file in among}
     found = chunks.get_many(connection, agent.id, paths, max((file.id for file in among), default=0))
     return {paths[owner]: data for owner, data in found.items()}
 
@@ -138,7 +139,7 @@ def patches(
     """For all of an agent's versions, oldest first: by offset, the bytes that differ from the one before."""
     found: dict[int, dict[int, bytes]] = {version.id: {} for version in every}
     for path, oldest in {version.path: version.id for version in reversed(every)}.items():
-        for version_id, offset, data in sorted(chunks.written(connection, agent.id, _owner(path), oldest)):
+        for version_id, offset, data in sorted(chunks.written(connection, agent.id, owner_of(path), oldest)):
             found[version_id][offset] = data
     return found
 
@@ -155,7 +156,7 @@ def add(
     new_id = insert_one(
         connection, table, values | {"agent_id": agent.id, "replaced_by": 0, "history_size": 0}
     )
-    retired = chunks.put(connection, agent.id, _owner(version.path), new_id, data, unchanged)
+    retired = chunks.put(connection, agent.id, owner_of(version.path), new_id, data, unchanged)
     if old:
         retired += _VERSION_ROW_BYTES
         connection.execute(
@@ -169,6 +170,26 @@ def add(
         history_size=retired,
     )
     return replace(version, id=new_id)
+
+
+def rewrite(connection: Connection, agent: Agent, version: FileVersion, data: bytes, digest: str) -> None:
+    """Change a stored version's content in place, and update the agent's totals. Only erase may."""
+    row = connection.execute(table.select().where(table.c.id == version.id)).one()
+    before = connection.execute(
+        table.select().where(_of(agent, row.path), table.c.replaced_by == row.id)
+    ).first()
+    owner = owner_of(row.path)
+    chunks.rewrite(connection, agent.id, owner, row.id, row.replaced_by or NEVER, data, before is None)
+    connection.execute(table.update().where(table.c.id == row.id), {"digest": digest, "size": len(data)})
+    growth = 0
+    for old in (before, row):
+        if old and old.replaced_by:
+            retired = chunks.retired_by(connection, agent.id, owner, old.replaced_by) + _VERSION_ROW_BYTES
+            connection.execute(table.update().where(table.c.id == old.id), {"history_size": retired})
+            growth += retired - old.history_size
+    agents.grow(
+        connection, agent.id, size=0 if row.replaced_by else len(data) - row.size, history_size=growth
+    )
 
 
 def shrink_history(connection: Connection, agent: Agent, excess: int) -> None:

@@ -14,6 +14,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from airflow_agent_memory.core.scope import GLOBAL, Scope
+from airflow_agent_memory.service.erasure.access import may_erase
 from airflow_agent_memory.service.notes.history import Point
 from airflow_agent_memory.service.review import proposals
 from airflow_agent_memory.service.runs import undone
@@ -106,6 +107,7 @@ _templates.globals.update(
     here=here,
     user=gate.caller,
     GLOBAL=GLOBAL,
+    may_erase=may_erase,
     doubts_about=suggestions.unconfirmed,
     undone_revisions=undone.of_revisions,
     undone_files=undone.of_files,

@@ -34,7 +34,7 @@ def run(data: bytes, request: dict[str, Any]) -> tuple[bytes | None, dict[str, A
         with _processes, tempfile.TemporaryDirectory(prefix="agent-memory-sql-") as folder:
             copy = Path(folder, "database")
             copy.write_bytes(data)
-            answer = _in_own_process(copy, request | limits)
+            answer = _in_own_process(copy, limits | request)
             after = data if "error" in answer else copy.read_bytes()
     except OSError as error:
         raise NotConfigured(

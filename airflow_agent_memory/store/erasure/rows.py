@@ -1,4 +1,4 @@
-"""Reading any table in pages, finding what its rows belong to, and changing or deleting them by key."""
+"""Reading any table in pages, finding what its rows belong to, and changing them by key."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ import sqlalchemy as sa
 
 from airflow_agent_memory.store import database
 from airflow_agent_memory.store.database import Connection
+from airflow_agent_memory.store.erasure.columns import Source
 
 Row: TypeAlias = Mapping[str, Any]
 
@@ -17,23 +18,20 @@ _PAGE_ROWS = 200
 _WINDOW_ROWS = 50_000
 
 
-def pages(
-    table: sa.Table, where: sa.ColumnElement[bool] | None = None, *, is_sparse: bool = False
-) -> Iterator[Sequence[Row]]:
-    """The rows in order of their key, without binary columns. No connection is held between pages."""
-    keys = list(table.primary_key)
+def pages(source: Source) -> Iterator[list[Row]]:
+    """The rows in order of their key, without times and binary data. No connection is held between pages."""
+    keys = list(source.table.primary_key)
     after: Sequence[Any] | None = None
     while True:
         rest = sa.true() if after is None else _is_after(keys, after)
-        query = _select(table).where(rest, sa.true() if where is None else where)
+        query, end = _select(source.table).where(rest), None
         with database.reading() as connection:
-            end = None
-            if is_sparse:
+            if source.ours is not None:
                 [key] = keys
                 end = connection.scalar(
                     sa.select(key).where(rest).order_by(key).offset(_WINDOW_ROWS).limit(1)
                 )
-                query = query if end is None else query.where(key <= end)
+                query = query.where(source.ours, sa.true() if end is None else key <= end)
             page = _fetch(connection, query.order_by(*keys).limit(_PAGE_ROWS))
         if page:
             yield page
@@ -45,31 +43,51 @@ def pages(
             after = [end]
 
 
-def locked(connection: Connection, table: sa.Table, seen: Sequence[Row]) -> list[Row]:
+def locked(connection: Connection, source: Source, seen: Sequence[Row]) -> list[Row]:
     """Those rows as they are now, locked. Deleted ones are left out."""
-    return _fetch(connection, _select(table).where(_is_among(table, seen)).with_for_update())
+    table = source.table
+    query = _select(table).where(_is_among(table, seen)).order_by(*table.primary_key)
+    return _fetch(connection, query.with_for_update())
 
 
-def update(connection: Connection, table: sa.Table, row: Row, values: Mapping[str, Any]) -> None:
-    connection.execute(table.update().where(*(key == row[key.name] for key in table.primary_key)), values)
+def update(connection: Connection, source: Source, row: Row, values: Mapping[str, Any]) -> None:
+    where = (key == row[key.name] for key in source.table.primary_key)
+    connection.execute(source.table.update().where(*where).values(values))
 
 
-def delete(connection: Connection, table: sa.Table, some: Sequence[Row]) -> None:
-    connection.execute(table.delete().where(_is_among(table, some)))
+def last_id(connection: Connection, source: Source) -> int:
+    return connection.scalar(sa.select(sa.func.max(source.table.c.id))) or 0
 
 
-def parent(connection: Connection, key: sa.Column[Any], value: object) -> Row | None:
-    return next(iter(_fetch(connection, _select(key.table).where(key == value))), None)
+def parents(source: Source) -> dict[str, sa.Column[Any]]:
+    """For each column that refers to a row of ours, the column that it refers to."""
+    return _parents(source.table) if source.ours is None else {}
+
+
+def ancestry(connection: Connection, key: sa.Column[Any], value: object) -> dict[str, Row]:
+    """By the name of their table: that row, the rows that it refers to, and so on."""
+    found: dict[str, Row] = {}
+    for row in _fetch(connection, _select(key.table).where(key == value)):
+        found[key.table.name] = row
+        for name, parent in _parents(key.table).items():
+            found |= ancestry(connection, parent, row[name])
+    return found
+
+
+def _parents(table: sa.Table) -> dict[str, sa.Column[Any]]:
+    return {key.parent.name: key.column for key in table.foreign_keys}
 
 
 def _select(table: sa.Table) -> sa.Select[Any]:
-    return sa.select(*(column for column in table.c if not isinstance(column.type, sa.LargeBinary)))
+    # Parsing every row's times would take longer than searching it.
+    kinds = (sa.String, sa.Integer, sa.Boolean)
+    return sa.select(*(one for one in table.c if isinstance(one.type, kinds) or one.name == "expires_at"))
 
 
 def _fetch(connection: Connection, query: sa.Select[Any]) -> list[Row]:
     result = connection.execute(query)
     names = list(result.keys())
-    return [dict(zip(names, row, strict=True)) for row in result]
+    return [dict(zip(names, row, strict=True)) for row in result.all()]
 
 
 def _is_among(table: sa.Table, some: Sequence[Row]) -> sa.ColumnElement[bool]:

@@ -91,4 +91,7 @@ def _embed(model: Model, key: str, state: ScopeState, versions: Sequence[int]) -
         by_text.update(zip(new, model.embed_notes(readable), strict=True))
     if texts:
         with database.writing() as connection:
-            vectors.save(connection, state, key, {version: by_text[text] for version, text in texts.items()})
+            scopes.lock_again(connection, state)
+            # An erase may have rewritten a text while the model worked.
+            unchanged = texts.items() & vectors.texts_to_embed(connection, versions, key).items()
+            vectors.save(connection, state, key, {version: by_text[text] for version, text in unchanged})
