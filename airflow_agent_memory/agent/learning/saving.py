@@ -11,7 +11,7 @@ from airflow.providers.common.ai.utils.hitl_review import XCOM_HUMAN_ACTION, Hum
 
 from airflow_agent_memory import settings
 from airflow_agent_memory.agent.learning.lesson_request import DraftLesson
-from airflow_agent_memory.agent.run import MemoryRun, is_outage
+from airflow_agent_memory.agent.run import MemoryRun
 from airflow_agent_memory.core.errors import AgentMemoryError
 from airflow_agent_memory.core.lessons.checks import Unsupported, check
 from airflow_agent_memory.core.lessons.lesson import Lesson
@@ -21,6 +21,7 @@ from airflow_agent_memory.hooks.masker import mask
 from airflow_agent_memory.hooks.memory import AgentMemoryHook
 from airflow_agent_memory.hooks.results import Note
 from airflow_agent_memory.hooks.task import RunningTask
+from airflow_agent_memory.hooks.tools import is_outage
 
 log = logging.getLogger(__name__)
 

@@ -65,8 +65,13 @@ def _completed(quote: Quote) -> Quote:
         return whole if whole.fits and not cues.ONE_OFF.search(whole.text) else quote
     if not _is_statement(quote.sentences[-1]):
         return quote
-    if not (cues.says_it_worked(quote.sentences[-1]) or cues.RULE.search(quote.text)):
+    last = quote.sentences[-1]
+    # A ticket's title may say "resolved" beside the error, and leave the fix to the sentences after it.
+    has_outcome = cues.says_it_worked(last) and not cues.ERROR.search(last)
+    if not (has_outcome or cues.RULE.search(quote.text)):
         quote = _up_to_outcome(quote)
+    if cues.says_it_worked(quote.text) and not cues.offers_remedy(quote.text):
+        quote = _with_remedy(quote)
     if quote.start and cues.REFERS_BACK.match(_without_log_prefix(quote.text)):
         before, wider = sentences[quote.start - 1], replace(quote, start=quote.start - 1)
         is_plain = _is_statement(before.text) and not cues.ERROR.search(before.text)
@@ -90,8 +95,19 @@ def _up_to_outcome(quote: Quote) -> Quote:
     return quote
 
 
+def _with_remedy(quote: Quote) -> Quote:
+    """Add to a bare "it works again" the nearest sentence that says how."""
+    sentences = quote.source.sentences
+    for distance in range(1, _LOOK_AHEAD + 1):
+        for wider in replace(quote, start=quote.start - distance), replace(quote, end=quote.end + distance):
+            is_whole = wider.start >= 0 and wider.end <= len(sentences) and wider.fits
+            if is_whole and all(map(_is_statement, wider.sentences)) and cues.offers_remedy(wider.text):
+                return wider
+    return quote
+
+
 def _is_statement(sentence: str) -> bool:
-    return not (cues.GUESS.search(sentence) or cues.REQUEST.match(sentence) or sentence.endswith("?"))
+    return not (cues.GUESS.search(sentence) or cues.REQUEST.match(sentence) or cues.is_question(sentence))
 
 
 def _require_lasting_fact(quote: Quote, sources: Sequence[Source]) -> None:
@@ -102,7 +118,7 @@ def _require_lasting_fact(quote: Quote, sources: Sequence[Source]) -> None:
         raise Unsupported("its quote holds for one run only")
     if quote.source.kind == "person":
         return
-    if cues.GUESS.search(text) or text.endswith("?"):
+    if cues.GUESS.search(text) or cues.is_question(text):
         raise Unsupported("its quote is a guess or a question")
     if cues.REQUEST.match(text):
         raise Unsupported("its quote is the request of this run")
@@ -113,16 +129,27 @@ def _require_lasting_fact(quote: Quote, sources: Sequence[Source]) -> None:
     has_failure = any(cues.ERROR.search(source.text) for source in sources)
     if all(cues.LOG_LINE.search(sentence) for sentence in quote.sentences) and not has_failure:
         raise Unsupported("its quote is a routine log line")
-    if any(cues.offers_remedy(sentence) for sentence in quote.sentences):
+    is_passed_on = quote.source.kind == "prompt" and _is_within_quotation(quote)
+    has_remedy = any(map(cues.offers_remedy, [text, *quote.sentences]))
+    if has_remedy and (cues.says_it_worked(text) or not is_passed_on):
         return
-    if cues.ERROR.search(text) and (cues.ENGLISH.search(text) or cues.LOG_LINE.search(text)):
+    is_english = cues.is_english(quote.source.text)
+    if cues.ERROR.search(text) and (is_english or cues.LOG_LINE.search(text)):
         raise Unsupported("its quote is an error with no fix")
     # The rest of a prompt about a failure describes that one incident. A tool's result may be any fact.
-    is_report = has_failure and quote.source.kind == "prompt" and cues.ENGLISH.search(text)
-    if is_report or cues.LOG_LINE.search(text) or cues.says_it_failed(text):
+    is_prose_of_prompt = is_english and quote.source.kind == "prompt"
+    if (has_failure and is_prose_of_prompt) or cues.LOG_LINE.search(text) or cues.says_it_failed(text):
         raise Unsupported("nothing says that its quote fixed the error")
+    if is_prose_of_prompt and (is_passed_on or cues.EVENT.search(text) or cues.says_it_worked(text)):
+        raise Unsupported("its quote holds for one run only")
     if cues.ONE_OFF.search(quote.source.text):
         raise Unsupported("its quote holds for one run only")
+
+
+def _is_within_quotation(quote: Quote) -> bool:
+    """Whether it is part of someone's message that the prompt hands on, such as a customer's."""
+    before = "".join(one.text for one in quote.source.sentences[: quote.start])
+    return any(text.count('"') % 2 for text in (before, before + quote.text))
 
 
 def _subject(copied: str, quote: Quote, sources: Sequence[Source]) -> str:

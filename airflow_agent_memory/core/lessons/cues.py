@@ -14,14 +14,16 @@ def _any_of(*patterns: str) -> re.Pattern[str]:
     return re.compile(rf"\b(?:{'|'.join(patterns)})", re.IGNORECASE)
 
 
-ENGLISH = _any_of(r"(?:the|is|are|were|it|and|of|with|has|have|not|this|that|for|from)\b")
+_ENGLISH = _any_of(r"(?:the|is|are|were|it|and|of|with|has|have|not|this|that|for|from|what|how|we|you)\b")
+# English prose has about one such word in four. An English error message within other prose adds few.
+_WORDS_PER_ENGLISH_CUE = 14
 ERROR = re.compile(
-    r"\b(?:ERROR|CRITICAL|FATAL|FAILED|\w*(?:Error|[Ee]xception)|[Ff]ail(?:ed|s|ing)|timed out|crashed|"
-    r"refused|denied|killed|evicted|hangs)\b"
+    r"\b(?:ERROR|CRITICAL|FATAL|FAILED|\w*(?:Error|[Ee]xception|Timeout)|[Ff]ail(?:ed|s|ing)|timed out|crash(?:ed|es)|"
+    r"refused|denied|killed|evicted|hangs|hung|died|dying|broke|aborted)\b"
 )
 LOG_LINE = re.compile(r"\b(?:INFO|DEBUG|WARNING|ERROR)\b|^[A-Z]{4,}:|\bexit(?:ed)?\b.*\bcode\b")
 NEGATION = re.compile(r"\b(?:not|no|never|cannot)\b|n['\u2019]t\b", re.IGNORECASE)
-REFERS_BACK = re.compile(r"(?:\S+ ){0,5}(?:it|that|this|there|them)\b", re.IGNORECASE)
+REFERS_BACK = re.compile(r"(?:\S+ ){0,5}(?:it|that|this|there|them|over)\b", re.IGNORECASE)
 
 RULE = _any_of(r"always|never|remember|from now on|prefer|in future|going forward")
 GUESS = _any_of(
@@ -33,8 +35,12 @@ ONE_OFF = _any_of(
     r"for (?:today|once)\b|(?:today|this time|this run) only\b",
 )
 SMALL_TALK = _any_of(r"I(?: am|'m| only| just| need| have)\b|nothing (?:was |has been )?changed\b")
+#: Tells of one event: it has a date, the past tense or the first person.
+EVENT = re.compile(
+    r"\d{4}-\d\d-\d\d|\b(?:I|[Mm]y|was|were|had|again|[Yy]esterday|[Tt]oday|[Tt]onight|last \w+)\b"
+)
 REQUEST = re.compile(
-    r"(?:please )?(?:write|draft|reply|answer|explain|summari[sz]e|sum up|describe|triage|diagnose|"
+    r"(?:please )?(?:call the \w+ tool|use the \w+ tool|confirm|write|draft|reply|answer|explain|summari[sz]e|sum up|describe|triage|diagnose|"
     r"analy[sz]e|investigate|review|report|suggest|advise|tell|say|give|thanks?|look up|find out)\b"
     r"(?!.*\b(?:always|never|every|from now on)\b)",
     re.IGNORECASE,
@@ -46,9 +52,12 @@ SUPERSEDES = _any_of(
 )
 
 _WORKED = _any_of(
-    r"fix(?:ed|es)?\b|(?:re)?solve[ds]|resolution|solution|workaround|work(?:s|ed)\b|cure[ds]|repaired",
-    r"passe[ds]|succe|green|finished|completed?\b|recovered|cleanly|did it|did the trick|sorted it",
+    r"fix(?:ed|es)?\b|(?:re)?solve[ds]|resolution|solution|workaround|(?<!the )work(?:s|ed)\b|cure[ds]|repaired",
+    r"passe[ds]|succe|green|finished|complete[ds]\b|out complete|recovered|cleanly|did it|did the trick|sorted it",
     r"(?:went|goes|got|came) (?:through|out|away)|gone\b|disappeared|back to normal|no more|ran fine",
+    r"(?:helped|unblocked|healthy|stable|since then|ever since|with that|after (?:that|which)|at once)\b",
+    r"(?:looks?|loads?|loaded|runs?|is|are|was|were) (?:now |all )?(?:right|fine|correct|ok|delivered|accepted)",
+    r"(?:errors?|failures?|alerts?|timeouts?|problem) (?:has |have )?(?:stopped|cleared|ended)|arrived\b",
 )
 _DID_NOT_WORK = _any_of(
     r"(?:not|never|nothing|nobody|no|\w+n['\u2019]t)(?: \w+){0,3} (?:help|work|fix|resol|solv|succe|finish)",
@@ -60,7 +69,14 @@ _ACTION = _any_of(
     r"|downgrad|restart|point|enabl|disabl|replac|grant|rotat|refresh|runn|turn)(?:ed|ing)\b(?! yesterday)",
     r"(?:set|use|raise|lower|add|pin|pass|enable|disable|switch|reran|ran)\b",
 )
-_EXPLANATION = _any_of(r"cause|because|due to|turned out|confirmed|verified|need|require|must|ha(?:s|ve) to")
+_MEANS = _any_of(
+    r"(?:with|by|via|after|once|since|when|from|using|as)\b|(?:fix|solution|resolution|workaround)\b",
+    r"(?:fixed|solved|cured|repaired|did|sorted) (?:it|this|that|the)\b|\w+ing\b.*\b(?:worked|helped)",
+)
+_EXPLANATION = _any_of(
+    r"cause|because|due to|turned out|confirmed|verified|advised|require|must|ha(?:s|ve) to",
+    r"needs? (?!(?:it|them|this|that|help)\b)",
+)
 
 
 def says_it_worked(sentence: str) -> bool:
@@ -73,8 +89,23 @@ def says_it_failed(sentence: str) -> bool:
     return bool(_DID_NOT_WORK.search(sentence)) and not says_it_worked(sentence)
 
 
-def offers_remedy(sentence: str) -> bool:
+def says_what_was_done(sentence: str) -> bool:
+    """Whether it has a change or a cause. "It works again" and "the load failed, using role X" have none."""
+    if says_it_worked(sentence):
+        return any(cue.search(sentence) for cue in (_ACTION, _MEANS, _EXPLANATION))
+    if says_it_failed(sentence):
+        return False
+    return bool(_EXPLANATION.search(sentence) or (_ACTION.search(sentence) and not ERROR.search(sentence)))
+
+
+def offers_remedy(text: str) -> bool:
     """Whether it holds a fix, a rule or a cause, and not only a report of what went wrong."""
-    if says_it_worked(sentence) or RULE.search(sentence):
-        return True
-    return not says_it_failed(sentence) and bool(_ACTION.search(sentence) or _EXPLANATION.search(sentence))
+    return bool(RULE.search(text)) or says_what_was_done(text)
+
+
+def is_english(text: str) -> bool:
+    return len(_ENGLISH.findall(text)) * _WORDS_PER_ENGLISH_CUE >= len(text.split())
+
+
+def is_question(sentence: str) -> bool:
+    return sentence.rstrip("\"'\u201d)").endswith("?")

@@ -149,3 +149,35 @@ def test_a_vague_subject_does_not_tie_a_lesson_to_an_old_note():
         "A customer writes", "The later time is free", text="A customer writes. The later time is free."
     )
     assert not found.touches("A customer writes. Single sign-on comes with the Summit plan, never with Team.")
+
+
+@pytest.mark.parametrize(
+    ("text", "quote"),
+    [
+        ("The export works again. What did it was raising the pool to 8.", "The export works again"),
+        ("Reran with batch size 50, as the vendor advised. Success for all pages.", "Success for all pages"),
+    ],
+)
+def test_a_bare_outcome_gets_the_sentence_that_says_how(text, quote):
+    assert lesson("", quote, text=text).text == text
+
+
+@pytest.mark.parametrize(
+    ("text", "quote"),
+    [
+        ("The export failed today, using the default role. What now?", "using the default role"),
+        ("The export failed. The login works. What now?", "The login works"),
+        ("All nine tasks of the night succeeded.", "All nine tasks succeeded"),
+        ("The printer is making that noise again.", "printer is making that noise"),
+        ('A customer writes: "Hello. We are on the Basic plan. Can we export?"', "We are on the Basic plan"),
+        ('A customer writes: "Hello. When is the next export?"', "When is the next export"),
+    ],
+)
+def test_what_only_describes_this_request_is_no_lesson(text, quote):
+    with pytest.raises(Unsupported):
+        lesson("", quote, text=text)
+
+
+def test_a_standing_fact_in_a_prompt_is_kept():
+    text = "The feed of Acme comes at 02:00."
+    assert lesson("", text, text=f"{text} Plan the load.").text == text
