@@ -24,7 +24,7 @@ _NUMBERED = [
         rf"(?: number| is| was| of)?[\s:=#'\"(\[<\\]{{1,6}}{_NUMBER}",
         rf"^SystemExit: {_NUMBER}",
         # At the start of a message: `Forbidden: 403 POST`, `(1045, "Access denied`, `002003 (42S02):`
-        rf"(?:^|: |\) )\(?'?(\d{{3,6}}){_END}(?='?, b?['\"]| ?[:(\[]| - | (?-i:[A-Z])| \d\.\d\.\d)",
+        rf"(?:^|(?<!['\"]): |\) )\(?'?(\d{{3,6}}){_END}(?='?, b?['\"]| ?[:(\[]| - | (?-i:[A-Z])| \d\.\d\.\d)",
         # In brackets: `curl: (7)`, `An error occurred (404)`, `[08001]`, `... for user. (18456) (SQL`
         r"(?:[:\].\d'\"]|error|occurred|failed|exception) ?(?<![\w'\"]\[)[(\[](-?\d{1,6})[)\]]",
         r" \((\d{3,6})\)(?=:| \()",

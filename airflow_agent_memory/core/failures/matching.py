@@ -3,21 +3,29 @@
 from __future__ import annotations
 
 import builtins
+import errno
 import re
 from collections.abc import Iterable, Sequence
 
 from airflow_agent_memory.core.failures.codes import codes_in
-from airflow_agent_memory.core.failures.signature import KeyLine
+from airflow_agent_memory.core.failures.signature import ERROR_WORD, KeyLine
+from airflow_agent_memory.core.failures.wording import steady_words
 from airflow_agent_memory.core.search.tokens import STOP_WORDS, word_terms
 
 _LEAST_COVERAGE = 0.75
 _LEAST_PHRASE = 3
+_LEAST_QUOTE = 4
 _MAX_NOTE_LENGTH = 4000
 
 _WORD = re.compile(r"\w+(?:-\w+)*")
 _CLASS = re.compile(r"[\w.]+(?=:)")
-# SlowDown, OOMKilled, CERTIFICATE_VERIFY_FAILED and ECONNRESET.
-_ERROR_NAME = re.compile(r"[A-Z]+[a-z]+[A-Z][a-z]\w+|[A-Z]{3,}[a-z]{3,}|[A-Z]+_[A-Z_]+|E[A-Z]{5,}")
+# One word made of several, such as SlowDown, OOMKilled or channel_not_found, that names a problem.
+_COMPOUND = re.compile(r".*(?:[a-z][A-Z]|[A-Z]{2}[a-z]|[A-Za-z]_[A-Za-z])")
+_PROBLEM = re.compile(
+    r"failed|denied|expired|no_?such|not_?found|exceeded|timed_?out|killed|invalid|mismatch|slow_?down|throttl"
+    r"|refused|terminat|violation|unavailable|exhausted|insufficient|out_?of",
+    re.IGNORECASE,
+)
 _QUOTED_NAME = re.compile(r"""(?<!\w)['"`]([A-Za-z_][\w.]*)['"`]""")
 _STATUS = re.compile(r"(?<![\w.:-])[45]\d\d(?![\w:]|\.\d)")
 # Classes that errors of any cause share.
@@ -26,6 +34,7 @@ _BROAD_CLASSES = {
     *"""
     AirflowException AirflowFailException CalledProcessError ClientError DatabaseError HTTPError ApiException
     OperationalError ProgrammingError InternalError InterfaceError RequestException DataError IntegrityError
+    AccessDenied AccessDeniedException PermissionDenied NotFound NOT_FOUND PERMISSION_DENIED
     """.split(),  # noqa: SIM905
 }
 
@@ -73,19 +82,45 @@ def strength(lines: Sequence[KeyLine], note: str) -> int:
         return 0
     if any(len(code) == 3 for code in shared_codes) and common >= 3:
         return common
-    return common if any(_is_retold(line, sequence, spelled, common) for line in lines) else 0
+    if not ERROR_WORD.search(note):
+        lines = [line for line in lines if not _is_only_a_subject(line)]
+    quotes = _runs([word.lower() for word in steady_words(note)], _LEAST_QUOTE)
+    is_clear = any(_is_quoted(line, quotes) or _is_retold(line, sequence, spelled, common) for line in lines)
+    return common if is_clear else 0
+
+
+def _is_quoted(line: KeyLine, quotes: set[tuple[str, ...]]) -> bool:
+    """Whether the note repeats several words of the line exactly, of which two say something."""
+    shared = _runs([word.lower() for word in line.words], _LEAST_QUOTE) & quotes
+    return any(len(set(_stems(quote)) - _ANY_FAILURE) >= 2 for quote in shared)
 
 
 def _is_retold(line: KeyLine, sequence: list[str], spelled: set[str], common: int) -> bool:
     """Whether the note has the line's error name, nearly all its words, or a phrase of it."""
-    names = {word for word in line.words if _ERROR_NAME.fullmatch(word) and word not in _BROAD_CLASSES}
-    if common >= 2 and any(name.upper() in spelled for name in names):
+    named = [word for word in line.words if word.upper() in spelled and word not in _BROAD_CLASSES]
+    if any(map(_names_a_problem, named)):
+        return True
+    if common >= 2 and any(word.endswith(("Error", "Exception")) and _COMPOUND.match(word) for word in named):
         return True
     telling = _telling(line)
     covered = set(telling) & set(sequence)
-    if covered and common >= 2 and len(covered) >= _LEAST_COVERAGE * len(set(telling)):
+    if len(covered) >= _LEAST_PHRASE and len(covered) >= _LEAST_COVERAGE * len(set(telling)):
         return True
-    return not _phrases(telling).isdisjoint(_phrases(sequence))
+    # A message of one or two words must stand in the note as it is.
+    length = min(len(telling), _LEAST_PHRASE)
+    return common >= 2 and not _runs(telling, length).isdisjoint(_runs(sequence, length))
+
+
+def _names_a_problem(word: str) -> bool:
+    return word in errno.errorcode.values() or bool(_COMPOUND.match(word) and _PROBLEM.search(word))
+
+
+def _is_only_a_subject(line: KeyLine) -> bool:
+    """As in "Orders load failed". Not every note on that subject is about its failure."""
+    if any(map(_names_a_problem, line.words)):
+        return False
+    ends = {word.lower() for word in (*line.words[:2], *line.words[-1:])}
+    return "failed" in ends or len(_telling(line)) < _LEAST_PHRASE
 
 
 def _telling(line: KeyLine) -> list[str]:
@@ -95,8 +130,8 @@ def _telling(line: KeyLine) -> list[str]:
     return [stem for stem in _stems(words) if stem not in _ANY_FAILURE]
 
 
-def _phrases(stems: list[str]) -> set[tuple[str, ...]]:
-    return set(zip(*(stems[start:] for start in range(_LEAST_PHRASE)), strict=False))
+def _runs(words: list[str], length: int) -> set[tuple[str, ...]]:
+    return set(zip(*(words[start:] for start in range(length)), strict=False))
 
 
 def _names_something_else(lines: Sequence[KeyLine], note: str, spelled: set[str]) -> bool:

@@ -29,10 +29,10 @@ _ECHO = re.compile(
     re.IGNORECASE,
 )
 _DUMP = re.compile(r"\s*(?:\[SQL:|\[parameters:|(?:Query|Results?|SQL|remote_pod|JVM stacktrace):|== SQL)")
-_ERROR_WORD = re.compile(
+ERROR_WORD = re.compile(
     r"error|exception|fatal|\bfail|denied|refused|not found|no such|cannot|can't|could not|couldn't|unable"
     r"|invalid|timed out|no space|killed|panic|abort|missing|unexpected|not exist|forbidden|unauthorized"
-    r"|\berr!|^E:|out of memory|exceeded|unbound|not permitted|segmentation",
+    r"|\berr!|^E:|out of memory|exceeded|unbound|not permitted|segmentation|deadlock",
     re.IGNORECASE,
 )
 _ROUTINE = re.compile(r"^[^a-z]{0,40}\b(?:INFO|DEBUG|WARN(?:ING)?)\b|(?i:warning:|\bretrying\b)|\bPASS=\d")
@@ -110,7 +110,7 @@ def _of_output(lines: list[str], was_killed: bool) -> list[str]:
     found: dict[tuple[str, ...], str] = {}
     explains = False
     for line in lines:
-        is_error = not _ROUTINE.search(line) and bool(_ERROR_WORD.search(line) or codes_in(line) - {"0"})
+        is_error = not _ROUTINE.search(line) and bool(ERROR_WORD.search(line) or codes_in(line) - {"0"})
         # Tools such as dbt give the cause on an indented line after the error.
         if (is_error or (explains and line.startswith((" ", "\t")))) and not _ECHO.match(line):
             key = (*steady_words(line), *sorted(codes_in(line)))

@@ -27,6 +27,11 @@ _VARYING = [
         r"""(?<!\w)(['"`])(?:[\w.~-]*:?[/\\])[^'"`]*\1""",
         r"""(?<![^\s'"`(\[<=,])[^\s'"`(\[<=,]*(?:[/@]|\\(?![n'"]))[^\s'"`]*""",
         r"\barn:\S+",
+        # Names of files that have no folder.
+        rf"(?P<keep>\[Errno \d+\] [a-z ]+: |\b(?:file|directory|folder|path|bucket|blob"
+        rf"|(?:cannot|can't) (?:stat|open|access|remove|move)):? ){_QUOTED}",
+        r"(?<=: )[^\s:]+(?=: (?:No such file|Permission denied|Is a directory|Cannot open))",
+        rf"""(?<!\w)(['"`])[^'"`]*\.(?:{_EXTENSIONS})\1""",
         rf"(?<![\w.*-])[\w.*-]+\.(?:{_EXTENSIONS}|{_DOMAINS})\b(?!\.\w)",
         # Hosts: before a port, or after a word that announces one.
         r"""(?<![\w.-])[\w.-]+:\d{2,5}\b|\(['"][\w.:-]+['"], \d{2,5}\)|(?:[0-9a-f]{0,4}:){2,7}[0-9a-f]{1,4}\b""",
@@ -42,16 +47,16 @@ _VARYING = [
         r"(?P<keep>\))=\([^)]*\)|value is \([^)]*\)",
         # Dates in words, and the units of amounts.
         rf"\b(?:(?:{_MONTHS})[a-z]*\.?(?=,? \d)|(?<=\d )(?:{_MONTHS})[a-z]*\b)",
-        r"\b(?:(?:mon|tues|wednes|thurs|fri|satur|sun)day|mon|tue|wed|thu|fri|sat|sun|utc|gmt)\b",
-        r"(?<=\d) ?(?:[kmgt]i?b?|bytes?|m?s|(?:milli)?sec(?:ond)?s?|min(?:ute)?s?|h(?:our)?s?|days?|[ap]m"
+        r"\b(?:(?:mon|tues|wednes|thurs|fri|satur|sun)day|mon|tue|wed|thu|fri|sat|sun|utc|gmt|[ap]m)\b",
+        r"(?<=\d)\.? ?(?:[kmgt]i?b?|bytes?|m?s|(?:milli)?sec(?:ond)?s?|min(?:ute)?s?|h(?:our)?s?|days?|[ap]m"
         r"|(?-i:[A-Z]{1,2}[SD]?T))\b",
     )
 ]
 _TOKEN = re.compile(r"\w+(?:[-+]+\w+)*")
 _RANDOM = re.compile(r"(?=.*\d)(?=.*[^\W\d])\w{6,}|[a-f]{7,}|(?:.*?[a-z][A-Z](?![a-z]{2})){3}.*")
 _TYPE_OR_PRODUCT = re.compile(r"(?:u?int|float|utf|s|ec|py|psycopg|urllib|boto|sqlite|oauth|log)\d{1,2}j?")
-# They change with a count: "1 row was", "3 rows were".
-_GRAMMAR = frozenset(("a", "an", "the", "is", "are", "was", "were", "has", "have", "s", "and"))
+# They change with a count: "1 row was", "3 rows were", "on one address or another".
+_GRAMMAR = frozenset(("a", "an", "the", "is", "are", "was", "were", "has", "have", "s", "and", "or"))
 
 
 def steady_words(line: str) -> list[str]:
@@ -63,7 +68,8 @@ def steady_words(line: str) -> list[str]:
 
 
 def _kept(match: re.Match[str]) -> str:
-    return f"{match.groupdict().get('keep') or ''} "
+    # The mark is no word. Without it, a later pattern would take the next word for the name of a host.
+    return f"{match.groupdict().get('keep') or ''}§ "
 
 
 def _without_numbers(token: str) -> str:
