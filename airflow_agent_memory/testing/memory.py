@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 from unittest import mock
@@ -11,7 +11,7 @@ from unittest import mock
 import httpx
 
 from airflow_agent_memory.api.app import in_process_transport
-from airflow_agent_memory.core.errors import NotConfigured
+from airflow_agent_memory.core.errors import InvalidInput, NotConfigured
 from airflow_agent_memory.core.scope import Scope
 from airflow_agent_memory.hooks import task as tasks
 from airflow_agent_memory.hooks.client import MemoryClient
@@ -22,7 +22,12 @@ from airflow_agent_memory.testing.stand_in import StandInTask
 
 
 @contextmanager
-def temporary_memory(dag_id: str = "test_dag", notes: Iterable[str] | str = ()) -> Iterator[AgentMemoryHook]:
+def temporary_memory(
+    dag_id: str = "test_dag",
+    notes: Iterable[str] | str = (),
+    *,
+    shared: Mapping[str, Iterable[str] | str] | None = None,
+) -> Iterator[AgentMemoryHook]:
     """
     Inside the block, hooks, operators and ``dag.test()`` use an empty memory of their own.
 
@@ -30,17 +35,28 @@ def temporary_memory(dag_id: str = "test_dag", notes: Iterable[str] | str = ()) 
 
     :param dag_id: The DAG that gets ``notes``, and that a hook or operator with no DAG belongs to.
     :param notes: The notes to start with, or one Markdown document.
+    :param shared: Shared memories to create, each with its notes. They admit every DAG.
     :return: A hook on that DAG's memory with an admin's rights, to arrange and check with.
     """
-    scope, memory = Scope(dag_id), _TemporaryMemory(dag_id)
+    shared = shared or {}
+    if not isinstance(shared, Mapping):
+        raise InvalidInput('shared must map each name to its notes, such as {"warehouse": []}.')
+    memory = _TemporaryMemory(dag_id)
     with temporary_database(), mock.patch.object(tasks, "_substitute", memory):
-        hook = AgentMemoryHook(dag_id=dag_id, client=memory.user_client)
-        if isinstance(notes, str):
-            memory.user_client.call("PUT", *scope.path, body={"content": notes})
-        else:
-            for text in notes:
-                hook.remember(text)
-        yield hook
+        _fill(memory.user_client, Scope(dag_id), notes)
+        for name, its_notes in shared.items():
+            scope = Scope(shared=name)
+            memory.user_client.call("PUT", *scope.path, "access", body={"admitted_dags": ["*"]})
+            _fill(memory.user_client, scope, its_notes)
+        yield AgentMemoryHook(dag_id=dag_id, shared=list(shared), client=memory.user_client)
+
+
+def _fill(client: MemoryClient, scope: Scope, notes: Iterable[str] | str) -> None:
+    if isinstance(notes, str):
+        client.call("PUT", *scope.path, body={"content": notes})
+        return
+    for text in notes:
+        client.call("POST", *scope.path, "notes", body={"text": text})
 
 
 class _TemporaryMemory:

@@ -69,6 +69,16 @@ def test_a_hook_has_a_tasks_rights_and_the_given_one_an_admins():
             AgentMemoryHook().remember("password=Xk29sLq0vTz81mWp")
 
 
+def test_shared_memories_are_created_with_their_notes():
+    with temporary_memory(shared={"warehouse": ["Times are UTC."], "style": "- Be brief.\n"}) as memory:
+        hook = AgentMemoryHook(shared="warehouse")
+        assert texts(hook) == ["Times are UTC."]
+        assert hook.remember("Amounts are in cents.", "shared:warehouse").outcome == "proposed"
+        assert memory.get_memory("shared:style") == "- Be brief.\n"
+    with pytest.raises(AgentMemoryError, match="map each name"), temporary_memory(shared=["warehouse"]):
+        pass
+
+
 @pytest.mark.parametrize("extra", [{}, {"agent_params": {"capabilities": []}}])
 def test_execute_does_not_change_the_operator(model_connection, extra):
     script = model_connection.script("Hello.")
