@@ -11,9 +11,17 @@ if TYPE_CHECKING:
     from airflow_agent_memory.core.templates import escape_templates
     from airflow_agent_memory.hooks.memory import AgentMemoryHook
     from airflow_agent_memory.operators.agent import AgentOperator
+    from airflow_agent_memory.operators.upkeep import MemoryUpkeepOperator
 
 __version__ = "0.1.0"
-__all__ = ["AgentMemory", "AgentMemoryError", "AgentMemoryHook", "AgentOperator", "escape_templates"]
+__all__ = [
+    "AgentMemory",
+    "AgentMemoryError",
+    "AgentMemoryHook",
+    "AgentOperator",
+    "MemoryUpkeepOperator",
+    "escape_templates",
+]
 
 # Every task imports this package through the plugin, and the operator takes seconds to import.
 _MODULES = {
@@ -21,6 +29,7 @@ _MODULES = {
     "AgentMemoryError": "core.errors",
     "AgentMemoryHook": "hooks.memory",
     "AgentOperator": "operators.agent",
+    "MemoryUpkeepOperator": "operators.upkeep",
     "escape_templates": "core.templates",
 }
 

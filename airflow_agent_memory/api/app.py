@@ -17,6 +17,7 @@ from airflow_agent_memory.api.routes import (
     chat,
     conversations,
     documents,
+    erase,
     failures,
     health,
     notes,

@@ -41,6 +41,9 @@ def command(name: str, function: str, help: str, *arguments: Arg) -> ActionComma
 
 _AS_OF = Arg(("--as-of",), help="Read memory as it stood at this time")
 _PROPOSAL = Arg(("proposal_id",), help="The proposal's id")
+_MORE_PROPOSALS = Arg(("more_ids",), nargs="*", help="Further proposals' ids")
+_WAITING_FOR = (Arg(DAG_ID.flags, help="Only this DAG's. Without a scope: all, about files too"), KEY, SHARED)
+_REASON = Arg(("--reason",), help="Why. It is kept with the proposal")
 
 
 _PROPOSALS = GroupCommand(

@@ -105,6 +105,8 @@ class ProposalDetails(_Proposal, ScopeShape):
     evidence: EvidenceAnswer | None = None
     #: All its changes. The fields above describe the first.
     changes: list[ProposedNoteChange]
+    #: If it merges notes: their numbers, codes and names that the result lacks.
+    dropped: list[str]
 
 
 class FileProposalDetails(_Proposal):

@@ -4,6 +4,7 @@ from airflow_agent_memory.ui.views import (
     agent_keys,
     agents,
     document,
+    erase,
     failures,
     files,
     health,
