@@ -17,7 +17,6 @@ from airflow_agent_memory.api.routes import (
     chat,
     conversations,
     documents,
-    erase,
     failures,
     health,
     notes,

@@ -23,7 +23,9 @@ def filled(api, cli, reviewer, tmp_path, configure):
 
 
 def test_every_text_column_of_every_table_is_known_to_erase():
-    known = {(source.table, name) for source in columns.SOURCES if source.ours is None for name in source.holds}
+    known = {
+        (source.table, name) for source in columns.SOURCES if source.ours is None for name in source.holds
+    }
     stored = {
         (table, column.name)
         for table in metadata.sorted_tables
@@ -51,7 +53,16 @@ def test_a_name_is_erased_from_every_table_and_the_export(any_database, api, adm
     assert dump(any_database) == before
     assert set(dry["counts"]) >= {
         *("note", "forgotten note", "reworded note", "heading", "comment", "key", "proposal"),
-        *("run record", "failure", "conversation", "message", "file", "file version", "file name", "database"),
+        *(
+            "run record",
+            "failure",
+            "conversation",
+            "message",
+            "file",
+            "file version",
+            "file name",
+            "database",
+        ),
         *("held change", "audit event", "task state"),
     }
     receipt = erase(admin, text=NAME)
@@ -99,7 +110,9 @@ def test_a_key_is_erased_with_what_it_holds_and_its_mentions(any_database, admin
         f"agent 'scout', key '{NAME}'",
     ]
     assert erase(admin, key=NAME)["counts"] == dry["counts"]
-    assert NAME not in str(dump(any_database) | {("task_state_store", "run_id"): 0, ("task_state_store", "task_id"): 0})
+    assert NAME not in str(
+        dump(any_database) | {("task_state_store", "run_id"): 0, ("task_state_store", "task_id"): 0}
+    )
     for owned in ("Orders in bulk", "Cleared with its DAG", "Wants a call", "Only for"):
         assert holding(any_database, owned) == set()
     assert ok(admin.get(f"{ETL}/keys"))["keys"] == []
@@ -134,7 +147,9 @@ def test_an_erase_that_is_killed_after_any_step_is_finished_by_running_it_again(
         assert b"was here twice" in files.read(admin, path)
     assert 10 < kills < 99
     # A key's case counts, so the note that shouts the name stays.
-    assert holding(database) <= (set() if subject == "text" else {("entry", "raw"), ("entry", "text"), ("vector", "embedding")})
+    assert holding(database) <= (
+        set() if subject == "text" else {("entry", "raw"), ("entry", "text"), ("vector", "embedding")}
+    )
     cli("export", tmp_path / "all.jsonl")
     database.reset()
     cli("import", tmp_path / "all.jsonl")

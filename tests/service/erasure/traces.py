@@ -126,7 +126,14 @@ def _files(person, task):
 def _conversations(person, task):
     call = {"id": f"call-{NAME}", "name": f"ask_{NAME}", "arguments": {NAME: [f"mail {NAME}"]}}
     result = said("tool", f'{{"to": "a\\n{NAME}"}}', tool_call_id=call["id"], tool_name=call["name"])
-    talk(task, f"Who is {NAME}?", "A customer.", f"about-{NAME}", said("assistant", "", tool_calls=[call]), result)
+    talk(
+        task,
+        f"Who is {NAME}?",
+        "A customer.",
+        f"about-{NAME}",
+        said("assistant", "", tool_calls=[call]),
+        result,
+    )
     begun = begin(task, "And then?", key="2")
     failed = {"session": "daily", "status": "failed", "messages": [said("user", "?")], "error": f"No {NAME}."}
     ok(task.put(f"{SCOUT}/turns/{begun['turn']}", json=failed))
