@@ -66,10 +66,10 @@ def read_task_state(row: Mapping[Any, Any], key: str) -> str | None:
 
 def before_retry_is_decided(callback: Callable[[Any, BaseException | None], None]) -> None:
     """
-    In a task: call ``callback`` with the task instance and its exception, if it fails in a way that may retry.
+    In a task: call ``callback`` with the task instance and its exception, on a failure that may retry.
 
     Airflow calls listeners only after a retry has taken over the try's id, when the try can no longer prove
-    who it is. It has no public hook before that, so this wraps the private function that decides on the retry.
+    who it is. It has no public hook before that, so this wraps the private function that decides to retry.
     """
     from airflow.sdk.execution_time import task_runner
 

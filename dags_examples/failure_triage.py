@@ -1,9 +1,9 @@
 """
 Each hour, an agent proposes a fix for every new kind of failure, in any DAG.
 
-It needs `[agent_memory] track_failures = True` and `triage_dags = failure_triage`. One model call serves a kind,
-however often that failed. The agent is given the error and the failing DAG's notes. Its answer waits for review
-on the Failures page, and once approved is in the log of the next such failure.
+It needs `[agent_memory] track_failures = True` and `triage_dags = failure_triage`. One model call serves
+a kind, however often that failed. The agent is given the error and the failing DAG's notes. Its answer waits
+for review on the Failures page, and once approved is in the log of the next such failure.
 
 This DAG's XComs and logs quote other DAGs' errors, so let only those read it who may read every DAG's logs.
 """

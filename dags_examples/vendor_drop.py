@@ -1,8 +1,8 @@
 """
 A plain shell task that always fails, to show known failures. It uses no model, and does not mention memory.
 
-With `[agent_memory] track_failures` on, trigger it and write a fix in the failed task's Memory tab. The log of
-the next run then ends with that fix, although its file has another name.
+With `[agent_memory] track_failures` on, trigger it and write a fix in the failed task's Memory tab. The log
+of the next run then ends with that fix, although its file has another name.
 """
 
 from airflow.providers.standard.operators.bash import BashOperator

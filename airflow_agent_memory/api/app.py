@@ -17,6 +17,7 @@ from airflow_agent_memory.api.routes import (
     chat,
     conversations,
     documents,
+    erase,
     failures,
     health,
     notes,
@@ -83,6 +84,7 @@ def create_app() -> FastAPI:
     for module in (documents, runs, replay_state, proposals, conversations, chat, workspace, sync):
         app.include_router(module.router)
     app.include_router(failures.router)
+    app.include_router(erase.router)
     app.include_router(runs.held_router)
     return app
 

@@ -67,7 +67,8 @@ class Phrase:
         return any(self.spans(content))
 
     def replace(self, content: str, new: str | Callable[[str], str]) -> str:
-        parts, done = [], 0
+        parts: list[str] = []
+        done = 0
         for start, end in self.spans(content):
             parts += content[done:start], new if isinstance(new, str) else new(content[start:end])
             done = end
@@ -148,7 +149,7 @@ def folded(content: str) -> str:
 
 def _is_inside(edge: str, in_token: bool) -> bool:
     """Whether the middle of these four characters is inside a word, or a token."""
-    _, left, right, _ = edge
+    left, right = edge[1], edge[2]
     if left.isalnum() and unicodedata.category(right) in ("Mn", "Mc"):
         return True
     if _is_letter(left, in_token) and _is_letter(right, in_token):
@@ -164,7 +165,7 @@ def _is_letter(character: str, in_token: bool) -> bool:
 
 
 def _joins(three: str, in_token: bool) -> bool:
-    left, mark, right = three
+    left, mark, right = three[0], three[1], three[2]
     if left.isdigit() and right.isdigit() and mark in (".,:" if in_token else "."):
         return True
     # A capital after a full stop starts a sentence.

@@ -48,7 +48,7 @@ def stop_watching() -> None:
 
 
 def known_failure() -> KnownFailure | None:
-    """For callbacks, which run before the listener. None if the try has not failed, or memory did not answer."""
+    """For callbacks, which run before the listener. None if nothing failed, or memory did not answer."""
     with _logging_errors():
         task = current_task()
         if task and settings.track_failures() and (task in _reports or task.context.get("exception")):

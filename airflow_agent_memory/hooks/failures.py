@@ -32,8 +32,9 @@ class FailureCalls:
         """
         In a task's failure or retry callback, or its notifier: how often this error was seen, and its fix.
 
-        It never raises, so that an alert always goes out. It returns None if ``[agent_memory] track_failures``
-        is off, if no try has failed in this process, or if memory does not answer within 2 seconds.
+        It never raises, so that an alert always goes out. It returns None if
+        ``[agent_memory] track_failures`` is off, if no try has failed in this process, or if memory does
+        not answer within 2 seconds.
         """
         return failure_tracking.known_failure()
 

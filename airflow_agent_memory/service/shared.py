@@ -219,5 +219,6 @@ def _require_team(caller: Caller, team: str | None) -> None:
     if not caller.may_for_team("POST", team):
         whose = "no team" if team is None else f"team {team!r}"
         raise Forbidden(
-            f"You may not give a shared memory to {whose}. That takes the right to add a Variable with {whose}."
+            f"You may not give a shared memory to {whose}. "
+            f"That takes the right to add a Variable with {whose}."
         )

@@ -59,6 +59,10 @@ def _matching(state: ScopeState, wanted: NoteFilter) -> sa.Select[Any]:
     return query
 
 
+def _entries(connection: Connection, query: sa.Select[Any]) -> list[Entry]:
+    return [Entry(**row) for row in connection.execute(query).mappings()]
+
+
 def page(
     connection: Connection, state: ScopeState, wanted: NoteFilter, order: NoteOrder, limit: int, offset: int
 ) -> tuple[list[Entry], int]:
@@ -66,11 +70,11 @@ def page(
     query = _matching(state, wanted)
     total = connection.execute(query.with_only_columns(sa.func.count())).scalar_one()
     query = query.order_by(*_ORDERS[order], entry.c.position, entry.c.version).limit(limit).offset(offset)
-    return [Entry(*row) for row in connection.execute(query)], total
+    return _entries(connection, query), total
 
 
 def all_matching(connection: Connection, state: ScopeState, wanted: NoteFilter) -> list[Entry]:
-    return [Entry(*row) for row in connection.execute(_matching(state, wanted))]
+    return _entries(connection, _matching(state, wanted))
 
 
 def by_ids(connection: Connection, state: ScopeState, note_ids: Iterable[str]) -> dict[str, Entry]:

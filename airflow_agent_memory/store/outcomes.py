@@ -24,7 +24,7 @@ _BY_STATE: dict[str | None, TryOutcome] = {
     "skipped": "skipped",
     **dict.fromkeys(("running", "deferred", "up_for_reschedule", "awaiting_input"), "running"),
 }
-_IDS = sa.bindparam("ids", expanding=True)
+_IDS: sa.BindParameter[Any] = sa.bindparam("ids", expanding=True)
 _STATES = [
     sa.select(columns["id"], table.c.state).where(columns["id"].in_(_IDS))
     for table, columns in version_compat.try_tables()

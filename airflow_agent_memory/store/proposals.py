@@ -67,7 +67,7 @@ class Proposal:
 
     @property
     def dropped(self) -> list[str]:
-        """If it merges notes: their numbers, codes and names that the result lacks. Derived, so never stale."""
+        """The numbers, codes and names that a merge drops from its sources. Derived, so never stale."""
         sources = [one.old_text for one in self.changes if one.old_text]
         results = [one.text for one in self.changes if one.action != "forget"]
         return dropped_details(sources, results[0]) if len(sources) > 1 and len(results) == 1 else []

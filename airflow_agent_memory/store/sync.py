@@ -92,7 +92,7 @@ class Ledger:
         self._connection.execute(state.update(), values)
 
     def versions(self, in_git: Mapping[Item, str]) -> defaultdict[Item, dict[Role, Version]]:
-        """A path that was erased is found again among those ``in_git``, so that its file counts as deleted."""
+        """An erased path is found again among those ``in_git``, so that its file counts as deleted."""
         found: defaultdict[Item, dict[Role, Version]] = defaultdict(dict)
         rows = self._connection.execute(_VERSIONS.add_columns(version.c.item)).all()
         by_key = {} if all(row.path for row in rows) else {_key(item): path for item, path in in_git.items()}

@@ -12,6 +12,7 @@ import httpx
 import sqlalchemy as sa
 from airflow.models import DagRun, TaskInstance
 from airflow.utils.session import create_session
+from airflow.utils.state import DagRunState
 
 from airflow_agent_memory.core import proof
 from airflow_agent_memory.hooks.task import RunningTask
@@ -54,13 +55,15 @@ class StandInTask(RunningTask):
             {"ti": instance, "task_instance": instance, "task": operator, "task_state_store": _StateStore()}
         )
         self.transport = transport
-        run = {"dag_id": dag_id, "run_id": instance.run_id}
+        run: dict[str, Any] = {"dag_id": dag_id, "run_id": instance.run_id}
         row = {
             name: getattr(instance, name) for name in ("id", "task_id", "state", "try_number", "map_index")
         }
         with create_session() as session:
             # A finished run, so that it does not count against the DAG's limits in a later dag.test().
-            session.add(DagRun(**run, run_after=instance.start_date, run_type="manual", state="success"))
+            session.add(
+                DagRun(**run, run_after=instance.start_date, run_type="manual", state=DagRunState.SUCCESS)
+            )
             session.flush()
             # The model's constructor needs a serialized DAG.
             session.execute(sa.insert(TaskInstance).values(**run, **row, pool="default_pool"))

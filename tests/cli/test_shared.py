@@ -97,5 +97,5 @@ def test_an_export_of_it_and_of_a_dag_hold_nothing_of_each_other(api, cli, wareh
     header, access, notes, end = (tmp_path / "shared").read_text().splitlines(keepends=True)
     assert ("sales_*" in access, NOTE in notes) == (True, True)
     (tmp_path / "cut").write_text(header + notes + end)
-    with pytest.raises(SystemExit, match="Nothing was imported. The export lacks the access settings"):
+    with pytest.raises(SystemExit, match=r"Nothing was imported\. The export lacks the access settings"):
         cli("import", tmp_path / "cut")

@@ -15,10 +15,12 @@ LONG = "a_name_with_no_place_to_break_" * 3
 # What sticks out at the side, unless it is in a box that scrolls or clips.
 OVERFLOWING = """() => {
     const width = document.documentElement.clientWidth;
-    const isHeld = (one) => one && (getComputedStyle(one).overflowX !== "visible" || isHeld(one.parentElement));
+    const isHeld = (one) =>
+        one && (getComputedStyle(one).overflowX !== "visible" || isHeld(one.parentElement));
     return [...document.querySelectorAll("body *")]
         .filter((one) => one.checkVisibility() && !isHeld(one.parentElement))
-        .filter((one) => one.getBoundingClientRect().right > width + 1 || one.getBoundingClientRect().left < -1)
+        .filter((one) => one.getBoundingClientRect().right > width + 1
+            || one.getBoundingClientRect().left < -1)
         .map((one) => one.outerHTML.slice(0, 100));
 }"""
 

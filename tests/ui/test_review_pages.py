@@ -125,8 +125,8 @@ def test_a_merge_is_one_proposal_with_its_sources(admin, reviewer, changes):
     task = Task("ti", Author(dag_id="etl", run_id="r", task_id="tidy", try_number=1), counts_writes=False)
     propose_changes(task, Scope("etl"), [(ids.get(note), text and Draft(text)) for note, text in changes])
     assert re.search(
-        r"1 Proposal .* Merge 2 notes in .* These notes go The feed comes at 2\. admin .* Feed: 02:00\. admin "
-        r".* This one takes their place At 2\.",
+        r"1 Proposal .* Merge 2 notes in .* These notes go The feed comes at 2\. admin "
+        r".* Feed: 02:00\. admin .* This one takes their place At 2\.",
         reviewer.read("review"),
     )
 

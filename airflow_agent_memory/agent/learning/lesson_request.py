@@ -43,9 +43,9 @@ Read the whole record above, from its first line to its last. First copy its pro
 sentence which tells what somebody changed or ran to solve that problem, or which states a lasting rule, and \
 copy that sentence as the fix. Keep every name and every value exactly as it is written in the record."""
 _ASK_FOR_CORRECTION = """\
-The reviewer's correction is the last part of the record above. As the problem, copy a few words of the record \
-that name its topic. As the fix, copy the reviewer's sentence which says what is right, or what to do from now \
-on. Keep every name and every value exactly as it is written in the record."""
+The reviewer's correction is the last part of the record above. As the problem, copy a few words of the \
+record that name its topic. As the fix, copy the reviewer's sentence which says what is right, or what to \
+do from now on. Keep every name and every value exactly as it is written in the record."""
 
 # Each is a record, the old notes beside it, and the lesson.
 _EXAMPLES: tuple[tuple[str, list[str], dict[str, object]], ...] = (

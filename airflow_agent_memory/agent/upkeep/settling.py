@@ -161,7 +161,7 @@ class Upkeep:
         own = group.own
         texts = [note.text for note in own]
         for note in group.notes:
-            # A wider scope's note cannot be reworded from here. It can stand for the rest if it lacks nothing.
+            # A wider scope's note cannot be reworded from here. It can stand for the rest if complete.
             if note not in own and not dropped_details(texts, note.text):
                 return note, None
         if len(own) == 1:

@@ -1,4 +1,4 @@
-"""Whether a note is clearly about an error. A wrong fix in an alert costs more than none, so this is strict."""
+"""Whether a note is clearly about an error. A wrong fix in an alert is worse than none, so it is strict."""
 
 from __future__ import annotations
 

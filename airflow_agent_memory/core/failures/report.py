@@ -1,4 +1,4 @@
-"""The text that is kept of a failure: its exception, the causes of that, and the end of a process's output."""
+"""What is kept of a failure: its exception, the causes of that, and the end of a process's output."""
 
 from __future__ import annotations
 

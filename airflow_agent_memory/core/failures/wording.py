@@ -34,7 +34,8 @@ _VARYING = [
         rf"""(?<!\w)(['"`])[^'"`]*\.(?:{_EXTENSIONS})\1""",
         rf"(?<![\w.*-])[\w.*-]+\.(?:{_EXTENSIONS}|{_DOMAINS})\b(?!\.\w)",
         # Hosts: before a port, or after a word that announces one.
-        r"""(?<![\w.-])[\w.-]+:\d{2,5}\b|\(['"][\w.:-]+['"], \d{2,5}\)|(?:[0-9a-f]{0,4}:){2,7}[0-9a-f]{1,4}\b""",
+        r"""(?<![\w.-])[\w.-]+:\d{2,5}\b|\(['"][\w.:-]+['"], \d{2,5}\)"""
+        r"|(?:[0-9a-f]{0,4}:){2,7}[0-9a-f]{1,4}\b",
         r"(?P<keep>\b(?:host ?name|host|server at|server on|connect(?:ing|ion)? to|resolve|lookup|node|broker"
         rf"|pod|(?<=port \d\d )on)\b(?: host| server(?: at| on)?| name)?)[ :=]{{1,2}}"
         rf"(?!(?:refused|failed|timed|not|is|was|has|the|key)\b){_NAME}",

@@ -310,7 +310,7 @@ def _names_a_holder(subject: Sequence[Word], rest: Sequence[Word]) -> bool:
 
 
 def _before_trailing_value(clause: Sequence[Word]) -> int:
-    """With no verb, as in "Acme feed at 02:00 UTC", the claim is the last run of quantities, or else phrase."""
+    """With no verb, as in "Acme feed at 02:00 UTC", the claim is the last quantity, or the last phrase."""
     phrase = max(
         (at for at, word in enumerate(clause) if word.text in _LEADING_TO_A_VALUE), default=len(clause)
     )

@@ -81,7 +81,8 @@ PHRASES = {
         "daily": "every day, each day, once a day, once per day, every night, each night, every morning, "
         "each morning, every evening",
         "weekly": "every week, each week, once a week, once per week",
-        "monthly": "every month, each month, once a month, once per month, of the month, of each month, of every month",
+        "monthly": "every month, each month, once a month, once per month, of the month, "
+        "of each month, of every month",
         "quarterly": "every quarter, each quarter, once a quarter",
         "yearly": "every year, each year, once a year",
         "weekdays": "monday to friday, monday through friday",
@@ -109,8 +110,9 @@ SYNONYMS = _groups(
     error exception, issue problem, fix resolve solve, ignore skip disregard, contain include hold,
     database db, directory folder dir, config configuration, production prod, development dev,
     repository repo, documentation docs, environment env, column field, row record, job dag pipeline workflow,
-    increase raise bump, decrease reduce lower, expire expiry expiration, ship shipment shipping, buy purchase,
-    choose pick select, show display, change modify edit alter switch, mean indicate signify denote, price cost, memory ram,
+    increase raise bump, decrease reduce lower, expire expiry expiration, ship shipment shipping,
+    buy purchase, choose pick select, show display, change modify edit alter switch,
+    mean indicate signify denote, price cost, memory ram,
     authenticate authentication auth, kubernetes k8s, postgres postgresql, late delayed, encode encoding
     """
 )
@@ -118,7 +120,8 @@ SYNONYMS = _groups(
 #: The second of each pair, and any after it, is read as the negation of the first.
 OPPOSITES = _groups(
     """
-    enable disable, include exclude omit, accept reject decline, support unsupported, available unavailable offline,
+    enable disable, include exclude omit, accept reject decline, support unsupported,
+    available unavailable offline,
     encrypt unencrypted, compress uncompressed, active inactive, valid invalid, reliable unreliable,
     stable unstable, sensitive insensitive, formal informal casual, true false, public private,
     ascending descending, pause unpaused, correct incorrect wrong, possible impossible,

@@ -153,7 +153,7 @@ def _is_within_quotation(quote: Quote) -> bool:
 
 
 def _subject(copied: str, quote: Quote, sources: Sequence[Source]) -> str:
-    """The whole error line if there is one, since a later run is matched on it. Else the model's few words."""
+    """The whole error line, since a later run is matched on it. Without one, the model's few words."""
     about = find_quote(copied, sources, least_terms=1)
     error = about.text if about and cues.ERROR.search(about.text) else _error_before(quote, sources)
     if error and _MASK not in error:

@@ -18,8 +18,8 @@ _ENGLISH = _any_of(r"(?:the|is|are|were|it|and|of|with|has|have|not|this|that|fo
 # English prose has about one such word in four. An English error message within other prose adds few.
 _WORDS_PER_ENGLISH_CUE = 14
 ERROR = re.compile(
-    r"\b(?:ERROR|CRITICAL|FATAL|FAILED|\w*(?:Error|[Ee]xception|Timeout)|[Ff]ail(?:ed|s|ing)|timed out|crash(?:ed|es)|"
-    r"refused|denied|killed|evicted|hangs|hung|died|dying|broke|aborted)\b"
+    r"\b(?:ERROR|CRITICAL|FATAL|FAILED|\w*(?:Error|[Ee]xception|Timeout)|[Ff]ail(?:ed|s|ing)|timed out|"
+    r"crash(?:ed|es)|refused|denied|killed|evicted|hangs|hung|died|dying|broke|aborted)\b"
 )
 LOG_LINE = re.compile(r"\b(?:INFO|DEBUG|WARNING|ERROR)\b|^[A-Z]{4,}:|\bexit(?:ed)?\b.*\bcode\b")
 NEGATION = re.compile(r"\b(?:not|no|never|cannot)\b|n['\u2019]t\b", re.IGNORECASE)
@@ -40,7 +40,8 @@ EVENT = re.compile(
     r"\d{4}-\d\d-\d\d|\b(?:I|[Mm]y|was|were|had|again|[Yy]esterday|[Tt]oday|[Tt]onight|last \w+)\b"
 )
 REQUEST = re.compile(
-    r"(?:please )?(?:call the \w+ tool|use the \w+ tool|confirm|write|draft|reply|answer|explain|summari[sz]e|sum up|describe|triage|diagnose|"
+    r"(?:please )?(?:call the \w+ tool|use the \w+ tool|confirm|write|draft|reply|answer|explain|"
+    r"summari[sz]e|sum up|describe|triage|diagnose|"
     r"analy[sz]e|investigate|review|report|suggest|advise|tell|say|give|thanks?|look up|find out)\b"
     r"(?!.*\b(?:always|never|every|from now on)\b)",
     re.IGNORECASE,
@@ -52,11 +53,13 @@ SUPERSEDES = _any_of(
 )
 
 _WORKED = _any_of(
-    r"fix(?:ed|es)?\b|(?:re)?solve[ds]|resolution|solution|workaround|(?<!the )work(?:s|ed)\b|cure[ds]|repaired",
-    r"passe[ds]|succe|green|finished|complete[ds]\b|out complete|recovered|cleanly|did it|did the trick|sorted it",
+    r"fix(?:ed|es)?\b|(?:re)?solve[ds]|resolution|solution|workaround|(?<!the )work(?:s|ed)\b",
+    r"cure[ds]|repaired|passe[ds]|succe|green|finished|complete[ds]\b|out complete|recovered|cleanly",
+    r"did it|did the trick|sorted it",
     r"(?:went|goes|got|came) (?:through|out|away)|gone\b|disappeared|back to normal|no more|ran fine",
     r"(?:helped|unblocked|healthy|stable|since then|ever since|with that|after (?:that|which)|at once)\b",
-    r"(?:looks?|loads?|loaded|runs?|is|are|was|were) (?:now |all )?(?:right|fine|correct|ok|delivered|accepted)",
+    r"(?:looks?|loads?|loaded|runs?|is|are|was|were) (?:now |all )?"
+    r"(?:right|fine|correct|ok|delivered|accepted)",
     r"(?:errors?|failures?|alerts?|timeouts?|problem) (?:has |have )?(?:stopped|cleared|ended)|arrived\b",
 )
 _DID_NOT_WORK = _any_of(

@@ -49,7 +49,7 @@ class Source:
 
 @dataclass(frozen=True)
 class Quote:
-    """Whole sentences of one source: a part that left out a "not" or an "only if" would say something else."""
+    """Whole sentences of one source: a part without its "not" or "only if" would say something else."""
 
     source: Source
     start: int

@@ -241,9 +241,12 @@ def _stored(turn: Turn, message: Message) -> StoredMessage:
     status, error, reason = turn.status, turn.error, turn.reason
     if turn.lease_until and clock.now() < turn.lease_until:
         status, error, reason = "running", None, None
-    elif status == "running" and not turn.author.task_id:
-        if turn.lease_until or clock.now() - turn.updated_at > MAX_REPLY_TIME:
-            status, error, reason = "failed", SERVER_STOPPED, "server_stopped"
+    elif (
+        status == "running"
+        and not turn.author.task_id
+        and (turn.lease_until or clock.now() - turn.updated_at > MAX_REPLY_TIME)
+    ):
+        status, error, reason = "failed", SERVER_STOPPED, "server_stopped"
     return StoredMessage(
         **vars(message),
         turn=turn.key,

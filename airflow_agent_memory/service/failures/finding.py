@@ -34,7 +34,7 @@ class Fix(InScope):
 
 
 class FixFinder:
-    """Looks only in the memories that both the failing DAG and the caller may read. Use it for one request."""
+    """Looks only in memories that both the failing DAG and the caller may read. Use it for one request."""
 
     def __init__(self, caller: Caller) -> None:
         self.may_read = cache(lambda scope: caller.may("GET", scope))

@@ -36,7 +36,9 @@ def report(task: Task, error: str) -> listing.FailureDetails:
         )
     check_text(error, "The error")
     error, who = mask(error), task.author
-    assert who.dag_id and who.run_id and who.task_id
+    assert who.dag_id
+    assert who.run_id
+    assert who.task_id
     map_index = -1 if who.map_index is None else who.map_index
     place = TryPlace(who.dag_id, who.run_id, who.task_id, map_index, who.try_number or 0)
     kind = record(task.ti_id, place, clock.now(), signature(error), error, is_reported=True)

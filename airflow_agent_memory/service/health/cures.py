@@ -131,7 +131,7 @@ def _plan(finding: Finding, wanted: Cure, scope: Scope) -> _Plan:
 
 
 def _best(finding: Finding, scope: Scope) -> Note:
-    """Of a conflict the newest. Of duplicates, a wider scope's if nothing is lost by that, else the fullest."""
+    """Of a conflict the newest. Of duplicates, a wider scope's if nothing is lost, else the fullest."""
     if finding.kind == "conflict":
         return finding.notes[0]
     own = _own(finding, scope)

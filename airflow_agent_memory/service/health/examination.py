@@ -177,8 +177,9 @@ def _reason_of(group: Group, notes: Sequence[Note], scope: Scope) -> str:
 def _reason_to_suspect(suspicion: note_runs.Suspicion) -> str:
     counts = suspicion.counts
     return (
-        f"{counts.given_bad:,} of {counts.given:,} runs of {suspicion.dag_id}.{suspicion.task_id} that were given "
-        f"{'this note' if len(counts.note_ids) == 1 else 'these notes'} failed or were rejected, against "
+        f"{counts.given_bad:,} of {counts.given:,} runs of {suspicion.dag_id}.{suspicion.task_id} "
+        f"that were given {'this note' if len(counts.note_ids) == 1 else 'these notes'} "
+        "failed or were rejected, against "
         f"{counts.others_bad:,} of its {counts.others:,} other runs. That is a coincidence to look into, not "
         "a cause."
     )

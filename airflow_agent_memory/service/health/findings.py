@@ -80,7 +80,7 @@ def of_all(
 ) -> Iterator[tuple[Scope, Health]]:
     """Every scope that has notes, or one scope with its partitions. ``limit`` is for each."""
     with database.reading() as connection:
-        states = scopes.all_states(connection, within and within.owner)
+        states = scopes.all_states(connection, within.owner if within else None)
     for state in states:
         if state.note_count and within in (None, state.scope, state.scope.without_key()):
             yield state.scope, page(caller, state.scope, limit, kind=kind)

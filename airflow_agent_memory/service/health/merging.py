@@ -78,7 +78,7 @@ def propose(
 def _kept(
     connection: Connection, state: ScopeState, kept: Entry, going: Sequence[Entry], text: str | None
 ) -> ProposedChange:
-    """It is listed even if it stays as it is: reviewers see it, and approval checks that it is still there."""
+    """It is listed even if it is unchanged: reviewers see it, and approval checks that it is still there."""
     result = replace(kept.reworded(text) if text else kept, pinned=any(one.pinned for one in (kept, *going)))
     is_reworded = text_key(result.text) != text_key(kept.text)
     if is_reworded and (same := planning.repeats_of(connection, state, result)):

@@ -139,8 +139,8 @@ def _require_seen(connection: Connection, state: ScopeState, proposal: Proposal,
     note = entries.by_id(connection, state, proposal.note_id) if proposal.note_id else None
     if lifecycle.text_digest(note.text if note else None) != seen:
         raise Conflict(
-            f"Someone {'changed' if note else 'forgot'} that note after you read it, so nothing was approved. "
-            "Look at it as it is now, and approve again if your wording should replace that."
+            f"Someone {'changed' if note else 'forgot'} that note after you read it, so nothing was "
+            "approved. Look at it as it is now, and approve again if your wording should replace that."
         )
 
 

@@ -90,7 +90,7 @@ def notes_now(shown: Iterable[AnyProposal]) -> dict[tuple[Scope, str], NoteDetai
         for change in proposal.changes
         if change.note_id
     }
-    found = {}
+    found: dict[tuple[Scope, str], NoteDetails] = {}
     with database.reading() as connection:
         for scope in {scope for scope, _ in about}:
             state = scopes.get(connection, scope)

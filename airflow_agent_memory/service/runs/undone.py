@@ -62,7 +62,7 @@ def of_files(shown: Iterable[FileVersion]) -> dict[int, UndoMark]:
     by_file: defaultdict[tuple[str, str | None, str], list[FileVersion]] = defaultdict(list)
     for version in shown:
         by_file[version.agent, version.key, version.path].append(version)
-    marks = {}
+    marks: dict[int, UndoMark] = {}
     with database.reading() as connection:
         for (name, key, path), written in by_file.items():
             agent = agents.get(connection, name, key)

@@ -1,4 +1,4 @@
-"""Kinds of task failure, the tries that failed so, and their fixes. Only ``failure.error`` holds free text."""
+"""Kinds of task failure, their tries and their fixes. Only ``failure.error`` holds free text."""
 
 from __future__ import annotations
 

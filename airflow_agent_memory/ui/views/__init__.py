@@ -30,4 +30,5 @@ VIEWS = (
     files.FilesView,
     agents.ChatView,
     sync.SyncView,
+    erase.EraseView,
 )

@@ -126,7 +126,8 @@ def test_an_erase_that_is_killed_after_any_step_is_finished_by_running_it_again(
 ):
     filled()
     real = connections.writing
-    for kills in range(100):
+    for kills in itertools.count():
+        assert kills < 100
         allowed = itertools.count()
 
         @contextmanager
@@ -145,7 +146,7 @@ def test_an_erase_that_is_killed_after_any_step_is_finished_by_running_it_again(
         assert "Pays late." in texts(admin)
         [path] = files.paths(admin, prefix="people/")
         assert b"was here twice" in files.read(admin, path)
-    assert 10 < kills < 99
+    assert kills > 10
     # A key's case counts, so the note that shouts the name stays.
     assert holding(database) <= (
         set() if subject == "text" else {("entry", "raw"), ("entry", "text"), ("vector", "embedding")}

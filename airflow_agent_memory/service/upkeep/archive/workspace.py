@@ -93,8 +93,8 @@ def check(record: AgentRecord, checking: Checking) -> None:
     with checking.in_use():
         if size > settings.max_agent_bytes():
             raise LimitExceeded(
-                f"The files of {agents.describe(record.name, record.key)} have {size:,} bytes, past the limit of "
-                f"{settings.max_agent_bytes():,}. Raise {settings.max_agent_bytes}."
+                f"The files of {agents.describe(record.name, record.key)} have {size:,} bytes, "
+                f"past the limit of {settings.max_agent_bytes():,}. Raise {settings.max_agent_bytes}."
             )
     for proposed in record.proposals:
         proposal = proposed.proposal
