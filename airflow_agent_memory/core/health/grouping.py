@@ -168,7 +168,8 @@ def _merge(one: _Item, other: _Item, relation: Relation, groups: list[_Growing])
     for item in (one, other):
         if item.group is None:
             item.group = _Growing(relation, [item])
-    assert one.group and other.group
+    assert one.group
+    assert other.group
     small, large = sorted((one.group, other.group), key=lambda group: len(group.items))
     if len(large.items) == 1:
         groups.append(large)
