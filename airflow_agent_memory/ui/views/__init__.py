@@ -9,6 +9,7 @@ from airflow_agent_memory.ui.views import (
     files,
     health,
     notes,
+    overview,
     review,
     shared,
     sync,
@@ -16,7 +17,7 @@ from airflow_agent_memory.ui.views import (
 )
 
 VIEWS = (
-    notes.OverviewView,
+    overview.OverviewView,
     notes.NotesView,
     document.DocumentView,
     document.HistoryView,

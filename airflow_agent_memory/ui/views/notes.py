@@ -1,4 +1,4 @@
-"""The list of all scopes with its search, and the notes of one scope."""
+"""The notes of one scope."""
 
 from __future__ import annotations
 
@@ -9,35 +9,17 @@ from flask import Response, request
 from airflow_agent_memory.core.errors import InvalidInput
 from airflow_agent_memory.core.scope import Scope
 from airflow_agent_memory.service import clock, editor, preconditions
-from airflow_agent_memory.service.health import findings
 from airflow_agent_memory.service.notes import bulk, documents, overview, reading, writing
 from airflow_agent_memory.service.search import retrieval
 from airflow_agent_memory.service.upkeep import move, purge
 from airflow_agent_memory.ui import addresses, gate, inputs
 from airflow_agent_memory.ui.choices import choice
 from airflow_agent_memory.ui.inputs import Pager
-from airflow_agent_memory.ui.rendering import count, render
+from airflow_agent_memory.ui.rendering import count
 from airflow_agent_memory.ui.views.base import View, action, done, page, render_scope, show
 
 _PAGE_SIZE = 25
 _MOST_FOUND = 100
-
-
-class OverviewView(View):
-    @page("")
-    def index(self) -> str:
-        caller = gate.caller()
-        summaries = overview.summaries(caller)
-        if query := inputs.text("q", "").strip():
-            named = [one for one in summaries if query.lower() in one.scope.title.lower()]
-            found, pager = Pager.asked().cut(retrieval.search_everywhere(caller, query, _MOST_FOUND))
-            return render("search", query=query, summaries=named[:10], found=found, pager=pager)
-        shown, pager = Pager.asked(50).cut(summaries)
-        health, dag_ids = (
-            findings.last_counts(caller, [one.scope for one in shown]),
-            overview.active_dags(caller),
-        )
-        return render("overview", summaries=shown, pager=pager, dag_ids=dag_ids, health=health)
 
 
 class NotesView(View):
