@@ -99,6 +99,8 @@ def throwaway_airflow(connection: str, log_path: Path) -> Iterator[None]:
             AIRFLOW_HOME=home,
             AIRFLOW_CONN_PYDANTICAI_DEFAULT=connection,
             AIRFLOW__CORE__LOAD_EXAMPLES="False",
+            # So that the figures do not depend on the speed of the machine that serves the model.
+            AIRFLOW__AGENT_MEMORY__LEARN_TIMEOUT="900",
             AIRFLOW__API_AUTH__JWT_SECRET=secrets.token_hex(32),
         )
         log = log_path.open("a", buffering=1)  # Left open: Airflow's log handlers use it until exit.
