@@ -138,7 +138,8 @@ def _resolve(annotation, owner):
     """A name that its module imports only for type checkers counts as ``Any``."""
     if not isinstance(annotation, str):
         return annotation
-    names = vars(sys.modules["builtins"]) | vars(sys.modules[owner.__module__])
+    names = vars(sys.modules["builtins"]) | vars(sys.modules["collections.abc"])
+    names |= vars(sys.modules[owner.__module__])
     return eval(annotation, {}, defaultdict(lambda: typing.Any, names))
 
 
