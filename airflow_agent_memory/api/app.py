@@ -20,6 +20,7 @@ from airflow_agent_memory.api.routes import (
     erase,
     failures,
     health,
+    mcp,
     notes,
     proposals,
     replay_state,
@@ -85,6 +86,7 @@ def create_app() -> FastAPI:
         app.include_router(module.router)
     app.include_router(failures.router)
     app.include_router(erase.router)
+    app.include_router(mcp.router)
     app.include_router(runs.held_router)
     return app
 

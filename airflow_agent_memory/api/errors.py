@@ -34,7 +34,7 @@ def install(app: FastAPI) -> None:
         TimeoutError,
         Exception,
     ):
-        app.add_exception_handler(kind, _answer)
+        app.add_exception_handler(kind, answer)
 
 
 def headers_for(error: AgentMemoryError) -> dict[str, str]:
@@ -43,7 +43,7 @@ def headers_for(error: AgentMemoryError) -> dict[str, str]:
     return {"Retry-After": str(_RETRY_SECONDS)} if error.code == Unavailable.code else {}
 
 
-async def _answer(request: Request, error: Exception) -> JSONResponse:
+async def answer(request: Request, error: Exception) -> JSONResponse:
     # FastAPI wraps whatever is raised while it reads a body.
     if isinstance(error, HTTPException) and isinstance(error.__cause__, _OURS_OR_DATABASE):
         error = error.__cause__

@@ -2,12 +2,15 @@
 
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from itertools import cycle
 from pathlib import Path
 
+import httpx2
 import pytest
 import sqlalchemy as sa
 
 from dev.local_airflow import MEMORY_API as B
+from tests.harness.assistant import Assistant
 from tests.harness.model import Call
 
 SHAPES = {"fab_under_a_path": {"auth": "fab", "base_path": "/airflow"}, "simple_at_the_root": {}}
@@ -72,6 +75,36 @@ def test_a_change_through_one_replica_is_seen_at_once_through_the_other(cluster,
     assert views(reader, scope) == [True] * 3
     writer.delete(f"{scope}/notes/{note['id']}", params={"purge": True}).raise_for_status()
     assert views(reader, scope) == [False] * 3
+
+
+class TakingTurns(httpx2.AsyncHTTPTransport):
+    """A load balancer that sends each request to the next replica."""
+
+    def __init__(self, ports):
+        super().__init__(limits=httpx2.Limits(max_keepalive_connections=0))
+        self.ports = cycle(ports)
+
+    async def handle_async_request(self, request):
+        request.url = request.url.copy_with(port=next(self.ports))
+        return await super().handle_async_request(request)
+
+
+@pytest.mark.parametrize("mode", ["auto", "legacy"])
+def test_any_replica_answers_any_request_of_an_mcp_client(cluster, mode):
+    token = cluster.client("user").headers["Authorization"].removeprefix("Bearer ")
+    assistant = Assistant(f"{cluster.urls[0]}{B}/mcp", token, TakingTurns(cluster.ports), mode)
+    dag_id = f"mcp_{mode}"
+
+    assistant.call("remember", text="Invoices come daily", dag_id=dag_id)
+    (note,) = assistant.call("recall", query="invoices", dag_id=dag_id)["notes"]
+    assistant.call("forget", note=note["id"], dag_id=dag_id)
+
+    history = cluster.client().get(f"{B}/dags/{dag_id}/history").json()["revisions"]
+    assert [(one["action"], one["author"]["user"]) for one in history] == [
+        ("forget", "user"),
+        ("remember", "user"),
+    ]
+    assert "You may not change" in assistant.refusal("remember", text="For every DAG")
 
 
 def test_twenty_mapped_tasks_save_a_shared_fact_once_and_each_its_own(cluster):

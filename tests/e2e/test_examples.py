@@ -1,6 +1,11 @@
 """Each DAG in dags_examples/, run by the real scheduler."""
 
+import json
+import os
+import subprocess
+import sys
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 import sqlalchemy as sa
 from airflow.providers.common.ai.utils.hitl_review import XCOM_AGENT_OUTPUT_PREFIX
@@ -120,3 +125,21 @@ def test_a_rejected_draft_keeps_the_reviewers_correction_and_drops_the_models_no
     run.wait("failed")
 
     assert notes(airflow, "reviewed_update") == [correction]
+
+
+def test_the_assistants_scripts_sign_in_and_save_a_note_over_mcp(airflow, tmp_path):
+    def run(script, *arguments, **env):
+        path = Path(__file__).parents[2] / "dags_examples/assistant" / script
+        command = [sys.executable, path, airflow.url, *arguments]
+        return subprocess.run(command, env=os.environ | env, capture_output=True, text=True)
+
+    login = tmp_path / "login.json"
+    login.write_text(json.dumps({"username": "user", "password": "wrong"}))
+    assert "Could not sign in" in run("sign_in.py", login).stderr
+    login.write_text(json.dumps({"username": "user", "password": airflow.password}))
+    token = json.loads(run("sign_in.py", login).stdout)["Authorization"].removeprefix("Bearer ")
+
+    saved = run("call_tool.py", "remember", "text=Set retries=3.", "dag_id=edited", AIRFLOW_TOKEN=token)
+
+    assert "Saved as note" in saved.stdout, saved.stderr
+    assert notes(airflow, "edited") == ["Set retries=3."]
