@@ -14,6 +14,8 @@ MAX_LINE_LENGTH = 1000
 _MAX_EXCEPTIONS = 4
 _MAX_CHAIN = 50
 _MAX_READ = 20_000
+# A secret that a cut divides is no longer recognised, so the text beside a cut is dropped too.
+_BESIDE_A_CUT = 4000
 _MESSAGE_LENGTH = 1500
 _OUTPUT_LENGTH = 3000
 _OUTPUT_LINES = 30
@@ -50,13 +52,13 @@ def describe(error: BaseException | str | None, output: Sequence[str], mask: Cal
         chain = list(islice(_chain(error, set()), _MAX_CHAIN))
         # The outermost says what the task was doing, and the innermost why.
         kept = chain[:1] + chain[1:][1 - _MAX_EXCEPTIONS :]
-        messages = list(map(_message, kept))
+        messages = [_message(one, mask) for one in kept]
     else:
         messages = [error or "The task failed with no exception."]
-    parts = ["\n".join(_fit(lines_of(mask(text[:_MAX_READ])), _MESSAGE_LENGTH)) for text in messages]
+    parts = ["\n".join(_fit(lines_of(_masked_start(text, mask)), _MESSAGE_LENGTH)) for text in messages]
     report = f"\n{CAUSE}".join(dict.fromkeys(parts))
     if _PROCESS_FAILED.search(report):
-        lines = lines_of(mask("\n".join(_own_output(output))[-_MAX_READ:]))
+        lines = lines_of(_masked_end("\n".join(_own_output(output)), mask))
         if tail := _fit(reversed(lines[-_OUTPUT_LINES:]), _OUTPUT_LENGTH):
             report += "\n".join(["", OUTPUT, *reversed(tail)])
     return report
@@ -92,7 +94,15 @@ def _chain(error: BaseException, seen: set[int]) -> Iterator[BaseException]:
         yield from _chain(inner, seen)
 
 
-def _message(error: BaseException) -> str:
+def _masked_start(text: str, mask: Callable[[str], str]) -> str:
+    return mask(text) if len(text) < _MAX_READ else mask(text[:_MAX_READ])[:-_BESIDE_A_CUT]
+
+
+def _masked_end(text: str, mask: Callable[[str], str]) -> str:
+    return mask(text) if len(text) < _MAX_READ else mask(text[-_MAX_READ:])[_BESIDE_A_CUT:]
+
+
+def _message(error: BaseException, mask: Callable[[str], str]) -> str:
     try:
         text = str(error)
     except Exception:
@@ -103,9 +113,9 @@ def _message(error: BaseException) -> str:
     # `subprocess.run(capture_output=True, check=True)` keeps the output out of the message and the log.
     captured = getattr(error, "stderr", None) or getattr(error, "output", None)
     if isinstance(captured, bytes):
-        captured = captured[-_MAX_READ:].decode(errors="replace")
+        captured = captured[-4 * _MAX_READ :].decode(errors="replace")
     if isinstance(captured, str):
-        text += "\n" + "\n".join(lines_of(captured[-_MAX_READ:])[-5:])
+        text += "\n" + "\n".join(lines_of(_masked_end(captured, mask))[-5:])
     return f"{type(error).__name__}: {text}" if text else type(error).__name__
 
 
