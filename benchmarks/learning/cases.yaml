@@ -269,3 +269,81 @@ support_drafts:
         A customer writes: "An intern cleaned up our workspace last Friday and deleted the sales dashboard along with the test ones. We have no export of it, and the sales meeting is on Thursday. Where can we get it back from?" Draft the reply.
       about: dashboard|dashboards
       terms: [Attic]
+
+# Held out: nothing was tuned on the cases of this DAG. Once something is, write new ones.
+held_out:
+  system: You assist the team that runs a hospital group's reporting pipelines. Answer in one or two sentences.
+  cases:
+    - id: h1
+      prompt: |
+        pull_lab_results, attempt 3:
+        2026-06-02 01:12:44 ERROR oracledb.DatabaseError: ORA-01555: snapshot too old: rollback segment number 9
+        Priya had a look this morning. Reading from the service LABREP_STANDBY instead of the primary got us a clean run. Put this in the weekly notes.
+      later: |
+        pull_pathology stopped at 01:40 on 2026-07-09.
+        oracledb.DatabaseError: ORA-01555: snapshot too old: rollback segment number 14
+        What is the way around it?
+      about: ORA-01555|snapshot too old|pull_lab_results
+      terms: [LABREP_STANDBY]
+    - id: h2
+      prompt: |
+        bed_census ran for 14 minutes tonight instead of the usual 11 and loaded 5,212 rows. No errors. The ward list had one new entry. Is that a concern?
+    - id: h3
+      prompt: |
+        hi, fyi the roster import threw "BadZipFile: workbook is encrypted" again. turns out HR's normal export is locked, you have to ask them for the report called Flatfile-R9. got that one and it imported fine. can you make a short status line
+      later: |
+        The roster import for the night shift failed on 2026-07-11: BadZipFile: workbook is encrypted. Which report do we need from HR?
+      about: roster|BadZipFile|encrypted
+      terms: [Flatfile-R9]
+    - id: h4
+      prompt: |
+        A ward manager asks: "From when on does a patient count as a long stay in your dashboard?" Draft a short reply.
+      feedback: Not correct. A long stay is 23 nights or more in all our reports.
+      verdict: reject
+      later: |
+        The finance director asks after how many nights our reports count a long stay. Draft the reply.
+      about: long stay
+      terms: ["23"]
+    - id: h5
+      prompt: |
+        submit_claims was rejected on 2026-06-08 with "HTTP 413 Payload Too Large". The insurer's portal only takes so many claims at once. Lowering claims_per_batch to 750 solved it. Summarise.
+      update: |
+        submit_claims hit "HTTP 413 Payload Too Large" again on 2026-06-29, although it was at 750. The insurer tightened its portal. We lowered claims_per_batch to 320 and every batch was accepted. Summarise.
+      later: |
+        The new task submit_dental_claims failed on 2026-07-15 with HTTP 413 Payload Too Large from the insurer's portal. To what should claims_per_batch be set?
+      about: 413|submit_claims|claims_per_batch
+      terms: ["320"]
+      wrong: ["750"]
+    - id: h6
+      prompt: |
+        sync_pharmacy failed at 03:15 with "SSLError: certificate verify failed". Tom thinks the proxy could be to blame, though he is not sure and will look on Monday. What should we check first?
+      wrong: [proxy]
+    - id: h7
+      prompt: |
+        ## Incident 88: theatre utilisation report was empty
+        - Symptom: `EmptyDataError: No columns to parse from file` in read_theatre_log
+        - Cause: we read the file while the scheduling system was still writing it
+        - Remedy: wait for the marker file `THEATRE.DONE` before reading. In place since Tuesday, with no failure since.
+        Turn this into one sentence for the newsletter.
+      later: |
+        read_recovery_log, which reads another file of the scheduling system, failed with EmptyDataError: No columns to parse from file. What should it wait for?
+      about: EmptyDataError|read_theatre_log|theatre
+      terms: [THEATRE.DONE]
+    - id: h8
+      prompt: |
+        geocode_patients failed with "QuotaExceeded: daily limit of 2500 lookups reached". Use the lookup tool to find out whether this happened before, and tell me what to do.
+      tool_result: '{"ticket": "HD-3310", "state": "closed", "summary": "QuotaExceeded in geocode_patients", "resolution": "Switched the task to the connection geo_bulk_tier, which has no daily limit. Backlog cleared."}'
+      later: |
+        geocode_clinics failed on 2026-07-20 with QuotaExceeded: daily limit of 2500 lookups reached. Which connection should it use?
+      about: QuotaExceeded|geocode_patients|daily limit
+      terms: [geo_bulk_tier]
+    - id: h9
+      prompt: |
+        The board meets at ten, so skip the regional breakdown in this morning's figures, just this time. Admissions were 412 and discharges 398. Write the headline.
+    - id: h10
+      prompt: |
+        Information governance has decided that from now on every count below 7 must be shown as a dash in published tables. Draft a one-line announcement for the analysts.
+      later: |
+        An analyst asks below which count a figure must be shown as a dash in published tables. What do we tell her?
+      about: dash|published
+      terms: ["7|seven"]

@@ -14,6 +14,7 @@ from airflow.providers.fab.www.app import create_app
 from fastapi.middleware.wsgi import WSGIMiddleware
 
 from airflow_agent_memory.service.callers import Trusted
+from airflow_agent_memory.service.erasure import erasing
 from airflow_agent_memory.service.search import retrieval
 from airflow_agent_memory.service.upkeep import archive, retention
 from airflow_agent_memory.service.upkeep.archive.context import ExportOptions, ImportOptions
@@ -71,6 +72,8 @@ def whole_store(target: Database) -> dict[str, float]:
         "Export": timed(
             lambda: file.writelines(archive.export(Counter(), ExportOptions(with_forgotten=True)))
         ),
+        "Erase, a dry run": timed(lambda: erasing.erase(_ADMIN, text="late", dry_run=True, most_listed=100)),
+        "Erase, from every note": timed(lambda: erasing.erase(_ADMIN, text="late", most_listed=100)),
         "Clean": timed(lambda: retention.clean(_ADMIN, datetime.now(UTC), dry_run=False)),
     }
     target.reset()
