@@ -1,4 +1,4 @@
-"""What a model is asked about a few notes. The wording is measured by ``benchmarks/upkeep``."""
+"""What a model is asked about a few notes. The wording is measured by ``benchmarks/upkeep.py``."""
 
 from __future__ import annotations
 
@@ -19,8 +19,8 @@ own. Then set "same_subject" to true if they are all about the same thing, or to
 different things and have to stay apart."""
 _ASK_FOR_CHOICE = """\
 The notes above may contradict each other. Set "all_can_be_true" to true only if they can all hold at once. \
-As "current", give the number of the note that holds today. That is the newest one, unless the notes \
-themselves say otherwise."""
+As "current", give the number of the note that holds today. That is the last one, which is the newest, \
+unless the notes themselves say otherwise."""
 
 
 @dataclass(frozen=True, slots=True)
