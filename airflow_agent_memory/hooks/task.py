@@ -17,6 +17,7 @@ from airflow_agent_memory import settings, version_compat
 from airflow_agent_memory.core import proof
 from airflow_agent_memory.core.errors import AgentMemoryError, NotConfigured, Unavailable
 from airflow_agent_memory.core.scope import Scope
+from airflow_agent_memory.hooks.log_masking import mask_at_source
 from airflow_agent_memory.hooks.replay_state import ROUTE, ReplayState, StateOnServer
 
 if TYPE_CHECKING:
@@ -85,6 +86,7 @@ class RunningTask:
         """A bearer token with this try's rights. From now on, logs and rendered fields mask it."""
         token = proof.bearer_token(self.prove())
         mask_secret(token)
+        mask_at_source()
         return token
 
     def close(self) -> None:

@@ -1,9 +1,10 @@
 """Shell tasks that are careless with their token, or call the command line."""
 
+import logging
 import sys
 
 from airflow.providers.standard.operators.bash import BashOperator
-from airflow.sdk import DAG
+from airflow.sdk import DAG, task
 
 with DAG("careless_shell"):
     BashOperator(
@@ -18,3 +19,9 @@ with DAG("careless_shell"):
         do_xcom_push=False,
     )
     BashOperator(task_id="command", bash_command=f"! {sys.executable} -m airflow agent-memory show")
+
+    @task
+    def logs(token):
+        logging.getLogger(__name__).warning("Logged %s", token)
+
+    logs("{{ macros.agent_memory.token() }}")
