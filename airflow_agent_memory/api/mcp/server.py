@@ -24,6 +24,9 @@ from airflow_agent_memory.service import bulkhead, metrics
 from airflow_agent_memory.service.callers import Caller
 
 log = logging.getLogger(__name__)
+# They would report a start and a shutdown for every request.
+for _name in ("mcp.server.streamable_http_manager", "mcp.server.streamable_http"):
+    logging.getLogger(_name).setLevel(logging.WARNING)
 
 
 async def respond(request: Request, caller: Caller, write: Write) -> Response:
