@@ -50,6 +50,7 @@ class FileProposal:
     reason: str | None = None
     # It is listed among the proposals about notes, and so has their fields.
     dag_id: None = None
+    shared: None = None
     note_id: None = None
 
 
