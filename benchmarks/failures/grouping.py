@@ -75,3 +75,16 @@ def match(kinds: Sequence[Kind]) -> Matching:
         elif kind.note:
             missed.append(kind.name)
     return Matching(found, missed, wrong)
+
+
+def measure() -> bool:
+    shares = []
+    for path in (TUNING, HELD_OUT):
+        kinds = read(path)
+        grouping, matching = group(kinds), match(kinds)
+        shares.append(grouping.right / grouping.errors)
+        print(f"{path.name}: {grouping.right} of {grouping.errors} errors right ({shares[-1]:.1%})")
+        print(f"  Of {len(kinds)} kinds, split: {grouping.split}\n  Merged: {grouping.merged}")
+        print(f"  Notes found: {matching.found} of {sum(bool(kind.note) for kind in kinds)}")
+        print(f"  Missed: {matching.missed}\n  Shown another kind's note: {matching.wrong}")
+    return min(shares) >= LEAST_RIGHT
