@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Literal
 
+from airflow_agent_memory.core.templates import escape_templates
+
 
 @dataclass(frozen=True, slots=True)
 class KnownFailure:
@@ -45,7 +47,7 @@ class KnownFailure:
         fix = (
             f"Known fix: {self.fix}" if self.fix else "It has no fix yet. Write one in the task's Memory tab."
         )
-        return f"This failure was seen {seen}.{retries} {fix}"
+        return escape_templates(f"This failure was seen {seen}.{retries} {fix}")
 
 
 class NoKnownFailure:
@@ -82,4 +84,4 @@ class PendingProposal:
     shared: str | None = None
 
     def __str__(self) -> str:
-        return self.text
+        return escape_templates(self.text)

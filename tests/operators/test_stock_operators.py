@@ -1,5 +1,6 @@
 """Notes in each of common.ai's own operators and decorators. Most decorators render a prompt once more."""
 
+import jinja2
 import pytest
 import sqlalchemy as sa
 from airflow.providers.common.ai.operators.agent import AgentOperator as StockAgentOperator
@@ -117,6 +118,18 @@ def test_a_note_stays_text_by_every_way_into_a_prompt(model, native):
         ask(MACRO, earlier())
     run(dag)
     assert list(map(times_shown, script.requests)) == [8]
+
+
+def test_a_known_fix_and_a_proposal_stay_text_too(configure):
+    configure(track_failures=True)
+    with temporary_memory("etl") as memory:
+        client = AgentMemoryHook().get_conn()
+        failure = client.call("POST", "failures", "report", body={"error": "KeyError: 'price'"})
+        memory.get_conn().call("POST", "dags", "etl", "failures", failure["id"], "fix", body={"text": NOTE})
+        memory.remember(f"{NOTE} daily", review=True)
+        (known,), (proposal,) = memory.failures(), memory.proposals()
+    rendered = jinja2.Template(f"{known} {proposal}").render()
+    assert rendered.replace("\u200b", "").count(NOTE) == 2
 
 
 def test_a_loaded_note_saves_back_as_the_same_note():
