@@ -36,7 +36,8 @@ _ROUTES_WITH_SHARED = (("load",), ("search",), ("notes",), ("forget",))
 _NO_TASK = (
     "No task is running here (this is a script, DAG parsing, or the callback of a DAG or of a task that was "
     "lost or never began), so AgentMemoryHook needs a connection of type agent_memory and a DAG: "
-    'AgentMemoryHook(conn_id="agent_memory_default", dag_id="my_dag").'
+    'AgentMemoryHook(conn_id="agent_memory_default", dag_id="my_dag"). In a unit test, use '
+    "airflow_agent_memory.testing.temporary_memory()."
 )
 
 
