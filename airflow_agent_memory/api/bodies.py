@@ -5,14 +5,16 @@ from __future__ import annotations
 import asyncio
 import json
 import re
+from collections import deque
 from collections.abc import AsyncGenerator, Awaitable, Callable
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, suppress
 from functools import partial
 from io import BytesIO
 from itertools import accumulate
 from typing import Any
 
 from fastapi import Request
+from starlette.types import Message
 
 from airflow_agent_memory.core.errors import InvalidInput, LimitExceeded
 from airflow_agent_memory.service import bulkhead
@@ -23,6 +25,7 @@ MAX_DEPTH = 64
 MAX_VALUES = 100_000
 # A large body holds its part of the budget while it arrives, so a stalled client must not keep that.
 MAX_ARRIVAL_SECONDS = 120.0
+_KEEPING_SECONDS = 5.0
 _BRACKET = re.compile(rb"[][{}]")
 
 
@@ -89,6 +92,26 @@ class GuardedRequest(Request):
         if content.tell() > most:
             raise too_large
         return content.getvalue()
+
+
+async def with_small_body_kept(request: Request) -> Request:
+    """
+    The same request, whose body can still be read after its client has left.
+
+    The server buffers a body of this size anyway, but drops it with the connection. Nothing is parsed here.
+    """
+    if not 0 < declared_size(request) <= SMALL_BYTES:
+        return request
+    kept: deque[Message] = deque()
+    with suppress(TimeoutError):
+        async with asyncio.timeout(_KEEPING_SECONDS):
+            while not kept or kept[-1].get("more_body"):
+                kept.append(await request.receive())
+
+    async def receive() -> Message:
+        return kept.popleft() if kept else await request.receive()
+
+    return Request(request.scope, receive)
 
 
 def declared_size(request: Request) -> int:

@@ -16,7 +16,7 @@ from fastapi import APIRouter, Depends, Request, Response
 from fastapi.routing import APIRoute
 
 from airflow_agent_memory.api.authentication import authenticate
-from airflow_agent_memory.api.bodies import GuardedRequest
+from airflow_agent_memory.api.bodies import GuardedRequest, with_small_body_kept
 from airflow_agent_memory.api.parameters import scope_of
 from airflow_agent_memory.api.query import refuse_unknown_parameters
 from airflow_agent_memory.service import agents, bulkhead
@@ -40,6 +40,7 @@ class _Rules:
     only_reads: bool = False
     is_load: bool = False
     is_slow: bool = False
+    outlives_client: bool = False
     takes_scope: bool = False
     #: The router's tag. Its routes that name no DAG or agent queue together.
     group: str = ""
@@ -98,6 +99,12 @@ def slow(endpoint: Endpoint) -> Endpoint:
     return endpoint
 
 
+def outlives_client(endpoint: Endpoint) -> Endpoint:
+    """Mark a route whose caller waits only briefly, and whose work is wanted even after that."""
+    _rules[endpoint].outlives_client = True
+    return endpoint
+
+
 async def in_turn(work: Callable[[], T], part: Hashable = None) -> T:
     """
     Run the current route's blocking work in the bulkhead. A plain ``def`` endpoint is run this way.
@@ -143,6 +150,8 @@ class GuardedRoute(APIRoute):
         rules.group = str(self.tags[:1])
 
         async def guarded(request: Request) -> Response:
+            if rules.outlives_client:
+                request = await with_small_body_kept(request)
             request.state.caller = await authenticate(request)
             request.state.takes_scope = rules.takes_scope
             refuse_unknown_parameters(request, endpoint)

@@ -50,12 +50,10 @@ def measure() -> bool:
         env = {"AIRFLOW__AGENT_MEMORY__TRACK_FAILURES": "True"}
         with server.running("postgres", dag_folders=[Path(folder)], env=env) as airflow:
             rounds = [[_fail(airflow, settings) for settings in cases.values()] for _ in range(_ROUNDS)]
-            kinds = airflow.client().get(f"{server.scope('failing')}/failures").json()["failures"]
     usual = statistics.median(one[0][0] for one in rounds)
     for name, runs in zip(cases, zip(*rounds, strict=True), strict=True):
         added = ", ".join(f"{took - usual:+.2f} s" for took, _ in runs)
         print(f"{name}: {added}; {sum(was_told for _, was_told in runs)} were told what is known")
-    print(f"Counted: {[(kind['headline'][:40], kind['count']) for kind in kinds]}")
     return max(took for one in rounds for took, _ in one) - usual <= MOST_SECONDS
 
 

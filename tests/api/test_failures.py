@@ -1,5 +1,7 @@
 """Known failures over the API: counts, fixes, rights and bounds."""
 
+import asyncio
+import json
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 
@@ -44,6 +46,27 @@ def test_mapped_tasks_that_fail_at_once_make_one_kind(any_database, api, admin):
         told = list(threads.map(lambda one: report(one, f"{ERROR}{one.task.map_index}"), tasks))
     assert sorted(one["count"] for one in told) == list(range(1, 13))
     assert [kind["count"] for kind in kinds(admin)] == [12]
+
+
+def test_a_report_is_kept_if_its_task_stops_waiting_while_the_server_is_busy(api, admin, task):
+    body = json.dumps({"error": ERROR}).encode()
+    headers = {"authorization": task.task.authorization, "content-type": "application/json"}
+    headers["content-length"] = str(len(body))
+    scope = {"type": "http", "method": "POST", "path": f"{B}/failures/report", "query_string": b""}
+    scope["headers"] = [(name.encode(), value.encode()) for name, value in headers.items()]
+
+    async def send_and_leave():
+        # The client leaves as soon as the server waits for something. uvicorn then drops the body.
+        message = {"type": "http.request", "body": body}
+        asyncio.get_running_loop().call_soon(message.update, {"type": "http.disconnect"})
+
+        async def receive():
+            return dict(message)
+
+        await api.app(scope, receive, asyncio.Queue().put)
+
+    asyncio.run(send_and_leave())
+    assert counts(admin) == [(ERROR, 1)]
 
 
 def test_a_fix_is_a_note_that_the_next_failure_is_told_and_that_follows_edits(any_database, api, admin):

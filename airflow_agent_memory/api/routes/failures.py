@@ -9,7 +9,14 @@ from pydantic import Field
 
 from airflow_agent_memory import settings
 from airflow_agent_memory.api.parameters import Body, DagName, PageDep
-from airflow_agent_memory.api.routing import CallerDep, body_limit, new_router, only_reads, permission
+from airflow_agent_memory.api.routing import (
+    CallerDep,
+    body_limit,
+    new_router,
+    only_reads,
+    outlives_client,
+    permission,
+)
 from airflow_agent_memory.core.errors import Forbidden
 from airflow_agent_memory.core.failures.report import MAX_REPORT_LENGTH
 from airflow_agent_memory.service import clock
@@ -100,6 +107,7 @@ def look_up_error(caller: CallerDep, body: ErrorQuery) -> listing.ErrorLookup:
 
 @router.post("/memory/failures/report")
 @permission(_reporting_task)
+@outlives_client
 def report_failure(caller: CallerDep, body: FailureReport) -> listing.FailureDetails:
     """Internal: count the calling try as failed."""
     return recording.report(_reporting_task(caller), body.error)
