@@ -74,9 +74,15 @@ def safe_to_revert(found: Iterable[Reversal], current: Sequence[Entry]) -> set[s
     }
     restored = {note.fingerprint for _, note in restoring}
     alike = [entry for entry in current if entry.is_note and entry.fingerprint in restored]
+    alike.sort(key=lambda entry: entry.added_revision)
     while True:
-        staying = {identity(entry) for entry in alike if entry.note_id not in safe}
-        doubled = {note.note_id for _, note in restoring if note.is_note and identity(note) in staying}
+        came_at = {identity(entry): entry.added_revision for entry in alike if entry.note_id not in safe}
+        # A repeat that was there before the note went is no reason to keep the note away.
+        doubled = {
+            note.note_id
+            for revision, note in restoring
+            if note.is_note and came_at.get(identity(note), -1) >= revision
+        }
         if not doubled & safe:
             return safe - _headings_in_use(current, safe - {note.note_id for _, note in restoring})
         safe -= doubled

@@ -106,10 +106,20 @@ def _reverse(connection: Connection, state: ScopeState, undone: Collection[int],
     current = entries.at(connection, state, state.revision)
     wanted = {entry.note_id: entry for entry in current}
     later = revisions.get_many(connection, (reversal.latest.revision for reversal in found))
-    since = min(one.created_at for one in revisions.get_many(connection, undone).values())
-    confirmed = confirmations.latest(connection, state, since)
+    made = revisions.get_many(connection, undone)
+    confirmed = confirmations.latest(connection, state, min(one.created_at for one in made.values()))
+    adopted = {one.note.note_id for one in found if confirmed.get(one.note.note_id, 0) >= one.work.revision}
+    # A proposal is undone whole or not at all: the sources of a merge must not return beside its result.
+    standing = {
+        one.work.revision
+        for one in found
+        if made[one.work.revision].action == "approve"
+        and one.note.is_note
+        and (one.note.note_id in adopted or (one.is_overtaken and not one.is_done and one.latest.after))
+    }
     safe = safe_to_revert(
-        (one for one in found if confirmed.get(one.note.note_id, 0) < one.work.revision), current
+        (one for one in found if one.note.note_id not in adopted and one.work.revision not in standing),
+        current,
     )
     for reversal in found:
         note_id, before = reversal.note.note_id, reversal.work.before
