@@ -34,6 +34,10 @@ class LastTimes:
         found = (connection.execute(self._times, {"ids": batch}) for batch in batches(note_ids))
         return {note_id: at for rows in found for note_id, at in rows}
 
+    def would_advance(self, connection: Connection, new: Mapping[str, datetime]) -> bool:
+        old = self.times(connection, new)
+        return any(note_id not in old or old[note_id] + self._precision < at for note_id, at in new.items())
+
     def advance(self, connection: Connection, new: Mapping[str, datetime]) -> None:
         """
         Move the notes' times forward. Call it once in a transaction, as its last step: reads, then uses.

@@ -100,6 +100,16 @@ def test_each_kind_of_memory_is_listed_searched_and_changed_only_by_name(assista
     assert "check the spelling" in client.call("remember", text="A fact", dag_id="elt")
 
 
+def test_what_an_assistant_loads_or_recalls_counts_as_used(assistant, admin):
+    put(admin, "- Acme pays late.\n- Globex pays early.\n- Initech ships by sea.\n- Hooli is new.\n")
+    one = assistant()
+    one.call("load", dag_id="etl", query="Acme")
+    one.call("recall", dag_id="etl", query="Globex")
+    one.call("recall", query="Hooli")
+    used = [note["text"] for note in ok(admin.get(f"{ETL}/notes", params={"sort": "least_used"}))["notes"]]
+    assert used == ["Initech ships by sea.", "Acme pays late.", "Globex pays early.", "Hooli is new."]
+
+
 def test_the_steps_around_several_matches_are_given_once(assistant, admin):
     put(admin, "To restart:\n\n1. Stop the loader.\n2. Clear the lock.\n3. Start the loader.\n")
     first, second = assistant().call("recall", query="loader", dag_id="etl")["notes"]

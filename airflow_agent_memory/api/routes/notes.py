@@ -24,6 +24,7 @@ from airflow_agent_memory.core.notes.note import Evidence
 from airflow_agent_memory.core.options import DEFAULT_BUDGET
 from airflow_agent_memory.core.scope import MAX_SHARED, shared_names
 from airflow_agent_memory.service import answers, clock, preconditions
+from airflow_agent_memory.service.health import uses
 from airflow_agent_memory.service.notes import bulk, reading, writing
 from airflow_agent_memory.service.notes.planning import Written
 from airflow_agent_memory.service.search import retrieval
@@ -242,11 +243,11 @@ def search(
 def search_with_body(caller: CallerDep, scope: ScopeDep, body: Search) -> Found:
     """The same search, for a query that is too long for a URL or should stay out of access logs."""
     as_of = clock.parse(body.as_of, "as_of")
-    return Found(
-        retrieval.search(
-            caller, scope, body.q, body.limit, as_of=as_of, inherit=body.inherit, shared=body.shared
-        )
+    found = retrieval.search(
+        caller, scope, body.q, body.limit, as_of=as_of, inherit=body.inherit, shared=body.shared
     )
+    uses.record(caller, found)
+    return Found(found)
 
 
 @search_router.post("/load")
@@ -254,7 +255,7 @@ def search_with_body(caller: CallerDep, scope: ScopeDep, body: Search) -> Found:
 def load(caller: CallerDep, scope: ScopeDep, body: Load) -> retrieval.Loaded:
     """The block for a prompt, from this scope and the wider ones that the caller may read."""
     as_of = clock.parse(body.as_of, "as_of")
-    return retrieval.load(
+    loaded = retrieval.load(
         caller,
         scope,
         body.q,
@@ -264,3 +265,5 @@ def load(caller: CallerDep, scope: ScopeDep, body: Load) -> retrieval.Loaded:
         filler=body.filler,
         shared=body.shared,
     )
+    uses.record(caller, loaded.notes)
+    return loaded

@@ -1,0 +1,28 @@
+"""Use of notes by agents that run as a person: in chat, over MCP, or through a connection."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from contextlib import suppress
+
+from airflow_agent_memory.core.errors import Unavailable
+from airflow_agent_memory.service import clock
+from airflow_agent_memory.service.callers import Caller, Task
+from airflow_agent_memory.service.notes.reading import NoteSummary
+from airflow_agent_memory.service.search.retrieval import LoadedNote
+from airflow_agent_memory.store import database, last_reads
+
+
+def record(caller: Caller, notes: Iterable[NoteSummary]) -> None:
+    """Call it for a prompt or a recall, not for a person who browses. A task's run record does the same."""
+    if isinstance(caller, Task):
+        return
+    matched = (note for note in notes if not (isinstance(note, LoadedNote) and note.reason == "filler"))
+    used = dict.fromkeys((note.id for note in matched), clock.now())
+    # The notes are found already, so a busy database must not fail the request.
+    with suppress(Unavailable):
+        with database.reading() as connection:
+            is_due = last_reads.uses.would_advance(connection, used)
+        if is_due:
+            with database.writing() as connection:
+                last_reads.uses.advance(connection, used)
