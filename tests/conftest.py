@@ -180,7 +180,7 @@ def airflow(new_airflow):
     """The Airflow that end-to-end tests share."""
     env = {
         "AIRFLOW__AGENT_MEMORY__TRACK_FAILURES": "True",
-        "AIRFLOW__AGENT_MEMORY__TRIAGE_DAGS": "failure_triage",
+        "AIRFLOW__AGENT_MEMORY__TRIAGE_DAGS": "failure_triage,memory_upkeep",
     }
     with new_airflow(dag_folders=[ROOT / "tests/e2e/dags", ROOT / "dags_examples"], env=env) as airflow:
         yield airflow

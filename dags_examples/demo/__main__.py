@@ -60,7 +60,7 @@ def main() -> int:
             env = {
                 **git_settings(home),
                 "AIRFLOW__AGENT_MEMORY__TRACK_FAILURES": "True",
-                "AIRFLOW__AGENT_MEMORY__TRIAGE_DAGS": "failure_triage",
+                "AIRFLOW__AGENT_MEMORY__TRIAGE_DAGS": "failure_triage,memory_upkeep",
                 "LOG_READER_SMALL_MODEL": str(model.is_local).lower(),
             }
             airflow = stack.enter_context(LocalAirflow(home=home, env=env, **options))
