@@ -23,7 +23,7 @@ from airflow_agent_memory.agent.upkeep.questions import (
     question,
 )
 from airflow_agent_memory.core.errors import AgentMemoryError, Forbidden, InvalidInput
-from airflow_agent_memory.core.health.details import dropped_details, invented_details
+from airflow_agent_memory.core.health.details import invented_details, is_rewording, says_as_much
 from airflow_agent_memory.core.prompt import count_tokens
 from airflow_agent_memory.core.scope import Scope
 from airflow_agent_memory.core.text import text_key
@@ -162,15 +162,15 @@ class Upkeep:
         texts = [note.text for note in own]
         for note in group.notes:
             # A wider scope's note cannot be reworded from here. It can stand for the rest if complete.
-            if note not in own and not dropped_details(texts, note.text):
+            if note not in own and says_as_much(note.text, texts):
                 return note, None
         if len(own) == 1:
             return None, None
         text = checked(answer.merged, "The model's merge").strip()
         if invented := invented_details(texts, text):
             raise InvalidInput(f"The model's merge has {', '.join(invented)}, which none of the notes has.")
-        if not text or len(text) > sum(len(one) + 1 for one in texts):
-            raise InvalidInput("The model's merge is empty, or longer than all its notes together.")
+        if not is_rewording(text, texts) or len(text) > sum(len(one) + 1 for one in texts):
+            raise InvalidInput("The model's merge has no word of its notes, or is longer than all of them.")
         same = [note for note in own if text_key(note.text) == text_key(text)]
         return (same[-1], None) if same else (own[-1], text)
 

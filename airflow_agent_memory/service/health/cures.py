@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from airflow_agent_memory.core.errors import Conflict, InvalidInput
+from airflow_agent_memory.core.health.details import says_as_much
 from airflow_agent_memory.core.notes.entry import Change, Entry
 from airflow_agent_memory.core.notes.note import Note
 from airflow_agent_memory.core.scope import Scope
@@ -54,7 +55,9 @@ def cure(caller: Caller, scope: Scope, cures: Sequence[Cure], if_match: str | No
     _require_cure(caller, scope)
     if len({one.finding for one in cures}) < len(cures):
         raise InvalidInput("Two cures name the same finding. Give one for each.")
-    cures = [replace(one, text=screening.screen_note(one.text)) if one.text else one for one in cures]
+    cures = [
+        replace(one, text=screening.screen_note(one.text)) if one.text is not None else one for one in cures
+    ]
     examined = examination.examine(caller, scope)
     found = _named(examined, [one.finding for one in cures])
     plans = [_plan(finding, one, scope) for finding, one in zip(found, cures, strict=True)]
@@ -127,17 +130,24 @@ def _plan(finding: Finding, wanted: Cure, scope: Scope) -> _Plan:
     kept = own[0] if action == "merge" else named or _best(finding, scope)
     outlasts = action == "merge" or finding.kind == "duplicate"
     removed = [note for note in own if note is not kept]
+    if not (named or outlasts):
+        removed = [note for note in removed if note.origin_revision <= kept.origin_revision]
     return _Plan(removed, kept if kept.scope == scope else None, wanted.text, outlasts)
 
 
 def _best(finding: Finding, scope: Scope) -> Note:
-    """Of a conflict the newest. Of duplicates, a wider scope's if nothing is lost, else the fullest."""
+    """
+    Of a conflict the newest. Of duplicates, a wider scope's if nothing is lost, else the fullest.
+
+    A newer note that expires is often an exception, so the lasting note is kept beside it.
+    """
     if finding.kind == "conflict":
-        return finding.notes[0]
+        return next((note for note in finding.notes if not note.expires_at), finding.notes[0])
     own = _own(finding, scope)
     fullest, is_pinned = max(own, key=lambda note: len(note.text)), any(note.pinned for note in own)
     wider = (note for note in finding.notes if note.scope != scope and not note.expires_at)
-    return next((note for note in wider if note.pinned or not is_pinned), fullest)
+    fit = (note for note in wider if note.pinned or not is_pinned)
+    return next((note for note in fit if says_as_much(note.text, [fullest.text])), fullest)
 
 
 def _apply(caller: Caller, scope: Scope, plans: Sequence[_Plan], if_match: str | None) -> Removal:

@@ -143,7 +143,8 @@ def _groups(notes: Sequence[Note], own_count: int) -> list[Group]:
     if not _comparing.acquire(timeout=_WAIT_SECONDS):
         raise Unavailable("The health of a large memory is still being checked. Try again.")
     try:
-        groups = _cached_groups.get(key) or find_groups(notes, own_count, language)
+        if (groups := _cached_groups.get(key)) is None:
+            groups = find_groups(notes, own_count, language)
         with _cache_lock:
             _cached_groups[key] = groups
             if len(_cached_groups) > _MOST_CACHED:

@@ -59,6 +59,10 @@ def propose(
         if {note_id: note.text for note_id, note in {**live, keep: kept}.items()} != seen:
             raise _changed()
         going = [live[note_id] for note_id in seen if note_id != keep]
+        if kept.expires_at and any(not one.expires_at or one.expires_at > kept.expires_at for one in going):
+            raise InvalidInput(
+                f"Note {keep} expires before a note that it would replace. Keep the one that lasts longest."
+            )
         changes = [note_changes.describe([note], None)[0] for note in going]
         evidence = None
         if home == scope:

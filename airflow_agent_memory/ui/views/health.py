@@ -74,6 +74,6 @@ def _selected() -> list[str]:
 
 def _cured(removal: Removal, *, is_merge: bool = False) -> Response:
     if not (removal.forgotten or is_merge):
-        return done("Nothing changed: the other notes are in a wider memory, and can be changed only there.")
+        return done("Nothing changed: the other notes are in a wider memory, or will expire by themselves.")
     what = "Merged the notes." if is_merge else f"Forgot {count(removal.forgotten, 'note')}."
     return done(f"{what} You can take that back from History.")
