@@ -11,13 +11,13 @@ from airflow_agent_memory.core.health.statements import Statement, Token
 from airflow_agent_memory.core.health.words import GENERIC, NAME, PLAIN, term_of
 
 #: One note may state these where the other leaves them out.
-_OPTIONAL_KINDS = (GENERIC, "time zone", "frequency", "part of the day")
+_OPTIONAL_KINDS = (GENERIC, "time zone", "frequency", "part of the day", "manner", "direction")
 _KNOWN_VERBS = frozenset(map(term_of, vocabulary.VERBS | vocabulary.NOUN_VERBS))
 #: With these, a note says little more than that something is so.
-_LIGHT_VERBS = frozenset(map(term_of, ["run", "send", "store", "keep", "arrive", "contact", "start"]))
+_LIGHT_VERBS = frozenset(map(term_of, ["run", "send", "store", "keep", "arrive", "contact", "start", "expire"]))
 _ORDER_WORDS = ("before", "after")
 _ORDER = frozenset(map(term_of, _ORDER_WORDS))
-_OPEN_CHOICES = ("separator", "channel", "currency", "language", "unit", "colour")
+_OPEN_CHOICES = ("separator", "channel", "currency", "language", "unit", "colour", "type")
 _NO_TERMS: frozenset[str] = frozenset()
 
 
@@ -40,9 +40,12 @@ def compare(
     if relation := _compare(one, other, one_context, other_context):
         return relation
     rests = [statement.tokens[statement.main_length :] for statement in (one, other)]
-    if not any(rests) or _have_other_names(one, other):
+    if not any(rests):
         return None
     relation = _compare(one.main_clause(), other.main_clause(), one_context, other_context)
+    # Another name in a remark makes another subject, unless it goes with the name that differs.
+    if relation and relation.cause != NAME and _have_other_names(one, other):
+        return None
     if relation != _DUPLICATE:
         return relation
     # A short remark does not make a repeat a new note, but another claim does.
@@ -98,7 +101,10 @@ def _compare(
 
     differing = _differing_values(one, other, left, right)
     left, right = ([token for token in side if token not in differing] for side in (left, right))
-    if not _is_rewording(left, right, shared, is_strict=bool(differing) or is_opposite):
+    is_strict = bool(differing) or is_opposite
+    if not is_strict and _is_one_idle_word([*left, *right], shared, one, other):
+        left, right = [], []
+    if not _is_rewording(left, right, shared, is_strict=is_strict):
         return None
     if differing:
         # Two reports that differ are of two events, unless they differ only in what follows the report.
@@ -167,6 +173,9 @@ def _differing_values(
     if not differing and len(left) == len(right) == 1 and left[0].is_value and right[0].is_value:
         # A known choice against a name, as in "by email" and "by PagerDuty".
         pair = {left[0].kind, right[0].kind}
+        if pair == {"month", quantities.DATE}:
+            months = {quantities.month_of(token.kind, token.term) for token in (*left, *right)}
+            return [*left, *right] if len(months - {None}) == 2 else []
         if NAME in pair and pair.isdisjoint(quantities.KINDS) and left[0].after == right[0].after:
             return [*left, *right]
     if not differing and len(left) == len(right) == 1 and left[0].after == right[0].after != "":
@@ -182,11 +191,22 @@ def _differing_values(
 def _is_one_claim(differing: Sequence[Token]) -> bool:
     """When several things differ, one of them is usually the subject: "9:00 on Monday", "11:00 on Sunday"."""
     kinds = {NAME if token.kind == PLAIN else token.kind for token in differing} - {"time zone"}
+    if kinds == {"month", quantities.DATE}:
+        return True
     if len(differing) > 2 and any(t.place != "claim" and t.kind != NAME for t in differing):
         return False
     if kinds == {NAME}:
         return len({(token.place, token.after) for token in differing}) <= 2
     return len(kinds) <= 1 or kinds <= quantities.KINDS - {quantities.DATE}
+
+
+def _is_one_idle_word(extra: Sequence[Token], shared: Sequence[Token], *statements: Statement) -> bool:
+    """As in "cache entries expire after 15 minutes". An opening word narrows: "staging cache expires"."""
+    if len(extra) != 1 or len(shared) < 4 or not any(token.is_value for token in shared):
+        return False
+    [word] = extra
+    narrows = word.place == "condition" or word.after in vocabulary.TOPIC_PREPOSITIONS
+    return word.kind == PLAIN and not narrows and all(word not in one.tokens[:1] for one in statements)
 
 
 def _is_rewording(

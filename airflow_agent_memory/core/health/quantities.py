@@ -82,7 +82,27 @@ def may_start(word: str) -> bool:
 def read(words: Sequence[str], previous: str) -> Quantity | None:
     """The quantity that the lower-case words start with, if any."""
     padded = [*words, "", "", "", ""]
-    return _date(padded) or _time(padded, previous) or _amount(padded)
+    return _date(padded) or _time(padded, previous) or _times_per(padded) or _amount(padded)
+
+
+def month_of(kind: str, term: str) -> int | None:
+    """The month that a date or a month's name is in."""
+    if kind == DATE:
+        return int(month) if (month := term.split("-")[1]) else None
+    return _MONTHS.get(term)
+
+
+def _times_per(words: Sequence[str]) -> Quantity | None:
+    """Reads "twice a day" as "every 12 hours"."""
+    at = 1 + (words[1] == "times")
+    if (at == 1 and words[0] != "twice") or words[at] not in ("a", "per", "each", "daily"):
+        return None
+    unit, length = ("day", at + 1) if words[at] == "daily" else (words[at + 1], at + 2)
+    count = int(words[0]) if re.fullmatch("[0-9]{1,9}", words[0]) else 0
+    count = _NUMBER_WORDS.get(words[0], count)
+    kind, seconds = _UNITS.get(unit, ("", 0))
+    is_rate = kind == "duration" and count
+    return Quantity("frequency", f"{seconds / count:.12g} duration", length) if is_rate else None
 
 
 def _date(words: Sequence[str]) -> Quantity | None:

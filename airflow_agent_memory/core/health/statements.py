@@ -30,6 +30,7 @@ _BEFORE_A_REQUEST = frozenset(["always", "never", "please", "do", "not", "only",
 _PREFERRING = frozenset(["prefer", "prefers", "preferred", "favourite", "favorite", "default"])
 _BOUNDS = ("above", "below", "exceeds", "than", "reaches")
 _SINCE = ("since", "as", "from", "starting", "effective")
+_PRONOUNS = ("it", "its", "they", "their", "he", "his", "she", "her")
 _NOT = "not "
 _PAST = frozenset(["was", "were", "had", "did", "took", "ran", "came", "went", "got", "sent", "paid"])
 
@@ -95,8 +96,11 @@ def read_statement(text: str, language: str = ENGLISH) -> Statement:
 
 
 def _without_preamble(words: list[Word]) -> list[Word]:
-    """Takes off "Update:" and "As of 3 May,", with which a newer note often starts."""
-    for at, word in enumerate(words[:6]):
+    """Takes off "Update:", "As of 3 May,", "According to Dana," and "We noticed that"."""
+    for at, word in enumerate(words[:7]):
+        if word.text == "that" and any(one.text in vocabulary.REPORTING for one in words[max(at - 2, 0) : at]):
+            # "Acme said that it is late" needs its start.
+            return words if any(one.text in _PRONOUNS for one in words[at + 1 : at + 3]) else words[at + 1 :]
         if word.text in ",:":
             is_dated = words[0].text in _SINCE and words[at - 1].kind in (
                 quantities.DATE,
@@ -104,7 +108,8 @@ def _without_preamble(words: list[Word]) -> list[Word]:
                 "month",
             )
             is_label = at == 1 and words[0].text in vocabulary.PREAMBLES
-            return words[at + 1 :] if is_dated or is_label else words
+            is_source = words[0].text in ("according", "per")
+            return words[at + 1 :] if is_dated or is_label or is_source else words
     return words
 
 
@@ -143,7 +148,8 @@ def _is_short_phrase(words: Sequence[Word]) -> bool:
 def _clauses(words: Sequence[Word]) -> Iterator[Sequence[Word]]:
     start = 0
     for at, word in enumerate(words):
-        if word.text in _CLAUSE_ENDS:
+        is_remark = word.text == "," and at + 1 < len(words) and words[at + 1].text in vocabulary.REMARKS
+        if word.text in _CLAUSE_ENDS or is_remark:
             is_abbreviation = word.text == "." and words[at - 1].text in ("mr", "mrs", "ms", "dr", "approx")
             is_range = at and words[at - 1].kind == quantities.TIME and word.text in "-\u2013"
             # A word or two before a dash or a bracket is a label or a subject, and no clause.
@@ -187,6 +193,8 @@ def _find_verb(clause: Sequence[Word]) -> tuple[int | None, bool]:
             return at, False
         if previous in _BEFORE_A_NOUN or (at and clause[at - 1].is_possessive) or clause[at].kind == NAME:
             continue
+        if at == start + 1 and previous in ("we", "they") and text in _BASE_VERBS:
+            return at, False
         is_plural_verb = at > start and text in _BASE_VERBS and previous.endswith("s")
         if following in vocabulary.AUXILIARIES:
             continue
@@ -260,11 +268,12 @@ def _tokens(clause: Sequence[Word], verb: int | None, is_request: bool) -> Itera
             is_value = not is_request or is_chosen or bool(after and has_object and is_last)
         else:
             is_named = following is not None and following.text in vocabulary.CATEGORIES
-            is_attribute = verb_text in (":", "=") or (states_role and not is_request)
+            is_attribute = verb_text in (":", "=", "means") or (states_role and not is_request)
+            is_named = is_named or (following is None and clause[at - 1].text in vocabulary.NAMED_AFTER)
             is_value = word.kind == PLAIN and (
                 (is_named and (bool(after) or not is_request or verb_text == "use"))
                 or (after == "by" and not is_request)
-                or (after == "as" and clause[at - 1].text == "as" and following is None)
+                or (after in ("as", "in") and clause[at - 1].text == after and following is None)
                 or ((prefers or is_attribute) and following is None)
             )
         has_object = has_object or (place == "claim" and not is_value)
@@ -288,10 +297,12 @@ def _allows_many(clause: Sequence[Word], verb: int) -> bool:
     texts = {word.text for word in clause}
     if "also" in texts or not texts.isdisjoint(("only", *vocabulary.CHANGE_VERBS)):
         return "also" in texts
-    verbs = clause[verb : verb + 2]
+    verbs, then = clause[verb : verb + 2], [word.text for word in clause[verb + 1 : verb + 3]]
+    if then[:1] == ["from"] or then == ["used", "by"]:
+        return then[0] == "used"
     if verbs and verbs[0].text not in vocabulary.AUXILIARIES:
         verbs = verbs[:1]
-    return any(word.term in _MANY_OBJECTS and word.text != "handled" for word in verbs)
+    return any(word.term in _MANY_OBJECTS and word.text not in ("handled", "held") for word in verbs)
 
 
 def _names_a_holder(subject: Sequence[Word], rest: Sequence[Word]) -> bool:
@@ -301,7 +312,8 @@ def _names_a_holder(subject: Sequence[Word], rest: Sequence[Word]) -> bool:
     if not subject or len(rest) < 2 or any(word.is_possessive for word in subject):
         return False
     is_team = len(subject) <= 4 and subject[-1].text in ("team", "squad", "group")
-    is_name = len(subject) <= 2 and all(word.kind in (PLAIN, NAME) for word in subject)
+    named = [word for word in subject if word.text not in vocabulary.TITLES]
+    is_name = len(named) <= 2 and all(word.kind in (PLAIN, NAME) for word in named)
     if rest[0].text in ("is", "remains"):
         is_role = rest[1].text in ("the", "our") or rest[1].is_possessive or rest[1].term in _ROLES
     else:

@@ -27,6 +27,7 @@ NEGATIONS = _set(
     "not no never none nothing nobody neither without avoid avoids avoided forbidden prohibited banned "
     "disallowed unsafe refuses nicht kein keine nie niemals pas jamais nunca niet geen não"
 )
+TITLES = _set("corp inc ltd llc gmbh co mr mrs ms dr")
 #: They add nothing that would make two notes differ.
 FILLERS = _set(
     """
@@ -34,27 +35,44 @@ FILLERS = _set(
     remember fyi reminder important make sure ensure every approximately roughly around
     about exactly sharp only just ever again anymore anything longer get gets got getting set sets configured
     take takes happen happens occur occurs done performed scheduled expect expected expects tends tend via
-    within into onto through up out per using use uses used go goes going allowed allow allows permitted
-    safe ok okay fine need needs needed required requires require mandatory necessary corp inc ltd llc gmbh
-    co mr mrs ms dr located lives live resides sits found comes come given gives give known called named
-    value total time times o'clock automatically one ones like likes want wants prefer prefers preferred
+    within into onto through out per using use uses used go goes going allowed allow allows permitted
+    safe ok okay fine need needs needed required requires require mandatory necessary
+    located lives live resides sits found comes come given gives give known called named
+    value total time times o'clock one ones like likes want wants prefer prefers preferred
     preference preferably wish wishes ask asks asked requested insists favours favors anyone someone
-    everything else yet even quite way able often frequently commonly stay remain
+    everything else yet even quite way able often frequently commonly stay remain lasts sometimes whether http
     """
 )
 
 #: A note may open with one of these and a colon or a comma.
 PREAMBLES = _set("update updated correction tip warning caveat lesson fact rule however also nb")
+#: What follows one of these and "that" is the note's claim: "We noticed that ...".
+REPORTING = _set(
+    "noticed learned learnt found observed confirmed said says reported discovered mentioned seems turns"
+)
+#: After a comma, one of these starts a remark on the claim.
+REMARKS = _set("as confirmed according sometimes especially based even")
 
 #: Phrases that are read as one word. An empty replacement drops the phrase.
 PHRASES = {
     tuple(phrase.split()): word
     for word, phrases in {
         "max": "at most, no more than, not more than, up to, not exceed, never exceed, upper limit, "
-        "no larger than, no longer than, no bigger than",
+        "no larger than, no longer than, no bigger than, rate limit, rate limited",
         "min": "at least, no less than, no fewer than, lower limit",
         "by": "no later than",
-        "not": "no longer",
+        "not": "no longer, opted out of, opts out of",
+        "since": "as of",
+        "due": "deadline for",
+        "cutoff": "cut off",
+        "supports": "works with, compatible with",
+        "workdays": "working days, business days",
+        "checkin": "check in",
+        "checkout": "check out",
+        "login": "log in, logs in, sign in, signs in",
+        "logout": "log out, logs out, sign out, signs out",
+        "manually": "by hand",
+        "local_time": "local time",
         "instead": "instead of, rather than, as opposed to, used to be, up from, down from",
         "above": "more than, greater than, larger than, bigger than, higher than",
         "below": "less than, fewer than, smaller than, lower than",
@@ -90,7 +108,8 @@ PHRASES = {
         "1h": "an hour",
         "usd": "us dollars",
         "percent": "per cent",
-        "": "keep in mind, be aware, as of now, from now on, right now, these days, number of, in size",
+        "": "keep in mind, be aware, as of now, from now on, right now, these days, number of, in size, "
+        "valid for, that are, that is, takes place, take place",
     }.items()
     for phrase in phrases.split(", ")
 }
@@ -102,12 +121,12 @@ SYNONYMS = _groups(
     delete remove purge deletion removal erase wipe prune, keep retain retention preserve,
     send forward route post, store save write, own owner maintain maintainer ownership,
     fail failure crash break, retry reattempt, restart reboot bounce, rerun reprocess, run execute,
-    max maximum limit cap ceiling, min minimum, refresh update reload rebuild, check verify validate,
+    max maximum limit cap ceiling capacity, min minimum, refresh update reload rebuild, check verify validate,
     notify alert inform tell warn notification, contact reach, customer client, supplier vendor,
-    invoice bill, pay payment, approve approval signoff, deploy deployment, large big huge, small tiny,
+    invoice bill, pay payment, approve approval signoff, deploy deployment, large big huge, largest biggest, small tiny,
     short brief concise terse, detailed verbose lengthy, reply response answer respond,
     delimiter separator delimited separated delimit, duplicate dupe, empty blank, slow sluggish, fast quick,
-    error exception, issue problem, fix resolve solve, ignore skip disregard, contain include hold,
+    error exception, issue problem, fix resolve solve, ignore skip disregard, contain include hold inclusive,
     database db, directory folder dir, config configuration, production prod, development dev,
     repository repo, documentation docs, environment env, column field, row record, job dag pipeline workflow,
     increase raise bump, decrease reduce lower, expire expiry expiration, ship shipment shipping,
@@ -120,16 +139,17 @@ SYNONYMS = _groups(
 #: The second of each pair, and any after it, is read as the negation of the first.
 OPPOSITES = _groups(
     """
-    enable disable, include exclude omit, accept reject decline, support unsupported,
+    enable disable, include exclude omit ignore exclusive, accept reject decline, support unsupported,
     available unavailable offline,
     encrypt unencrypted, compress uncompressed, active inactive, valid invalid, reliable unreliable,
     stable unstable, sensitive insensitive, formal informal casual, true false, public private,
     ascending descending, pause unpaused, correct incorrect wrong, possible impossible,
-    sort unsorted, open closed, short detailed, synchronous asynchronous, gross net
+    sort unsorted, open closed, short detailed, synchronous asynchronous, gross net,
+    shared dedicated
     """
 )
 #: They negate a word that is a filler.
-NEGATED_FILLERS = _set("optional unnecessary dislikes hates lacks lack")
+NEGATED_FILLERS = _set("non optional unnecessary dislikes hates lacks lack")
 
 #: Words of which a thing usually has only one, so that two of a kind contradict each other.
 CHOICES = {
@@ -139,13 +159,19 @@ CHOICES = {
     "frequency": "hourly, daily nightly, weekly, fortnightly biweekly, monthly, quarterly, "
     "yearly annually annual",
     "part of the day": "morning, afternoon, evening, night overnight",
-    "time zone": "utc gmt, cet, cest, bst, est, edt, cst, cdt, pst, pdt, ist, jst, aest",
+    "time zone": "utc gmt, cet, cest, bst, est, edt, cst, cdt, pst, pdt, ist, jst, aest, local_time",
     "format": "csv, tsv, json, jsonl, xml, yaml, parquet, avro, orc, pdf, excel xlsx, html, markdown",
     "separator": "comma, semicolon, tab, pipe",
     "channel": "email, phone telephone, sms, slack, fax, whatsapp",
     "currency": "usd dollar, eur euro, gbp sterling, jpy yen, chf, cad, aud, inr rupee, cent",
     "language": "english, german, french, spanish, italian, portuguese, dutch, japanese, chinese, korean",
-    "unit": "metric, imperial, celsius, fahrenheit, seconds, milliseconds, kilograms, pounds, miles",
+    "unit": "metric, imperial, celsius, fahrenheit, seconds, milliseconds, kilograms kg, grams, pounds lbs, "
+    "miles, kilometres kilometers km, metres meters, feet, litres liters, gallons",
+    "type": "integer int bigint, string varchar, float, boolean bool, uuid",
+    "case": "lowercase, uppercase, camelcase, snake_case",
+    "mode": "full, incremental",
+    "manner": "automatically, manually",
+    "direction": "up, down",
     "colour": "red, green, blue, yellow, black, white",
     "rank": "first, second, third, fourth, last",
     "compression": "gzip, zstd, snappy, bzip2, lz4",
@@ -166,6 +192,8 @@ CATEGORIES = _set(
     "team queue pool bucket channel cluster warehouse schema branch region folder directory tier plan format "
     "database connection role office squad group mode desk"
 )
+#: The word after one of these names one of its kind: "on host alpha".
+NAMED_AFTER = CATEGORIES | _set("host server node level")
 #: A number after one of these is a value, where after another noun it is a name: "port 22", but "store 12".
 VALUE_LABELS = _set("port version priority level tier net size limit max min timeout weight extension floor")
 #: A number after one of these is always a name.

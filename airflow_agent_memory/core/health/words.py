@@ -21,6 +21,8 @@ _PIECE = re.compile(
 )
 _CONTRACTION = re.compile(r"\b(?:(can)(?:'t|not)|(wo)n't|(\w+)n't)\b", re.IGNORECASE)
 _ASSIGNMENT = re.compile(r"(?<=\w)=(?=\w)|(?<=\d:\d\d)-(?=\d)")
+_QUOTED_ASSIGNMENT = re.compile(r"`(\w+=\w+)`")
+_RATE = re.compile(r"(?<= )([a-z]+)/(?=(?:second|sec|minute|min|hour|day|week|month)\b)")
 _COMPOUND = re.compile(r"(?:[^\W\d_]+|\d+)(?:-[^\W\d_]+)+")
 _EMPHASIS = re.compile(r"(?<![\w*/])(\*{1,3})(\w[^*\n]{0,200})(?<! )\1(?![\w*])")
 _FREQUENCIES = {"3600 duration": "hourly", "86400 duration": "daily", "604800 duration": "weekly"}
@@ -64,6 +66,7 @@ _CHOICES = {
     for kind, groups in vocabulary.CHOICES.items()
     for group in groups.split(",")
     for word in group.split()
+    if word + ending not in ("lasts", "lasted", "ups")
 }
 
 
@@ -89,11 +92,18 @@ def read_words(text: str, language: str = ENGLISH) -> list[Word]:
                 words.pop()  # "Expires after 2 hours" gives a value, and no order of events.
             elif quantity.kind == "duration" and previous in ("every", "each"):
                 word = Word(word.text, _FREQUENCIES.get(word.term, word.term), "frequency")
+            elif quantity.kind == "duration" and previous == "last" and lower[at - 2].endswith("s"):
+                words.pop()  # "Trials last 14 days."
             words.append(word)
             at += quantity.length
+        elif pieces[at] == "May" and previous in vocabulary.PREPOSITIONS:
+            words.append(Word("may", "may", "month"))
+            at += 1
         else:
             is_off = lower[at] == "off" and (previous in vocabulary.COPULAS or previous == "stay")
-            words.append(_word("disabled" if is_off else pieces[at], previous in ".!?:", language))
+            is_down = lower[at] == "down" and previous in vocabulary.COPULAS
+            piece = "disabled" if is_off else "unavailable" if is_down else pieces[at]
+            words.append(_word(piece, previous in ".!?:", language))
             at += 1
     return words
 
@@ -108,6 +118,10 @@ def _pieces(text: str) -> Iterator[str]:
         text = _EMPHASIS.sub(r"\2", text)
     if "'t" in text or "annot" in text:
         text = _CONTRACTION.sub(lambda match: f"{match[1] or match[3] or 'will'} not", text)
+    if "`" in text:
+        text = _QUOTED_ASSIGNMENT.sub(r"\1", text)
+    if "/" in text:
+        text = _RATE.sub(r"\1 per ", text)
     for piece in _PIECE.findall(_ASSIGNMENT.sub(r" \g<0> ", text)):
         if not is_ascii and (runs := split_words(piece)[1]):
             yield from (pair for run in runs for pair in pairs(run) or [run])
@@ -148,7 +162,7 @@ def _word(piece: str, starts_sentence: bool, language: str) -> Word:
         return Word(text, text, GRAMMAR, negates=True)
     # A lone capital is a label, as in "plan A". "US" and "Will" are no function words.
     is_name = is_quoted or (not starts_sentence and bare[:1].isupper() and bare != "I")
-    is_title = text in ("corp", "inc", "ltd", "llc", "gmbh", "co", "mr", "mrs", "ms", "dr")
+    is_title = text in vocabulary.TITLES
     stems = word_terms(text, language)
     if not text[:1].isalpha() or is_title or (not is_name and (text in _GRAMMAR_WORDS or not stems)):
         return Word(text, text, GRAMMAR)
