@@ -14,10 +14,13 @@ from airflow_agent_memory.core.health.words import GENERIC, NAME, PLAIN, term_of
 _OPTIONAL_KINDS = (GENERIC, "time zone", "frequency", "part of the day", "manner", "direction")
 _KNOWN_VERBS = frozenset(map(term_of, vocabulary.VERBS | vocabulary.NOUN_VERBS))
 #: With these, a note says little more than that something is so.
-_LIGHT_VERBS = frozenset(map(term_of, ["run", "send", "store", "keep", "arrive", "contact", "start", "expire"]))
+_LIGHT_VERBS = frozenset(
+    map(term_of, ["run", "send", "store", "keep", "arrive", "contact", "start", "expire"])
+)
 _ORDER_WORDS = ("before", "after")
 _ORDER = frozenset(map(term_of, _ORDER_WORDS))
 _OPEN_CHOICES = ("separator", "channel", "currency", "language", "unit", "colour", "type")
+_BEFORE_AN_ANSWER = ("at", "in", "as", "by", "via", "with", "through")
 _NO_TERMS: frozenset[str] = frozenset()
 
 
@@ -153,6 +156,8 @@ def _swapped(one: Statement, other: Statement) -> list[Token]:
     if len(moved) != 2 or any((a.after, a.place, a.kind) != (b.after, b.place, b.kind) for a, b in moved):
         return []
     first, second = (a for a, _ in moved)
+    if "verb" in (first.place, second.place):
+        return []  # "Flights are booked" and "Book flights", whose verb was not recognised.
     is_list = (first.after, first.place) == (second.after, second.place)
     return [] if is_list and first.kind not in quantities.KINDS else [first, second]
 
@@ -183,6 +188,10 @@ def _differing_values(
         choice, word = sorted((left[0], right[0]), key=lambda token: token.kind == PLAIN)
         if choice.is_value and choice.kind in _OPEN_CHOICES and word.kind == PLAIN:
             return [choice, word]
+        # Any two words in the same phrase of a claim that has room for one: "at dock 2" and "at dock 5".
+        is_answer = word.place == choice.place == "claim" and word.after in _BEFORE_AN_ANSWER
+        if is_answer and word.kind == choice.kind and not (one.allows_many or other.allows_many):
+            return [choice, word] if word.kind in (PLAIN, quantities.NUMBER) else []
     names = {token.after for token in differing if group(token) == NAME and token.place == "claim"}
     # "Stored in S3" and "stored as Avro" answer two questions.
     return [] if len(names - {"", "to", "by"}) > 1 else differing
@@ -190,9 +199,9 @@ def _differing_values(
 
 def _is_one_claim(differing: Sequence[Token]) -> bool:
     """When several things differ, one of them is usually the subject: "9:00 on Monday", "11:00 on Sunday"."""
-    kinds = {NAME if token.kind == PLAIN else token.kind for token in differing} - {"time zone"}
-    if kinds == {"month", quantities.DATE}:
+    if len(differing) == 2 and len({token.kind for token in differing} & quantities.KINDS) < 2:
         return True
+    kinds = {NAME if token.kind == PLAIN else token.kind for token in differing} - {"time zone"}
     if len(differing) > 2 and any(t.place != "claim" and t.kind != NAME for t in differing):
         return False
     if kinds == {NAME}:

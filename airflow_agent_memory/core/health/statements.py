@@ -71,17 +71,21 @@ class Statement:
     is_event: bool
     #: The terms of what it rules out, as in "tabs, not spaces".
     ruled_out: tuple[str, ...]
+    #: Its claim can hold for several things at once, as in "supports CSV".
+    allows_many: bool
 
     def main_clause(self) -> Statement:
         tokens = self.tokens[: self.main_length]
-        return Statement(tokens, len(tokens), self.is_negated, 0, self.is_event, self.ruled_out)
+        return Statement(
+            tokens, len(tokens), self.is_negated, 0, self.is_event, self.ruled_out, self.allows_many
+        )
 
 
 def read_statement(text: str, language: str = ENGLISH) -> Statement:
     words, ruled_out = _without_ruled_out(_without_preamble(read_words(text, language)))
     tokens: list[Token] = []
     main_length = negations = later_negations = 0
-    is_event = False
+    is_event = allows_many = False
     for clause in _clauses(words):
         verb, is_request = _find_verb(clause)
         found = list(_tokens(clause, verb, is_request))
@@ -92,13 +96,19 @@ def read_statement(text: str, language: str = ENGLISH) -> Statement:
         else:
             main_length, negations = len(tokens), negations + negating
             is_event = not is_request and _is_past(clause, verb)
-    return Statement(tuple(tokens), main_length, negations % 2 == 1, later_negations, is_event, ruled_out)
+            allows_many = verb is None or _allows_many(clause, verb)
+    is_negated = negations % 2 == 1
+    return Statement(
+        tuple(tokens), main_length, is_negated, later_negations, is_event, ruled_out, allows_many
+    )
 
 
 def _without_preamble(words: list[Word]) -> list[Word]:
     """Takes off "Update:", "As of 3 May,", "According to Dana," and "We noticed that"."""
     for at, word in enumerate(words[:7]):
-        if word.text == "that" and any(one.text in vocabulary.REPORTING for one in words[max(at - 2, 0) : at]):
+        if word.text == "that" and any(
+            one.text in vocabulary.REPORTING for one in words[max(at - 2, 0) : at]
+        ):
             # "Acme said that it is late" needs its start.
             return words if any(one.text in _PRONOUNS for one in words[at + 1 : at + 3]) else words[at + 1 :]
         if word.text in ",:":
@@ -349,6 +359,7 @@ def _is_value_quantity(clause: Sequence[Word], at: int, verb: int, place: Place)
         or previous.text in vocabulary.VALUE_LABELS
         or previous.term in _VALUE_LABELS
         or "." in clause[at].term
+        or ("_" in previous.text and at - 1 > verb)  # A setting: "needs batch_size 500".
     ):
         return True
     if place == "condition":

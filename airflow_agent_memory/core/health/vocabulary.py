@@ -63,6 +63,7 @@ PHRASES = {
         "by": "no later than",
         "not": "no longer, opted out of, opts out of",
         "since": "as of",
+        "update": "heads up",
         "due": "deadline for",
         "cutoff": "cut off",
         "supports": "works with, compatible with",
@@ -123,8 +124,8 @@ SYNONYMS = _groups(
     fail failure crash break, retry reattempt, restart reboot bounce, rerun reprocess, run execute,
     max maximum limit cap ceiling capacity, min minimum, refresh update reload rebuild, check verify validate,
     notify alert inform tell warn notification, contact reach, customer client, supplier vendor,
-    invoice bill, pay payment, approve approval signoff, deploy deployment, large big huge, largest biggest, small tiny,
-    short brief concise terse, detailed verbose lengthy, reply response answer respond,
+    invoice bill, pay payment, approve approval signoff, deploy deployment, large big huge, small tiny,
+    largest biggest, short brief concise terse, detailed verbose lengthy, reply response answer respond,
     delimiter separator delimited separated delimit, duplicate dupe, empty blank, slow sluggish, fast quick,
     error exception, issue problem, fix resolve solve, ignore skip disregard, contain include hold inclusive,
     database db, directory folder dir, config configuration, production prod, development dev,
@@ -132,7 +133,8 @@ SYNONYMS = _groups(
     increase raise bump, decrease reduce lower, expire expiry expiration, ship shipment shipping,
     buy purchase, choose pick select, show display, change modify edit alter switch,
     mean indicate signify denote, price cost, memory ram,
-    authenticate authentication auth, kubernetes k8s, postgres postgresql, late delayed, encode encoding
+    authenticate authentication auth, kubernetes k8s, postgres postgresql, late delayed, encode encoding,
+    lead led, build built, sell sold, meet met, draw drawn, drive driven, speak spoken, freeze frozen
     """
 )
 
@@ -209,7 +211,7 @@ MANY_OBJECTS = _set(
 CHOOSING_VERBS = _set("use prefer choose pick page contact ask notify email call cc tell assign pin")
 CHANGE_VERBS = _set(
     "moved changed switched raised increased lowered reduced decreased rescheduled migrated renamed bumped "
-    "shifted extended upgraded"
+    "shifted extended upgraded cut shortened downgraded"
 )
 
 #: Verbs that are seldom nouns, in their base form.
