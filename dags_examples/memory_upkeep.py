@@ -6,6 +6,7 @@ It needs `[agent_memory] triage_dags = memory_upkeep` to read other DAGs' memory
 `smtp_default`. Any other notifier, such as Slack's, goes in the same place.
 """
 
+import pendulum
 from airflow.providers.smtp.notifications.smtp import SmtpNotifier
 from airflow.sdk import DAG, task
 from airflow.sdk.exceptions import AirflowSkipException
@@ -20,7 +21,15 @@ tell_reviewers = SmtpNotifier(
     html_content="Approve or reject them in Airflow, on the Review page of Agent Memory.",
 )
 
-with DAG("memory_upkeep", doc_md=__doc__, tags=["agent-memory"], schedule="@weekly", max_active_runs=1):
+with DAG(
+    "memory_upkeep",
+    doc_md=__doc__,
+    tags=["agent-memory"],
+    schedule="@weekly",
+    start_date=pendulum.datetime(2025, 1, 1),
+    catchup=False,
+    max_active_runs=1,
+):
     tidy = MemoryUpkeepOperator(
         task_id="tidy",
         dag_ids=["nightly_review", "supplier_feed"],
