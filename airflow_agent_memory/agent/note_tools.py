@@ -11,22 +11,13 @@ from airflow_agent_memory.agent.toolset import current_run
 from airflow_agent_memory.core.errors import NotFound
 from airflow_agent_memory.core.scope import SHARED_PREFIX
 from airflow_agent_memory.hooks.results import Change
+from airflow_agent_memory.hooks.tools import NO_MATCH, NOTHING_REPLACED, describe_change, describe_matches
 
 # The toolset adds the run's shared memories to the choices that the model sees.
 _ScopeName = Annotated[
     Literal["dag", "all_keys", "global"] | Annotated[str, StringConstraints(pattern=f"^{SHARED_PREFIX}")],
     WithJsonSchema({"enum": ["dag", "all_keys", "global"], "type": "string"}),
 ]
-
-_ANSWERS = {
-    "created": "Saved as note {id}.",
-    "existing": "Already saved, as note {id}.",
-    "replaced": "Corrected. The note is {id}.",
-    "forgotten": "Forgot note {id}.",
-    "proposed": "Proposed. It takes effect only once a person approves it.",
-    "held": "Done. It takes effect when this task succeeds.",
-    "rejected": "Not done: a person has already rejected this change.",
-}
 
 
 async def remember(
@@ -59,7 +50,7 @@ async def remember(
         except NotFound:
             if not replaces:
                 raise
-            return save(None), " `replaces` named no note, so no note was replaced."
+            return save(None), NOTHING_REPLACED
 
     saved = await run.attempt(correct_or_add)
     return saved if isinstance(saved, str) else _answer(ctx, saved[0]) + saved[1]
@@ -88,30 +79,11 @@ async def recall(ctx: RunContext[Any], query: str) -> list[dict[str, str]] | str
     notes = await run.attempt(lambda: run.hook.recall(query, as_of=run.options.as_of))
     if isinstance(notes, str):
         return notes
-    # Several matches in one list or procedure have the same context, which is given once.
-    results: dict[tuple[str, str], dict[str, str]] = {}
-    for note in notes:
-        fields = {
-            "id": note.id,
-            "heading": note.heading,
-            "date": note.written_on.isoformat() if note.written_on else "",
-            # The context of a long table has only the matching rows.
-            "text": note.text if note.context is None or len(note.text) < len(note.context) else "",
-            "in_context": note.context,
-        }
-        result = {name: value for name, value in fields.items() if value}
-        results.setdefault((note.heading, note.context or note.id), result)
-    return list(results.values()) or "No note matches."
+    return describe_matches(notes) or NO_MATCH
 
 
 def _answer(ctx: RunContext[Any], change: Change | str) -> str:
     if isinstance(change, str):
         return change
     current_run(ctx).outcomes[change.outcome] += 1
-    answer = _ANSWERS[change.outcome].format(id=change.id)
-    if (similar := change.similar) is not None:
-        answer += (
-            f" It is close to note {similar.id}: {similar.text!r:.500}. If yours corrects that note, call "
-            f'remember again with the same text and replaces="{similar.id}". If both hold, do nothing.'
-        )
-    return answer
+    return describe_change(change)
