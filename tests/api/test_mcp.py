@@ -243,6 +243,12 @@ def test_requests_are_checked_and_bounded_and_hold_no_stream_open(api, admin):
     assert "mcp-session-id" not in admin.post(MCP, content=ping, headers=ACCEPT).headers
     assert [status(ping), status(ping, api(None)), status(ping + " " * 3_000_000)] == [200, 401, 413]
     assert [status(body) for body in ("", "{", "[]", b"\xff", "[" * 100 + "]" * 100)] == [400] * 5
+    version = {"MCP-Protocol-Version": "2026-07-28", "Mcp-Method": "subscriptions/listen"}
+    about = {"protocolVersion": "2026-07-28", "clientCapabilities": {}}
+    meta = {f"io.modelcontextprotocol/{name}": value for name, value in about.items()}
+    params = {"_meta": meta, "notifications": {"toolsListChanged": True}}
+    listen = {"jsonrpc": "2.0", "id": 1, "method": "subscriptions/listen", "params": params}
+    assert "Method not found" in admin.post(MCP, json=listen, headers=ACCEPT | version).text
     assert admin.get(MCP, headers=ACCEPT).status_code == admin.delete(MCP).status_code == 405
 
 

@@ -208,7 +208,7 @@ def _shared_with(caller: Caller, scope: Scope) -> list[str]:
 
 
 def _outcome(written: Written) -> str:
-    similar = written.similar and Note(written.similar.id, written.similar.text)
+    similar = Note(written.similar.id, written.similar.text) if written.similar else None
     change = Change(written.outcome, written.id, written.text, similar)
     return f"In {written.scope}: {describe_change(change)}"
 
