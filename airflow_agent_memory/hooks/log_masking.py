@@ -8,10 +8,16 @@ scheduler's output is left as it is.
 from __future__ import annotations
 
 import logging
+import re
 from typing import Any
 
 import structlog
 from airflow.sdk._shared.secrets_masker import redact
+
+from airflow_agent_memory.core.proof import TOKEN_PREFIX
+
+# After a deferral, a container's output may hold the token of an earlier process, which the masker never saw.
+_ANY_TOKEN = re.compile(rf"{TOKEN_PREFIX}[\w.-]+")
 
 
 def mask_at_source() -> None:
@@ -25,4 +31,6 @@ def mask_at_source() -> None:
 
 
 def _mask(logger: Any, level: str, event: Any) -> Any:
+    if isinstance(message := event.get("event"), str):
+        event["event"] = _ANY_TOKEN.sub("***", message)
     return redact(event)

@@ -27,7 +27,7 @@ _dag, _run, _log = (model.metadata.tables[model.__table__.key] for model in (Dag
 class TaskTry:
     author: Author
     is_running: bool
-    #: When it ended, or for one that is deferred or rescheduled, when it last changed.
+    #: When it ended, or for one that is rescheduled or waits for input, when it last changed.
     stopped_at: datetime | None
     #: For ``version_compat.has_proof``.
     row: sa.RowMapping
@@ -60,7 +60,8 @@ def task_try(connection: Connection, ti_id: UUID) -> TaskTry | None:
     author = Author(
         None, row.dag_id, row.run_id, row.task_id, row.map_index, row.try_number, row.logical_date
     )
-    is_running = bool(row.is_latest) and row.state in ("running", "restarting")
+    # A deferred task's container goes on working, with the token that it was given.
+    is_running = bool(row.is_latest) and row.state in ("running", "restarting", "deferred")
     has_started = row.state not in (None, "scheduled", "queued")
     return TaskTry(
         author, is_running, row.end_date or (row.updated_at if has_started else None), row._mapping

@@ -23,7 +23,7 @@ def test_the_token_is_masked_and_the_command_line_says_what_to_use(airflow, tmp_
     assert len(secret) > 40
     assert run.task("prints")["rendered_fields"]["env"]["INNOCENT_NAME"] == "***"
     assert "Authorization: Bearer ***" in run.log("prints")
-    assert "Logged ***" in run.log("logs")
+    assert "Logged ***, and before a deferral ***" in run.log("logs")
     assert b"Logged ***" in (airflow.home / "scheduler.log").read_bytes()
     for path in [*airflow.home.rglob("*.log"), *airflow.home.glob("airflow.db*")]:
         assert secret.encode() not in path.read_bytes(), path

@@ -28,6 +28,14 @@ def test_a_token_has_its_tasks_rights_and_lifetime(api):
     assert status("GET", "/dags/etl") == 401
 
 
+def test_a_container_keeps_its_token_while_its_task_is_deferred(api):
+    client = api.task("etl")
+    client.task.end(minutes_ago=60, state="deferred")
+    assert client.get(f"{B}/dags/etl").status_code == 200
+    client.task.end(minutes_ago=6, state="failed")
+    assert client.get(f"{B}/dags/etl").status_code == 401
+
+
 def test_curl_works_under_dag_test_until_the_task_ends(api):
     with new_dag() as dag:
         BashOperator(

@@ -22,6 +22,6 @@ with DAG("careless_shell"):
 
     @task
     def logs(token):
-        logging.getLogger(__name__).warning("Logged %s", token)
+        logging.getLogger(__name__).warning("Logged %s, and before a deferral %s", token, token[:-1])
 
     logs("{{ macros.agent_memory.token() }}")
