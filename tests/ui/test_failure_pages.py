@@ -6,7 +6,7 @@ import pytest
 
 from airflow_agent_memory.service.failures.sweep import Sweep
 from tests.api.failing import ERROR, FIX, OTHER, fail, fix, report
-from tests.api.memory import texts
+from tests.api.memory import remember, texts
 
 TAB = {"dag_id": "etl", "run_id": "run_1", "task_id": "agent", "map_index": "{MAP_INDEX}"}
 
@@ -24,6 +24,7 @@ def test_the_tab_shows_the_failure_with_a_box_that_saves_and_then_corrects_its_f
     page = user.read("task", **TAB)
     for words in ("Tries 1, 2 failed", "No fix", "Seen 2 times", ERROR, "Save Fix"):
         assert words in page
+    assert "Undo Run" not in page
     assert "Saved" in user.do("failures/fix", which, text=FIX, home="dag")
     note = fail(api)["fix_note"]
     assert "Edit Fix" in user.read("task", **TAB)
@@ -31,6 +32,8 @@ def test_the_tab_shows_the_failure_with_a_box_that_saves_and_then_corrects_its_f
     user.do("failures/fix", which, text="Rerun it at noon.", home="dag", replaces=note["id"])
     assert (texts(api("user")), fail(api)["fix"]) == (["Rerun it at noon."], "Rerun it at noon.")
     assert ERROR not in user.read("task", **TAB | {"map_index": 0})
+    remember(api.task("etl"), "The third try used memory.")
+    assert "The third try used memory." in user.read("task", **TAB)
 
 
 def test_the_page_lists_kinds_with_no_fix_first_for_all_dags_or_one(ui, api, kind):

@@ -17,6 +17,11 @@ from airflow_agent_memory.ui.views.failures import writable_homes
 _MOST_TRIES = 1000
 
 
+def _used_memory(one: records.TryRecord) -> bool:
+    files = one.files_read or one.files_written or one.files_proposed
+    return bool(one.loaded or one.recalled or one.wrote or one.proposed or files)
+
+
 class TaskView(View):
     @page("task")
     def index(self) -> str:
@@ -26,11 +31,14 @@ class TaskView(View):
         map_index = inputs.number("map_index") if is_mapped else -1
         task_id = inputs.text("task_id")
         record = records.record(caller, dag_id, run_id, _MOST_TRIES, task_id=task_id, map_index=map_index)
-        tries, pager = Pager.asked(5).cut(sorted(record.tries, key=lambda one: -(one.try_number or 0)))
+        failures = listing.of_instance(caller, dag_id, run_id, task_id, map_index)
+        # Reporting its failure gives a plain task a record, with nothing in it to show.
+        shown = record.tries if not failures or any(map(_used_memory, record.tries)) else []
+        tries, pager = Pager.asked(5).cut(sorted(shown, key=lambda one: -(one.try_number or 0)))
         return render(
             "task",
             record=record,
-            failures=listing.of_instance(caller, dag_id, run_id, task_id, map_index),
+            failures=failures,
             homes=writable_homes(),
             tries=tries,
             pager=pager,
