@@ -1,0 +1,20 @@
+from tests.api.conversing import SCOUT, create_agent
+from tests.api.memory import B, ok, refused, texts
+from tests.api.workspace.test_keys import ACME, ADDRESS, GLOBEX
+from tests.harness.api import create_dag
+from tests.harness.model import Call
+
+
+def test_a_chat_with_one_key_tells_a_chat_with_another_nothing(api, model, model_connection):
+    create_agent()
+    create_dag("etl")
+    ana, path = api("op"), f"{SCOUT}/sessions/daily/messages"
+    saves = [Call("remember", text=ADDRESS), Call("workspace_write", path="address.md", content=ADDRESS)]
+    looks = [Call(tool, query="lane") for tool in ("recall", "workspace_search", "session_search")]
+    told, other = model.script(saves, ADDRESS), model.script(looks, "Unknown.")
+    ok(ana.post(path, params=ACME, json={"content": told.prompt, "dag_id": "etl"}))
+    ok(ana.post(path, params=GLOBEX, json={"content": other.prompt, "dag_id": "etl"}))
+    assert len(other.tool_results) == 3
+    assert "Harbour" not in str([request.body for request in other.requests])
+    assert (texts(ana, **ACME), texts(ana), texts(ana, B)) == ([ADDRESS], [], [])
+    refused(ana.post(path, params=ACME, json={"content": "Hi."}), 400, "needs a DAG")
