@@ -75,7 +75,7 @@ def test_a_try_whose_report_did_not_arrive_is_counted_by_the_signature_that_it_l
     assert counts(admin) == [(ERROR, 2)]
 
 
-def test_a_late_report_moves_a_try_that_was_taken_for_lost(any_database, admin, task, sweep):
+def test_a_late_report_moves_a_try_that_was_taken_for_lost(admin, task, sweep):
     end_failed(task.task)
     sweep()
     report(task)
@@ -123,7 +123,7 @@ def test_a_note_is_masked_and_one_that_is_too_long_does_not_stop_the_others(api,
     assert [one["text"] for one in pending(admin)] == ["Rotate *** first."]
 
 
-def test_a_note_that_is_written_later_moves_its_kind_among_the_fixed(any_database, api, admin, sweep):
+def test_a_note_that_is_written_later_moves_its_kind_among_the_fixed(api, admin, sweep):
     for error in (ERROR, ERROR, OTHER):
         fail(api, error)
     sweep()

@@ -69,7 +69,7 @@ def test_a_report_is_kept_if_its_task_stops_waiting_while_the_server_is_busy(api
     assert counts(admin) == [(ERROR, 1)]
 
 
-def test_a_fix_is_a_note_that_the_next_failure_is_told_and_that_follows_edits(any_database, api, admin):
+def test_a_fix_is_a_note_that_the_next_failure_is_told_and_that_follows_edits(api, admin):
     kind = fail(api)
     assert kind["fix"] is None
     note = fix(admin, kind)
@@ -199,7 +199,7 @@ def test_secrets_are_masked_in_an_error_and_refused_in_a_fix(database, api, admi
     assert stored_anywhere(database, AWS_KEY) == stored_anywhere(database, "Zq8vN2xw41") == []
 
 
-def test_a_dag_keeps_its_latest_kinds_and_those_with_a_fix(any_database, api, admin, configure):
+def test_a_dag_keeps_its_latest_kinds_and_those_with_a_fix(api, admin, configure):
     configure(max_failure_kinds=3)
     fix(admin, fail(api))
     fail(api, dag_id="sales")

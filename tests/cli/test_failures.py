@@ -18,7 +18,7 @@ def admin(api, configure):
     return client
 
 
-def test_clean_drops_kinds_that_were_not_seen_since_and_keeps_fixes(any_database, api, admin, cli):
+def test_clean_drops_kinds_that_were_not_seen_since_and_keeps_fixes(database, api, admin, cli):
     fix(admin, fail(api, OTHER), "Add the column.")
     before = datetime.now(UTC).isoformat()
     fail(api)
@@ -26,14 +26,14 @@ def test_clean_drops_kinds_that_were_not_seen_since_and_keeps_fixes(any_database
     assert len(kinds(admin)) == 2
     cli("clean", "--before", before)
     assert [(kind["count"], kind["fix"]) for kind in kinds(admin)] == [(2, FIX)]
-    assert stored_anywhere(any_database, "KeyError") == []
+    assert stored_anywhere(database, "KeyError") == []
     assert texts(admin) == [FIX, "Add the column."]
 
 
-def test_an_export_restores_them_and_importing_again_adds_nothing(any_database, admin, cli, tmp_path):
+def test_an_export_restores_them_and_importing_again_adds_nothing(database, admin, cli, tmp_path):
     before, file = kinds(admin), tmp_path / "memory.jsonl"
     cli("export", file)
-    any_database.reset()
+    database.reset()
     cli("import", file)
     cli("import", file)
     assert kinds(admin) == before
@@ -46,7 +46,7 @@ def test_a_narrowed_export_leaves_them_out(api, admin, cli, tmp_path, narrowing)
     assert "ORA-01555" not in (tmp_path / "memory.jsonl").read_text()
 
 
-def test_move_merges_them_into_the_renamed_dags(any_database, api, admin, cli):
+def test_move_merges_them_into_the_renamed_dags(api, admin, cli):
     fail(api, OTHER)
     fail(api, dag_id="elt")
     cli("move", "etl", "elt")

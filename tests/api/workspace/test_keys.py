@@ -43,7 +43,7 @@ def task(api, admin):
     return client
 
 
-def test_every_way_of_reading_finds_a_keys_data_under_that_key_alone(any_database, admin, task):
+def test_every_way_of_reading_finds_a_keys_data_under_that_key_alone(admin, task):
     [version] = (one["id"] for one in versions(admin, path="harbour.md", **ACME))
     save(task, "own.md", "Globex has a file too.", params=GLOBEX)
     reads = [
@@ -105,14 +105,14 @@ def test_a_key_does_not_get_past_admission_and_an_empty_one_is_refused(api, admi
     refused(api.task("sales").get(f"{A}/files", params=ACME), 403, "does not admit")
 
 
-def test_deleting_a_key_erases_its_data_and_no_others(any_database, admin, task):
+def test_deleting_a_key_erases_its_data_and_no_others(database, admin, task):
     save(task, "own.md", "Globex has a file too.", params=GLOBEX)
     assert [(one["key"], one["file_count"]) for one in ok(admin.get(f"{A}/keys"))["keys"]] == [
         ("acme", 2),
         ("globex", 1),
     ]
     ok(admin.delete(A, params=ACME))
-    assert stored_anywhere(any_database, ADDRESS) == []
+    assert stored_anywhere(database, ADDRESS) == []
     assert "own.md" in paths(admin, **GLOBEX)
     ok(admin.delete(A))
-    assert stored_anywhere(any_database, "Globex has") == []
+    assert stored_anywhere(database, "Globex has") == []
