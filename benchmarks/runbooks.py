@@ -7,14 +7,15 @@ import os
 import re
 import subprocess
 import sys
-import tempfile
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode
+
+from benchmarks.home import throwaway_home
 
 _DAG_ID = "runbooks"
 _TARGET = 0.98
@@ -46,6 +47,12 @@ def leaves(document: str) -> Counter[str]:
     """
     lines = (line for token in _PARSER.parse(document) for line in token.content.splitlines())
     return Counter(filter(None, (line.strip().lstrip("# ") for line in lines)))
+
+
+def without_added_paths(document: str, paths: Collection[str]) -> str:
+    """An import adds the file's path to a title that two files share, which drops nothing."""
+    added = "|".join(map(re.escape, paths))
+    return re.sub(rf"^(# .*) \((?:{added})\)$", r"\1", document, flags=re.MULTILINE)
 
 
 def introductions(document: str) -> dict[str, list[Introduced]]:
@@ -98,19 +105,16 @@ def main() -> None:
     files = sorted(args.folder.rglob("*.md"))
     if not files:
         parser.error(f"{args.folder} holds no .md file")
-    with tempfile.TemporaryDirectory() as home:
-        for name in [name for name in os.environ if name.startswith("AIRFLOW")]:
-            del os.environ[name]
-        os.environ.update(AIRFLOW_HOME=home, AIRFLOW__LOGGING__LOGGING_LEVEL="WARNING")
+    with throwaway_home():
         airflow = [sys.executable, "-m", "airflow"]
         subprocess.run([*airflow, "db", "migrate"], check=True, stdout=subprocess.DEVNULL)
         # If it refuses a file, it says why, and that file's text counts as dropped.
         command = [*airflow, "agent-memory", "import", str(args.folder), "-d", _DAG_ID]
         subprocess.run(command, check=False, stdout=subprocess.DEVNULL)
-        sys.exit(0 if _measure(files, args.budgets) else 1)
+        sys.exit(0 if _measure(args.folder, files, args.budgets) else 1)
 
 
-def _measure(files: Sequence[Path], budgets: Sequence[int]) -> bool:
+def _measure(folder: Path, files: Sequence[Path], budgets: Sequence[int]) -> bool:
     from airflow_agent_memory.core.scope import Scope
     from airflow_agent_memory.service.callers import Trusted
     from airflow_agent_memory.service.notes import documents
@@ -121,7 +125,8 @@ def _measure(files: Sequence[Path], budgets: Sequence[int]) -> bool:
     wanted: Counter[str] = Counter()
     for file in files:
         wanted += leaves(_FRONT_MATTER.sub("", file.read_text("utf-8-sig")))
-    dropped = wanted - leaves(stored)
+    paths = [Path(os.path.relpath(file, folder / "..")).as_posix() for file in files]
+    dropped = wanted - leaves(without_added_paths(stored, paths))
     print(f"{len(files)} files with {wanted.total()} lines of text, of which {dropped.total()} were dropped.")
     for text in list(dropped)[:10]:
         print(f"  Dropped: {text!r:.100}")

@@ -1,4 +1,4 @@
-from benchmarks.runbooks import introductions, judge, leaves
+from benchmarks.runbooks import introductions, judge, leaves, without_added_paths
 
 DOCUMENT = "# Rules\n\nNever do these:\n\n- Truncate\n- Drop\n\nThen run:\n\n```\nvacuum\n```\n"
 
@@ -21,3 +21,8 @@ def test_the_judge_counts_parts_that_follow_their_lead_in():
 
 def test_a_dropped_repeat_is_noticed():
     assert leaves(DOCUMENT * 2) - leaves(DOCUMENT + DOCUMENT.replace("- Drop\n", "")) == {"Drop": 1}
+
+
+def test_a_shared_title_is_not_dropped_for_having_its_files_path_added():
+    stored = "# Disk (books/a.md)\n\n# Disk (full)\n\nSee (books/a.md)\n"
+    assert without_added_paths(stored, ["books/a.md"]) == "# Disk\n\n# Disk (full)\n\nSee (books/a.md)\n"
