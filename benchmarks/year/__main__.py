@@ -3,13 +3,10 @@
 from __future__ import annotations
 
 import argparse
-import os
-import secrets
 import sys
-import tempfile
 from contextlib import ExitStack
-from pathlib import Path
 
+from benchmarks.home import throwaway_home
 from tests.harness import databases, servers
 
 MOST_FOR_A_REQUEST = 2
@@ -46,20 +43,12 @@ def main() -> None:
     if args.size < _LEAST_SIZE or args.repeats < 1:
         parser.error(f"give a size of at least {_LEAST_SIZE}, and at least one repeat")
     with ExitStack() as stack:
-        home = stack.enter_context(tempfile.TemporaryDirectory(prefix="agent-memory-year-"))
-        for name in [name for name in os.environ if name.startswith("AIRFLOW")]:
-            del os.environ[name]
-        os.environ.update(
-            AIRFLOW_HOME=home,
-            AIRFLOW__CORE__LOAD_EXAMPLES="False",
-            AIRFLOW__LOGGING__LOGGING_LEVEL="ERROR",
-            AIRFLOW__API_AUTH__JWT_SECRET=secrets.token_hex(32),
-        )
+        home = stack.enter_context(throwaway_home())
         target: databases.Database
         if args.database == "postgres":
             target = databases.PostgresDatabase(stack.enter_context(servers.postgres_server()))
         else:
-            target = databases.SqliteDatabase(Path(home))
+            target = databases.SqliteDatabase(home)
         stack.enter_context(target.in_use())
         missed = run(target, args.size, args.repeats)
     for name in missed:
