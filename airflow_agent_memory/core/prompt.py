@@ -12,7 +12,7 @@ from datetime import date
 from itertools import groupby
 from typing import Literal
 
-from airflow_agent_memory.core.notes.note import NOTE_ID_PATTERN, Note
+from airflow_agent_memory.core.notes.note import NOTE_ID_PATTERN, NoteVersion
 from airflow_agent_memory.core.notes.tables import with_rows
 from airflow_agent_memory.core.scope import Scope
 from airflow_agent_memory.core.templates import unescape_templates
@@ -85,7 +85,7 @@ class Selection:
     :param placements: By note version, for the notes that are not shown plainly.
     """
 
-    notes: tuple[Note, ...]
+    notes: tuple[NoteVersion, ...]
     left_out: int
     reasons: Mapping[int, Reason] = field(default_factory=dict)
     placements: Mapping[int, Placement] = field(default_factory=dict)
@@ -124,7 +124,7 @@ def render_heading(heading: str) -> str:
     return f"### {_one_line(heading)}\n"
 
 
-def render_line(note: Note, day: date | None = None, placement: Placement = PLAIN) -> str:
+def render_line(note: NoteVersion, day: date | None = None, placement: Placement = PLAIN) -> str:
     label = f"- [{note.id}] ({day.isoformat()}) " if day else f"- [{note.id}] "
     if placement is PLAIN:
         return f"{label}{render_text(note.text)}\n"
@@ -132,7 +132,7 @@ def render_line(note: Note, day: date | None = None, placement: Placement = PLAI
     return f"{label}{render_text(shown_text(note, placement))}\n{remark}"
 
 
-def shown_text(note: Note, placement: Placement) -> str:
+def shown_text(note: NoteVersion, placement: Placement) -> str:
     text = with_rows(note.text, placement.rows) if placement.rows else note.text
     return text if placement.step is None else f"{placement.step}. {text}"
 

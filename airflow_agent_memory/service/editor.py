@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from airflow_agent_memory.core.errors import Conflict, NotFound
-from airflow_agent_memory.core.notes.entry import Change
+from airflow_agent_memory.core.notes.entry import EntryChanges
 from airflow_agent_memory.core.notes.merge import Clash, Merged, merge
 from airflow_agent_memory.core.scope import Scope
 from airflow_agent_memory.core.text import fingerprint, newline_of, with_lf
@@ -54,12 +54,12 @@ def save_document(
     if before == after:
         return SaveResult()
 
-    def plan(connection: Connection, state: ScopeState) -> tuple[Change, SaveResult]:
+    def plan(connection: Connection, state: ScopeState) -> tuple[EntryChanges, SaveResult]:
         stored, content = documents.content_at(connection, state, state.revision), after
         if is_merged := with_lf(stored) != before:
             result = merge(before, after, with_lf(stored), prefer)
             if result.clashes and (stopped := SaveResult(clashes=result.clashes)).clashes_id != settled:
-                return Change(), stopped
+                return EntryChanges(), stopped
             content = result.document
         # A browser does not keep line endings, so the document's own are put back.
         parsed = documents.parse(content.replace("\n", newline_of(stored)))

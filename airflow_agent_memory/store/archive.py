@@ -16,7 +16,7 @@ from airflow_agent_memory.core.importing.edits import digest
 from airflow_agent_memory.core.notes.entry import NEVER
 from airflow_agent_memory.core.scope import Scope
 from airflow_agent_memory.store import database
-from airflow_agent_memory.store.agents import STAGING_PREFIX, Agent
+from airflow_agent_memory.store.agents import STAGING_PREFIX
 from airflow_agent_memory.store.database import Connection, batches
 from airflow_agent_memory.store.scopes import ScopeState
 from airflow_agent_memory.store.tables.base import read_author
@@ -83,10 +83,6 @@ def shrink_staged(connection: Connection, staged: ScopeState) -> bool:
 
 def hand_over_proposals(connection: Connection, source: ScopeState, target: ScopeState) -> None:
     connection.execute(proposal.update().where(proposal.c.scope_id == source.id), {"scope_id": target.id})
-
-
-def rename_agent(connection: Connection, agent: Agent, name: str) -> None:
-    connection.execute(agent_table.update().where(agent_table.c.id == agent.id), {"name": name})
 
 
 def only_appended(connection: Connection, seen: ScopeState, now: ScopeState) -> bool:

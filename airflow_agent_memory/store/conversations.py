@@ -12,7 +12,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from airflow_agent_memory.store.database import Connection, insert_one
-from airflow_agent_memory.store.retention import Rows
+from airflow_agent_memory.store.retention import RowSet
 from airflow_agent_memory.store.tables.conversations import conversation as table
 from airflow_agent_memory.store.tables.conversations import turn
 
@@ -135,10 +135,10 @@ def delete(connection: Connection, conversation: Conversation) -> None:
     connection.execute(table.delete().where(table.c.id == conversation.id))
 
 
-def old_turns(agent_id: int, before: datetime) -> Rows:
+def old_turns(agent_id: int, before: datetime) -> RowSet:
     own = sa.exists().where(table.c.id == turn.c.conversation_id, table.c.agent_id == agent_id)
-    return Rows(turn.c.id, own.correlate(turn) & (turn.c.updated_at < before))
+    return RowSet(turn.c.id, own.correlate(turn) & (turn.c.updated_at < before))
 
 
-def old_conversations(agent_id: int, before: datetime) -> Rows:
-    return Rows(table.c.id, (table.c.agent_id == agent_id) & (table.c.updated_at < before))
+def old_conversations(agent_id: int, before: datetime) -> RowSet:
+    return RowSet(table.c.id, (table.c.agent_id == agent_id) & (table.c.updated_at < before))

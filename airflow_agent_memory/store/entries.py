@@ -10,8 +10,8 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from airflow_agent_memory.core.notes.entry import NEVER, Change, Entry
-from airflow_agent_memory.core.notes.note import BULLET, HEADING, Note
+from airflow_agent_memory.core.notes.entry import NEVER, Entry, EntryChanges
+from airflow_agent_memory.core.notes.note import BULLET, HEADING, NoteVersion
 from airflow_agent_memory.core.notes.readable import heading_as_note, readable
 from airflow_agent_memory.core.scope import Scope
 from airflow_agent_memory.store import bulk
@@ -79,11 +79,11 @@ def raws_at(connection: Connection, state: ScopeState, revision: int) -> list[st
     return [raw for (raw,) in _rows_at(connection, sa.select(table.c.raw), state, revision)]
 
 
-def _notes(state: ScopeState, rows: Iterable[Sequence[Any]]) -> list[Note]:
-    return [Note(note_id, version, state.scope, *rest) for note_id, version, *rest in rows]
+def _notes(state: ScopeState, rows: Iterable[Sequence[Any]]) -> list[NoteVersion]:
+    return [NoteVersion(note_id, version, state.scope, *rest) for note_id, version, *rest in rows]
 
 
-def notes_at(connection: Connection, state: ScopeState, revision: int) -> list[Note]:
+def notes_at(connection: Connection, state: ScopeState, revision: int) -> list[NoteVersion]:
     """The notes as agents read them: without comments, and with the headings that have no body."""
     # Each row becomes a note as it arrives: keeping both doubles the garbage collector's work.
     return readable(_rows_at(connection, _BLOCKS, state, revision, lambda rows: _notes(state, rows)))
@@ -132,7 +132,9 @@ def _layout_between() -> sa.Select[Any]:
 _LAYOUT_BETWEEN = _layout_between()
 
 
-def changes_since(connection: Connection, state: ScopeState, revision: int) -> tuple[list[Note], list[int]]:
+def changes_since(
+    connection: Connection, state: ScopeState, revision: int
+) -> tuple[list[NoteVersion], list[int]]:
     """The notes added and the versions removed between that revision and the state's."""
     span = {"scope": state.id, "after": revision, "until": state.revision}
     blocks = _notes(state, connection.execute(_ADDED_SINCE, span))
@@ -144,7 +146,7 @@ def changes_since(connection: Connection, state: ScopeState, revision: int) -> t
         around = span | {"first": min(positions), "last": max(positions)}
         rows: Sequence[Sequence[Any]] = connection.execute(_LAYOUT_BETWEEN, around).all()
         for note_id, version, *rest, following in rows:
-            if note := heading_as_note(Note(note_id, version, state.scope, *rest), following):
+            if note := heading_as_note(NoteVersion(note_id, version, state.scope, *rest), following):
                 added.append(note)
             else:
                 removed.append(version)
@@ -328,11 +330,13 @@ def _changed(own: str, opposite: str) -> sa.Select[Any]:
 _CHANGED = (_changed("added_revision", "removed_revision"), _changed("removed_revision", "added_revision"))
 
 
-def change_of(connection: Connection, state: ScopeState, revision: int, limit: int | None = None) -> Change:
+def change_of(
+    connection: Connection, state: ScopeState, revision: int, limit: int | None = None
+) -> EntryChanges:
     """What a revision changed, without the blocks that it only moved or reformatted."""
     values = {"scope": state.id, "revision": revision, "most": NEVER if limit is None else limit}
     added, removed = (_fetch(connection, side, values) for side in _CHANGED)
-    return Change(added, removed)
+    return EntryChanges(added, removed)
 
 
 _REVISIONS = ("origin_revision", "added_revision", "removed_revision")
@@ -342,7 +346,7 @@ _content, _revisions = attrgetter(*_CONTENT), attrgetter(*_REVISIONS)
 _REMOVE = table.update().where(table.c.version.in_(sa.bindparam("versions", expanding=True)))
 
 
-def apply(connection: Connection, state: ScopeState, revision: int, change: Change) -> None:
+def apply(connection: Connection, state: ScopeState, revision: int, change: EntryChanges) -> None:
     rows = (
         (*_content(entry), state.id, entry.origin_revision or revision, revision, NEVER)
         for entry in change.added

@@ -10,7 +10,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from airflow_agent_memory.store.database import Connection, insert_if_absent
-from airflow_agent_memory.store.retention import Rows
+from airflow_agent_memory.store.retention import RowSet
 from airflow_agent_memory.store.tables.failures import failed_try as table
 from airflow_agent_memory.store.tables.failures import failure
 
@@ -101,15 +101,15 @@ def delete(connection: Connection, ti_id: str) -> None:
     connection.execute(table.delete().where(table.c.ti_id == ti_id))
 
 
-def surplus(connection: Connection, dag_id: str, most: int, before: datetime) -> Rows:
+def surplus(connection: Connection, dag_id: str, most: int, before: datetime) -> RowSet:
     """A DAG's tries past the newest ``most``, if they are older than ``before``."""
     times = sa.select(table.c.failed_at).join(failure).where(failure.c.dag_id == dag_id)
     last_kept = connection.scalar(times.order_by(table.c.failed_at.desc()).offset(most - 1).limit(1))
     if last_kept is None:
-        return Rows(table.c.ti_id, sa.false())
+        return RowSet(table.c.ti_id, sa.false())
     of_dag = table.c.failure_id.in_(sa.select(failure.c.id).where(failure.c.dag_id == dag_id))
-    return Rows(table.c.ti_id, of_dag & (table.c.failed_at < min(last_kept, before)))
+    return RowSet(table.c.ti_id, of_dag & (table.c.failed_at < min(last_kept, before)))
 
 
-def old(before: datetime) -> Rows:
-    return Rows(table.c.ti_id, table.c.failed_at < before)
+def old(before: datetime) -> RowSet:
+    return RowSet(table.c.ti_id, table.c.failed_at < before)

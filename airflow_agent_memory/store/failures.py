@@ -12,7 +12,7 @@ import sqlalchemy as sa
 
 from airflow_agent_memory.core.scope import SHARED_PREFIX
 from airflow_agent_memory.store.database import Connection, insert_if_absent
-from airflow_agent_memory.store.retention import Rows
+from airflow_agent_memory.store.retention import RowSet
 from airflow_agent_memory.store.tables.failures import failure as table
 from airflow_agent_memory.store.tables.failures import fix
 from airflow_agent_memory.store.tables.notes import proposal, scope
@@ -165,12 +165,12 @@ def unchecked(connection: Connection, limit: int) -> list[FailureKind]:
     return _fetch(connection, table.select().where(table.c.id.in_(ids))) if ids else []
 
 
-def surplus(connection: Connection, dag_id: str, most: int, newest: str) -> Rows:
+def surplus(connection: Connection, dag_id: str, most: int, newest: str) -> RowSet:
     """The kinds past a DAG's limit: the least recent, and those with a fix only after the others."""
     others = sa.select(table.c.id).where(table.c.dag_id == dag_id, table.c.id != newest)
     kept_first = others.order_by(table.c.has_fix.desc(), table.c.last_seen.desc())
-    return Rows(table.c.id, table.c.id.in_(connection.scalars(kept_first).all()[max(most - 1, 0) :]))
+    return RowSet(table.c.id, table.c.id.in_(connection.scalars(kept_first).all()[max(most - 1, 0) :]))
 
 
-def old(before: datetime) -> Rows:
-    return Rows(table.c.id, table.c.last_seen < before)
+def old(before: datetime) -> RowSet:
+    return RowSet(table.c.id, table.c.last_seen < before)

@@ -12,7 +12,7 @@ from airflow_agent_memory.core.notes.entry import NEVER
 from airflow_agent_memory.core.scope import Scope
 from airflow_agent_memory.store import scopes
 from airflow_agent_memory.store.database import Connection, batches, insert_if_absent
-from airflow_agent_memory.store.retention import Rows
+from airflow_agent_memory.store.retention import RowSet
 from airflow_agent_memory.store.scopes import ScopeState
 from airflow_agent_memory.store.tables.health import dismissal, health_check, last_use
 from airflow_agent_memory.store.tables.notes import entry
@@ -71,13 +71,13 @@ def drop_notes(connection: Connection, note_ids: Iterable[str]) -> None:
             connection.execute(table.delete().where(table.c.note_id.in_(batch)))
 
 
-def of_removed_notes(before: datetime) -> list[Rows]:
+def of_removed_notes(before: datetime) -> list[RowSet]:
     """For ``clean``. A live note's last use and dismissals stay, however old they are."""
 
-    def old_rows(time: sa.Column[datetime]) -> Rows:
+    def old_rows(time: sa.Column[datetime]) -> RowSet:
         note_id = time.table.c.note_id
         is_live = sa.exists().where(entry.c.note_id == note_id, entry.c.removed_revision == NEVER)
-        return Rows(note_id, (time < before) & ~is_live)
+        return RowSet(note_id, (time < before) & ~is_live)
 
     return [old_rows(last_use.c.used_at), old_rows(dismissal.c.dismissed_at)]
 

@@ -15,7 +15,7 @@ from airflow_agent_memory.store.tables.notes import entry, last_read, proposal, 
 
 
 @dataclass(frozen=True)
-class Rows:
+class RowSet:
     """The rows of ``key``'s table that match ``where``."""
 
     key: sa.Column[Any]
@@ -40,26 +40,26 @@ def delete_or_count(
     return connection.execute(table.delete().where(where)).rowcount
 
 
-def old_tries(before: datetime) -> Rows:
-    return Rows(task_try.c.ti_id, task_try.c.created_at < before)
+def old_tries(before: datetime) -> RowSet:
+    return RowSet(task_try.c.ti_id, task_try.c.created_at < before)
 
 
-def old_last_reads(before: datetime) -> Rows:
-    return Rows(last_read.c.note_id, last_read.c.read_at < before)
+def old_last_reads(before: datetime) -> RowSet:
+    return RowSet(last_read.c.note_id, last_read.c.read_at < before)
 
 
-def old_approved_proposals(before: datetime) -> Rows:
+def old_approved_proposals(before: datetime) -> RowSet:
     """Withdrawn ones go too. Rejected ones stay: they stop a task from proposing the same thing again."""
     is_settled = proposal.c.status.in_(("approved", "withdrawn"))
-    return Rows(proposal.c.id, is_settled & (proposal.c.decided_at < before))
+    return RowSet(proposal.c.id, is_settled & (proposal.c.decided_at < before))
 
 
-def old_versions(state: ScopeState, kept_from: int) -> Rows:
-    return Rows(entry.c.version, (entry.c.scope_id == state.id) & (entry.c.removed_revision <= kept_from))
+def old_versions(state: ScopeState, kept_from: int) -> RowSet:
+    return RowSet(entry.c.version, (entry.c.scope_id == state.id) & (entry.c.removed_revision <= kept_from))
 
 
-def old_revisions(state: ScopeState, kept_from: int) -> Rows:
-    return Rows(revision.c.id, (revision.c.scope_id == state.id) & (revision.c.id + 0 < kept_from))
+def old_revisions(state: ScopeState, kept_from: int) -> RowSet:
+    return RowSet(revision.c.id, (revision.c.scope_id == state.id) & (revision.c.id + 0 < kept_from))
 
 
 def origins(connection: Connection, state: ScopeState, added_after: int = 0) -> set[int]:

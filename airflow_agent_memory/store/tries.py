@@ -11,7 +11,7 @@ from typing import Any, Literal
 import sqlalchemy as sa
 
 from airflow_agent_memory.core.author import Author
-from airflow_agent_memory.core.notes.note import Note
+from airflow_agent_memory.core.notes.note import NoteVersion
 from airflow_agent_memory.core.prompt import Placement, Reason
 from airflow_agent_memory.store import last_reads, packed_notes
 from airflow_agent_memory.store.database import Connection, batches, insert_if_absent, insert_one
@@ -151,11 +151,11 @@ def _reads(connection: Connection, where: sa.ColumnElement[bool]) -> list[Read]:
     return reads
 
 
-def notes_read(connection: Connection, reads: Sequence[Read]) -> dict[int, Note]:
+def notes_read(connection: Connection, reads: Sequence[Read]) -> dict[int, NoteVersion]:
     """The notes of those reads by version, as they were when read. Purged ones are absent."""
     query = sa.select(*NOTE_COLUMNS, *SCOPE_COLUMNS).join_from(entry, scope)
     return {
-        row.version: Note(row.note_id, row.version, scope_of(row), *row[2 : len(NOTE_COLUMNS)])
+        row.version: NoteVersion(row.note_id, row.version, scope_of(row), *row[2 : len(NOTE_COLUMNS)])
         for batch in batches({version for record in reads for _, version in record.notes})
         for row in connection.execute(query.where(entry.c.version.in_(batch)))
     }

@@ -16,7 +16,7 @@ from airflow_agent_memory.core.text import decode, encoded_like, with_lf
 
 
 @dataclass(frozen=True)
-class FileContent:
+class SyncedContent:
     """One version of a file. ``FileContent()`` represents a missing file."""
 
     digest: str = ""
@@ -25,7 +25,7 @@ class FileContent:
     text: str | None = ""
 
     @classmethod
-    def of(cls, item: Item, data: bytes | None) -> FileContent:
+    def of(cls, item: Item, data: bytes | None) -> SyncedContent:
         if data is None:
             return cls()
         text = None
@@ -44,7 +44,7 @@ class FileContent:
     def outline(self, item: Item) -> str:
         return outline.of(self.text or "") if is_markdown(item) else ""
 
-    def in_style_of(self, item: Item, old: FileContent) -> bytes | None:
+    def in_style_of(self, item: Item, old: SyncedContent) -> bytes | None:
         """The bytes to write over ``old``, so that only the lines that changed differ."""
         if self.data is None or self.text is None or not is_markdown(item):
             return self.data
@@ -60,11 +60,11 @@ def is_markdown(item: Item) -> bool:
 
 def combine(
     item: Item,
-    base: FileContent,
-    ours: FileContent,
-    theirs: FileContent,
+    base: SyncedContent,
+    ours: SyncedContent,
+    theirs: SyncedContent,
     prefer: Literal["ours", "theirs"] = "ours",
-) -> tuple[FileContent, tuple[Clash, ...]]:
+) -> tuple[SyncedContent, tuple[Clash, ...]]:
     """Merge three ways. Where the sides clash, the result has the preferred one."""
     if theirs.digest in (base.digest, ours.digest):
         return ours, ()
@@ -77,4 +77,4 @@ def combine(
     if not has_blocks:
         return (ours if prefer == "ours" else theirs), (Clash(base.text or "", str(ours), str(theirs)),)
     merged = merge(base.text or "", str(ours), str(theirs), prefer)
-    return FileContent.of(item, merged.document.encode()), merged.clashes
+    return SyncedContent.of(item, merged.document.encode()), merged.clashes

@@ -19,7 +19,7 @@ from airflow_agent_memory.service import sync as service
 from airflow_agent_memory.service.callers import Caller
 from airflow_agent_memory.service.sync import Records, Role, SyncState, Version
 from airflow_agent_memory.sync.clone import Clone
-from airflow_agent_memory.sync.content import FileContent, combine
+from airflow_agent_memory.sync.content import SyncedContent, combine
 from airflow_agent_memory.sync.pulling import version_of
 from airflow_agent_memory.sync.remote import Remote
 from airflow_agent_memory.sync.results import (
@@ -86,7 +86,7 @@ def diff(caller: Caller, path: str) -> FileDiff:
     except (InvalidInput, LimitExceeded) as error:
         problem = str(error)
     with service.reading() as records:
-        live = FileContent.of(item, records.live.read(item))
+        live = SyncedContent.of(item, records.live.read(item))
         file = _file_status(snapshot, records, item)
         if git and "conflict" in snapshot.versions[item]:
             merged, clashes = snapshot.merge(records, item, live, git)
@@ -113,7 +113,7 @@ def merge_edit(
     item = item_at(file.path)
     if item is None or file.merged is None:
         raise Conflict(f"{file.path} has no conflict to settle any more. Look at its status again.")
-    base, ours, theirs = (FileContent.of(item, text.encode()) for text in (before, edited, file.merged))
+    base, ours, theirs = (SyncedContent.of(item, text.encode()) for text in (before, edited, file.merged))
     merged, clashes = combine(item, base, ours, theirs, prefer)
     return str(merged), clashes
 
@@ -152,7 +152,7 @@ def _live_digest(records: Records, item: Item, versions: Mapping[Role, Version],
     if stamp is None:
         return ""
     known = next((version.digest for version in versions.values() if version.stamp == stamp), None)
-    return known or FileContent.of(item, records.live.read(item)).digest
+    return known or SyncedContent.of(item, records.live.read(item)).digest
 
 
 def _last_sync(state: SyncState) -> LastSync | None:
@@ -169,7 +169,7 @@ def _last_sync(state: SyncState) -> LastSync | None:
     return LastSync(*begun, "interrupted", "Its process ended midway. Nothing was lost; sync again.")
 
 
-def _unified(path: str, git: FileContent, live: FileContent) -> str:
+def _unified(path: str, git: SyncedContent, live: SyncedContent) -> str:
     if git.digest == live.digest:
         return ""
     if git.text is None or live.text is None:

@@ -13,7 +13,7 @@ from airflow_agent_memory.service import sync as service
 from airflow_agent_memory.service.sync import Role, Version
 from airflow_agent_memory.sync import message, pulling, tracking
 from airflow_agent_memory.sync.clone import FILE_MODE, TreeEntry
-from airflow_agent_memory.sync.content import FileContent, combine
+from airflow_agent_memory.sync.content import SyncedContent, combine
 from airflow_agent_memory.sync.results import FileResult, name_some
 from airflow_agent_memory.sync.session import SyncSession
 from airflow_agent_memory.sync.tree import Tree
@@ -44,7 +44,7 @@ class CommitBuilder:
     def path(self, item: Item) -> str:
         return self._session.tree.paths.get(item) or self._review.paths.get(item) or self._session.paths[item]
 
-    def current(self, item: Item) -> FileContent:
+    def current(self, item: Item) -> SyncedContent:
         """The file's content in Git, including unmerged changes on the review branch."""
         branch, path = self._session.tree, self.path(item)
         if self._review.blob_id(item) in (self._fork.blob_id(item), branch.blob_id(item)):
@@ -119,7 +119,7 @@ def _stage(session: SyncSession, draft: CommitBuilder, item: Item) -> _StagedFil
         return None
     with service.reading() as records:
         stamp = records.live.stamp(item)
-        live = FileContent.of(item, records.live.read(item))
+        live = SyncedContent.of(item, records.live.read(item))
         if live.digest == last.digest:
             return None
         before = session.recall(records, item, role, live)

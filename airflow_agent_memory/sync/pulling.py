@@ -14,7 +14,7 @@ from airflow_agent_memory.core.notes.merge import Clash
 from airflow_agent_memory.core.scope import Scope
 from airflow_agent_memory.core.text import check_text, fingerprint, line_at
 from airflow_agent_memory.service.sync import UNREAD, UNTAKEN, Version
-from airflow_agent_memory.sync.content import FileContent, combine
+from airflow_agent_memory.sync.content import SyncedContent, combine
 from airflow_agent_memory.sync.results import FileResult
 from airflow_agent_memory.sync.session import SyncSession
 
@@ -42,7 +42,7 @@ def discard(session: SyncSession, items: Iterable[Item]) -> None:
         with _refusing(session, item):
             git = session.in_git(item)
             with session.lease.transaction() as records:
-                live = FileContent.of(item, records.live.lock(item))
+                live = SyncedContent.of(item, records.live.lock(item))
                 _refuse_markers(git, live, session.paths[item])
                 changed = session.take(records, item, live, git, "discard")
                 session.settle(records, item, git, git)
@@ -74,7 +74,7 @@ def resolve(
     else:
         git = session.in_git(item)
         with session.lease.transaction() as records:
-            live = FileContent.of(item, records.live.lock(item))
+            live = SyncedContent.of(item, records.live.lock(item))
             if version not in (None, version_of(live, standing.blob_id)):
                 raise PreconditionFailed(
                     f"{path} has changed since you saw its diff, so nothing was settled. Look at it again."
@@ -83,7 +83,7 @@ def resolve(
                 wanted, _ = session.merge(records, item, live, git, prefer_git=keep == "git")
             else:
                 check_text(text, "The content")
-                wanted = FileContent.of(item, text.encode())
+                wanted = SyncedContent.of(item, text.encode())
                 _refuse_markers(wanted, live, "The content")
                 present, clashes = session.merge(records, item, live, git)
                 if edited_from is None:
@@ -96,15 +96,15 @@ def resolve(
     session.report(FileResult(path, "resolved", remark))
 
 
-def version_of(live: FileContent, blob_id: str | None) -> str:
+def version_of(live: SyncedContent, blob_id: str | None) -> str:
     return f"{live.digest[:16]}-{(blob_id or '')[:16]}"
 
 
 def _with_later_changes(
-    item: Item, path: str, edited_from: str, edited: FileContent, present: FileContent
-) -> FileContent:
+    item: Item, path: str, edited_from: str, edited: SyncedContent, present: SyncedContent
+) -> SyncedContent:
     check_text(edited_from, "The text that the edit began from")
-    merged, clashes = combine(item, FileContent.of(item, edited_from.encode()), edited, present)
+    merged, clashes = combine(item, SyncedContent.of(item, edited_from.encode()), edited, present)
     if clashes:
         raise PreconditionFailed(
             f"{path} has changed where you edited it, so nothing was settled. Look at its diff again."
@@ -113,7 +113,7 @@ def _with_later_changes(
 
 
 def _dropped_notes(
-    item: Item, present: FileContent, wanted: FileContent, clashes: Sequence[Clash]
+    item: Item, present: SyncedContent, wanted: SyncedContent, clashes: Sequence[Clash]
 ) -> str | None:
     """A whole text replaces everything, also a note that a task added after its author looked."""
     dropped = outline.notes_in(present.outline(item)) - outline.notes_in(wanted.outline(item))
@@ -125,7 +125,7 @@ def _dropped_notes(
 def _pull(session: SyncSession, item: Item) -> None:
     git, path = session.in_git(item), session.paths[item]
     with session.lease.transaction() as records:
-        live = FileContent.of(item, records.live.lock(item))
+        live = SyncedContent.of(item, records.live.lock(item))
         _refuse_markers(git, live, path)
         merged, clashes = session.merge(records, item, live, git)
         if clashes:
@@ -171,7 +171,7 @@ def _refusing(session: SyncSession, item: Item) -> Iterator[None]:
         session.report(FileResult(path, "refused", problem))
 
 
-def _refuse_markers(incoming: FileContent, live: FileContent, what: str) -> None:
+def _refuse_markers(incoming: SyncedContent, live: SyncedContent, what: str) -> None:
     """Reject merge conflict markers, unless live memory already has the same line."""
     text, known = incoming.text or "", set(_MARKER.findall(live.text or ""))
     for marker in _MARKER.finditer(text):

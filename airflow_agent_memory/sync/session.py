@@ -16,7 +16,7 @@ from airflow_agent_memory.service import sync as service
 from airflow_agent_memory.service.callers import Caller
 from airflow_agent_memory.service.sync import Records, Role, Version
 from airflow_agent_memory.sync.clone import Clone
-from airflow_agent_memory.sync.content import FileContent, combine, is_markdown
+from airflow_agent_memory.sync.content import SyncedContent, combine, is_markdown
 from airflow_agent_memory.sync.results import FileResult
 from airflow_agent_memory.sync.tree import Tree, assign_paths
 
@@ -56,38 +56,38 @@ class Snapshot:
         now = (self.stamps.get(item, ""), self.tree.blob_id(item))
         return base is not None and (base.stamp, base.blob_id) == now
 
-    def in_git(self, item: Item) -> FileContent:
+    def in_git(self, item: Item) -> SyncedContent:
         return self.tree.read(item, self.paths[item])
 
-    def recall(self, records: Records, item: Item, role: Role, *at_hand: FileContent) -> FileContent:
+    def recall(self, records: Records, item: Item, role: Role, *at_hand: SyncedContent) -> SyncedContent:
         """A recorded version's content: from ``at_hand``, from the clone, or rebuilt from its outline."""
         version = self.versions[item].get(role)
         if version is None:
-            return FileContent()
-        for content in (FileContent(), *at_hand):
+            return SyncedContent()
+        for content in (SyncedContent(), *at_hand):
             if content.digest == version.digest:
                 return content
         if version.blob_id and version.digest != service.UNREAD and self.clone.has(version.blob_id):
-            content = FileContent.of(item, self.clone.read(version.blob_id))
+            content = SyncedContent.of(item, self.clone.read(version.blob_id))
             if content.digest == version.digest:
                 return content
         if not is_markdown(item):
-            return FileContent(version.digest, None, None)
+            return SyncedContent(version.digest, None, None)
         texts = [content.text or "" for content in at_hand]
         text = outline.fill(records.ledger.outline(item, role), texts, partial(records.live.past_notes, item))
-        return FileContent(version.digest, text.encode(), text)
+        return SyncedContent(version.digest, text.encode(), text)
 
     def merge(
-        self, records: Records, item: Item, live: FileContent, git: FileContent, prefer_git: bool = False
-    ) -> tuple[FileContent, tuple[Clash, ...]]:
+        self, records: Records, item: Item, live: SyncedContent, git: SyncedContent, prefer_git: bool = False
+    ) -> tuple[SyncedContent, tuple[Clash, ...]]:
         """Merge Git's version into the live one, and return the result with its conflicts."""
         base = self.recall(records, item, "base", live, git)
         offered = self._without_withdrawn(records, item, live, git)
         return combine(item, base, live, offered, "theirs" if prefer_git else "ours")
 
     def _without_withdrawn(
-        self, records: Records, item: Item, live: FileContent, git: FileContent
-    ) -> FileContent:
+        self, records: Records, item: Item, live: SyncedContent, git: SyncedContent
+    ) -> SyncedContent:
         """Git's version without the notes that were published and then forgotten, so they do not return."""
         if not isinstance(item, Scope) or not self.versions[item].keys() & {"seen", "sent"}:
             return git
@@ -98,7 +98,7 @@ class Snapshot:
         kept = (
             block.raw for block in blocks if not block.is_note or fingerprint(block.text) not in withdrawn
         )
-        return FileContent.of(item, markdown.join(kept).encode())
+        return SyncedContent.of(item, markdown.join(kept).encode())
 
     def _item_at(self, path: str) -> Item:
         item = item_at(path)
@@ -132,7 +132,9 @@ class SyncSession(Snapshot):
     def report(self, result: FileResult) -> None:
         self.results[result.path, result.outcome] = result
 
-    def take(self, records: Records, item: Item, live: FileContent, wanted: FileContent, action: str) -> bool:
+    def take(
+        self, records: Records, item: Item, live: SyncedContent, wanted: SyncedContent, action: str
+    ) -> bool:
         """Write ``wanted`` to the locked live file. Returns whether that changed it."""
         if wanted.digest == live.digest:
             return False
@@ -157,7 +159,7 @@ class SyncSession(Snapshot):
             for item, versions in self.versions.items()
         )
 
-    def settle(self, records: Records, item: Item, git: FileContent, live: FileContent) -> None:
+    def settle(self, records: Records, item: Item, git: SyncedContent, live: SyncedContent) -> None:
         """Record Git's version as the new merge base. ``live`` is the locked file's new content."""
         ledger, path = records.ledger, self.paths[item]
         if "sent" in self.versions[item]:

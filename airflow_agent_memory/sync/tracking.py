@@ -11,7 +11,7 @@ from airflow_agent_memory.core.git_paths import ROOT, Item
 from airflow_agent_memory.core.notes import markdown, outline
 from airflow_agent_memory.core.text import fingerprint
 from airflow_agent_memory.service.sync import UNTAKEN, Records, Role, Version
-from airflow_agent_memory.sync.content import FileContent, combine
+from airflow_agent_memory.sync.content import SyncedContent, combine
 from airflow_agent_memory.sync.session import SyncSession
 from airflow_agent_memory.sync.tree import Tree
 
@@ -155,7 +155,7 @@ def _shows_in_branch(session: SyncSession, records: Records, item: Item) -> bool
     if git.digest == session.versions[item]["sent"].digest:
         return True
     old = outline.notes_in(records.ledger.outline(item, "base"))
-    sent = _notes(session.recall(records, item, "sent", FileContent.of(item, records.live.read(item)), git))
+    sent = _notes(session.recall(records, item, "sent", SyncedContent.of(item, records.live.read(item)), git))
     now = _notes(git)
     added = sent.keys() - old
     # If only an earlier publish was merged, the notes of the last were not turned down.
@@ -172,7 +172,7 @@ def _shows_in_branch(session: SyncSession, records: Records, item: Item) -> bool
     )
 
 
-def _notes(content: FileContent) -> dict[str, set[str]]:
+def _notes(content: SyncedContent) -> dict[str, set[str]]:
     """The words of each note, by its fingerprint."""
     notes = (block.text for block in markdown.split(content.text or "") if block.is_note)
     return {fingerprint(text): set(text.casefold().split()) for text in notes}

@@ -14,7 +14,7 @@ from airflow_agent_memory.core.text import decode
 from airflow_agent_memory.core.workspace.paths import IDENTITY_FILES
 from airflow_agent_memory.service import sync as service
 from airflow_agent_memory.sync.clone import Clone, TreeEntry
-from airflow_agent_memory.sync.content import FileContent, is_markdown
+from airflow_agent_memory.sync.content import SyncedContent, is_markdown
 
 _FOLDER_MODE = "040000"
 _KINDS = {"120000": "a symbolic link", "160000": "a submodule", _FOLDER_MODE: "a folder"}
@@ -52,22 +52,22 @@ class Tree:
                 return _not_a_folder(folder, entry)
         return None
 
-    def read(self, item: Item, path: str) -> FileContent:
+    def read(self, item: Item, path: str) -> SyncedContent:
         """Raises ``InvalidInput`` or ``LimitExceeded`` for a file that fails validation."""
         if obstacle := self.obstacle(self.paths.get(item, path)):
             raise InvalidInput(obstacle)
         if not (blob := self.blob_id(item)):
-            return FileContent()
+            return SyncedContent()
         size, limit = self._clone.size(blob), service.size_limit(item)
         # CRLF or UTF-16 can double a text. Its exact limit is checked once it is decoded.
         if size > (2 * limit() + 4 if is_markdown(item) else limit()):
             raise LimitExceeded(
                 f"{path} has {size:,} bytes, past the limit of {limit():,}. Shorten it, or raise {limit}."
             )
-        content = FileContent.of(item, self._clone.read(blob))
+        content = SyncedContent.of(item, self._clone.read(blob))
         if content.text is None and isinstance(item, Scope):
             decode(content.data or b"", path)  # Raises an error that says why the file is not text.
-        service.screen(item, content.in_style_of(item, FileContent()), path)
+        service.screen(item, content.in_style_of(item, SyncedContent()), path)
         return content
 
     def _place(self, path: str, entry: TreeEntry) -> None:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from airflow_agent_memory.core.health.grouping import find_groups
-from airflow_agent_memory.core.notes.note import Note
+from airflow_agent_memory.core.notes.note import NoteVersion
 from airflow_agent_memory.core.scope import Scope
 
 KINDS = ("duplicate", "conflict")
@@ -55,9 +55,9 @@ def read(path: Path) -> list[Pair]:
     return pairs
 
 
-def as_notes(texts: Sequence[str]) -> list[Note]:
+def as_notes(texts: Sequence[str]) -> list[NoteVersion]:
     scope = Scope("benchmark")
-    return [Note(f"{at:012x}", at, scope, text, "", at, at) for at, text in enumerate(texts, 1)]
+    return [NoteVersion(f"{at:012x}", at, scope, text, "", at, at) for at, text in enumerate(texts, 1)]
 
 
 def judge(pair: Pair) -> str:

@@ -24,7 +24,7 @@ unless the notes themselves say otherwise."""
 
 
 @dataclass(frozen=True, slots=True)
-class FoundNote:
+class NoteInFinding:
     """A note of a finding, as the health route gives it."""
 
     id: str
@@ -51,7 +51,7 @@ class ChoiceAnswer(BaseModel):
     current: int = Field(description="The number of the note that holds today.")
 
 
-def question(notes: Sequence[FoundNote], answer_type: type[MergeAnswer | ChoiceAnswer]) -> str:
+def question(notes: Sequence[NoteInFinding], answer_type: type[MergeAnswer | ChoiceAnswer]) -> str:
     """``notes`` are oldest first."""
     is_choice = answer_type is ChoiceAnswer
     lines = []

@@ -18,8 +18,8 @@ from pydantic_ai.usage import RunUsage
 from airflow_agent_memory.agent.upkeep.questions import (
     INSTRUCTIONS,
     ChoiceAnswer,
-    FoundNote,
     MergeAnswer,
+    NoteInFinding,
     question,
 )
 from airflow_agent_memory.core.errors import AgentMemoryError, Forbidden, InvalidInput
@@ -66,10 +66,10 @@ class _Group:
     scope: Scope
     is_conflict: bool
     #: Oldest first.
-    notes: Sequence[FoundNote]
+    notes: Sequence[NoteInFinding]
 
     @property
-    def own(self) -> list[FoundNote]:
+    def own(self) -> list[NoteInFinding]:
         return [note for note in self.notes if _scope_of(note) == self.scope]
 
 
@@ -116,7 +116,7 @@ class Upkeep:
             answer = self.client.call("GET", *scope.path, "health", params=params)
             self._report.findings += answer["total_entries"]
             for finding in answer["findings"]:
-                notes = _chosen(from_json(list[FoundNote], finding["notes"]), scope)
+                notes = _chosen(from_json(list[NoteInFinding], finding["notes"]), scope)
                 if len(notes) > 1:
                     groups.append(_Group(scope, kind == "conflict", notes))
                 else:
@@ -145,7 +145,7 @@ class Upkeep:
             "Memory: proposal %s merges %s: %.300r%s", answer["id"], _named(group), text or keep.text, flag
         )
 
-    def _choose(self, group: _Group) -> FoundNote | None:
+    def _choose(self, group: _Group) -> NoteInFinding | None:
         answer = self._ask(group, ChoiceAnswer)
         if answer.all_can_be_true:
             return None
@@ -153,7 +153,7 @@ class Upkeep:
             raise InvalidInput(f"The model chose note {answer.current} of {len(group.notes)}.")
         return group.notes[answer.current - 1]
 
-    def _merge(self, group: _Group) -> tuple[FoundNote | None, str | None]:
+    def _merge(self, group: _Group) -> tuple[NoteInFinding | None, str | None]:
         """The note to keep, and its new wording if it needs one."""
         answer = self._ask(group, MergeAnswer)
         if not answer.same_subject:
@@ -202,7 +202,7 @@ class Upkeep:
         return answer
 
 
-def _chosen(newest_first: Sequence[FoundNote], scope: Scope) -> list[FoundNote]:
+def _chosen(newest_first: Sequence[NoteInFinding], scope: Scope) -> list[NoteInFinding]:
     """
     The few notes of a finding to ask about, oldest first. Empty if the scope has none to give.
 
@@ -215,7 +215,7 @@ def _chosen(newest_first: Sequence[FoundNote], scope: Scope) -> list[FoundNote]:
     return [note for note in reversed(fit) if note in chosen]
 
 
-def _scope_of(note: FoundNote) -> Scope:
+def _scope_of(note: NoteInFinding) -> Scope:
     return Scope(note.dag_id, note.key, note.shared)
 
 

@@ -7,7 +7,7 @@ from itertools import product
 from typing import Literal, NamedTuple
 
 from airflow_agent_memory.core.health import quantities, vocabulary
-from airflow_agent_memory.core.health.statements import Statement, Token
+from airflow_agent_memory.core.health.statements import Assertion, Token
 from airflow_agent_memory.core.health.words import GENERIC, NAME, PLAIN, term_of
 
 #: One note may state these where the other leaves them out.
@@ -34,8 +34,8 @@ _DUPLICATE = Relation("duplicate")
 
 
 def compare(
-    one: Statement,
-    other: Statement,
+    one: Assertion,
+    other: Assertion,
     one_context: Collection[str] = _NO_TERMS,
     other_context: Collection[str] = _NO_TERMS,
 ) -> Relation | None:
@@ -59,7 +59,7 @@ def compare(
     return relation if is_remark and not all(rests) else None
 
 
-def have_other_subjects(one: Statement, other: Statement) -> bool:
+def have_other_subjects(one: Assertion, other: Assertion) -> bool:
     """Whether each is about something that the other does not mention."""
     return all(
         any(token.place in ("subject", "condition") and not token.is_value for token in _only_in(a, b))
@@ -67,21 +67,21 @@ def have_other_subjects(one: Statement, other: Statement) -> bool:
     )
 
 
-def _have_other_names(one: Statement, other: Statement) -> bool:
+def _have_other_names(one: Assertion, other: Assertion) -> bool:
     return all(
         any(token.kind == NAME and token in a.tokens[a.main_length :] for token in _only_in(a, b))
         for a, b in ((one, other), (other, one))
     )
 
 
-def _only_in(one: Statement, other: Statement, context: Collection[str] = _NO_TERMS) -> list[Token]:
+def _only_in(one: Assertion, other: Assertion, context: Collection[str] = _NO_TERMS) -> list[Token]:
     terms = {token.term for token in other.tokens}
     own = {token.term: token for token in one.tokens if token.term not in terms and token.term not in context}
     return list(own.values())
 
 
 def _compare(
-    one: Statement, other: Statement, one_context: Collection[str], other_context: Collection[str]
+    one: Assertion, other: Assertion, one_context: Collection[str], other_context: Collection[str]
 ) -> Relation | None:
     left, right = _only_in(one, other, other_context), _only_in(other, one, one_context)
     other_terms = {token.term for token in other.tokens}
@@ -139,7 +139,7 @@ def _is_same_moment(left: Sequence[Token], right: Sequence[Token]) -> bool:
     return len(minutes) == 1
 
 
-def _is_mirrored(one: Statement, other: Statement) -> bool:
+def _is_mirrored(one: Assertion, other: Assertion) -> bool:
     """Whether what follows "before" or "after" in each note precedes it in the other."""
     first, second = ({t.term for t in s.tokens if t.after in _ORDER_WORDS} - _ORDER for s in (one, other))
     return bool(
@@ -148,7 +148,7 @@ def _is_mirrored(one: Statement, other: Statement) -> bool:
     )
 
 
-def _swapped(one: Statement, other: Statement) -> list[Token]:
+def _swapped(one: Assertion, other: Assertion) -> list[Token]:
     """The two words that changed places, if the notes are otherwise alike: "from A to B", "from B to A"."""
     if len(one.tokens) != len(other.tokens):
         return []
@@ -163,7 +163,7 @@ def _swapped(one: Statement, other: Statement) -> list[Token]:
 
 
 def _differing_values(
-    one: Statement, other: Statement, left: Sequence[Token], right: Sequence[Token]
+    one: Assertion, other: Assertion, left: Sequence[Token], right: Sequence[Token]
 ) -> list[Token]:
     """The values of each note for which the other has another of the same kind."""
     refuted = [t for t in left if t.term in other.ruled_out] + [t for t in right if t.term in one.ruled_out]
@@ -209,7 +209,7 @@ def _is_one_claim(differing: Sequence[Token]) -> bool:
     return len(kinds) <= 1 or kinds <= quantities.KINDS - {quantities.DATE}
 
 
-def _is_one_idle_word(extra: Sequence[Token], shared: Sequence[Token], *statements: Statement) -> bool:
+def _is_one_idle_word(extra: Sequence[Token], shared: Sequence[Token], *statements: Assertion) -> bool:
     """As in "cache entries expire after 15 minutes". An opening word narrows: "staging cache expires"."""
     if len(extra) != 1 or len(shared) < 4 or not any(token.is_value for token in shared):
         return False

@@ -16,10 +16,10 @@ from itertools import combinations
 
 from airflow_agent_memory.core.health import quantities
 from airflow_agent_memory.core.health.comparison import Relation, compare, have_other_subjects
-from airflow_agent_memory.core.health.statements import Statement, read_statement
+from airflow_agent_memory.core.health.statements import Assertion, read_statement
 from airflow_agent_memory.core.health.words import GENERIC, GRAMMAR, NAME, PLAIN, read_words
 from airflow_agent_memory.core.notes import kinds
-from airflow_agent_memory.core.notes.note import Note
+from airflow_agent_memory.core.notes.note import NoteVersion
 from airflow_agent_memory.core.notes.sections import NEUTRAL_HEADING
 from airflow_agent_memory.core.search.tokens import ENGLISH
 
@@ -42,7 +42,7 @@ class Group:
 @dataclass(slots=True)
 class _Item:
     place: int
-    statement: Statement
+    statement: Assertion
     terms: tuple[str, ...]
     #: The terms that a related note must have too: the names in its subject.
     required: tuple[str, ...]
@@ -57,7 +57,7 @@ class _Growing:
     items: list[_Item]
 
 
-def find_groups(notes: Sequence[Note], own_count: int, language: str = ENGLISH) -> list[Group]:
+def find_groups(notes: Sequence[NoteVersion], own_count: int, language: str = ENGLISH) -> list[Group]:
     """
     Each note is in at most one group, and each group has one of the first ``own_count`` notes.
 
@@ -82,9 +82,9 @@ def find_groups(notes: Sequence[Note], own_count: int, language: str = ENGLISH) 
     return found
 
 
-def _items(notes: Sequence[Note], language: str) -> Iterator[_Item]:
+def _items(notes: Sequence[NoteVersion], language: str) -> Iterator[_Item]:
     """Leaves out steps, code and tables: they repeat with good reason, and make no sense alone."""
-    lead_in: Note | None = None
+    lead_in: NoteVersion | None = None
     for place, note in enumerate(notes):
         kind = kinds.kind_of(note)
         if lead_in and (kind == kinds.PARAGRAPH or _saved_as(lead_in) != _saved_as(note)):
@@ -104,7 +104,7 @@ def _items(notes: Sequence[Note], language: str) -> Iterator[_Item]:
             yield _Item(place, statement, terms, tuple(required), heading, context)
 
 
-def _saved_as(note: Note) -> Hashable:
+def _saved_as(note: NoteVersion) -> Hashable:
     return note.scope, note.heading, note.origin_revision
 
 

@@ -60,7 +60,7 @@ _token = lru_cache(maxsize=16_384)(Token)
 
 
 @dataclass(frozen=True, slots=True)
-class Statement:
+class Assertion:
     tokens: tuple[Token, ...]
     #: How many of the tokens are in the first clause. The rest explain it or add to it.
     main_length: int
@@ -74,14 +74,14 @@ class Statement:
     #: Its claim can hold for several things at once, as in "supports CSV".
     allows_many: bool
 
-    def main_clause(self) -> Statement:
+    def main_clause(self) -> Assertion:
         tokens = self.tokens[: self.main_length]
-        return Statement(
+        return Assertion(
             tokens, len(tokens), self.is_negated, 0, self.is_event, self.ruled_out, self.allows_many
         )
 
 
-def read_statement(text: str, language: str = ENGLISH) -> Statement:
+def read_statement(text: str, language: str = ENGLISH) -> Assertion:
     words, ruled_out = _without_ruled_out(_without_preamble(read_words(text, language)))
     tokens: list[Token] = []
     main_length = negations = later_negations = 0
@@ -98,7 +98,7 @@ def read_statement(text: str, language: str = ENGLISH) -> Statement:
             is_event = not is_request and _is_past(clause, verb)
             allows_many = verb is None or _allows_many(clause, verb)
     is_negated = negations % 2 == 1
-    return Statement(
+    return Assertion(
         tuple(tokens), main_length, is_negated, later_negations, is_event, ruled_out, allows_many
     )
 

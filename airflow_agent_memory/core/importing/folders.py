@@ -16,7 +16,7 @@ from airflow_agent_memory.core.text import fingerprint
 
 
 @dataclass(frozen=True)
-class Source:
+class ImportedSource:
     """What one file gave at its last import. It holds no text, so purge has nothing to erase here."""
 
     #: The folder's name, then the path within it.
@@ -28,7 +28,7 @@ class Source:
 
 
 @dataclass
-class FileResult:
+class FileImport:
     path: str
     status: Literal["new", "changed", "unchanged", "gone", "pruned", "empty", "refused"]
     title: str = ""
@@ -50,10 +50,14 @@ class FolderMerge:
     """
 
     def __init__(
-        self, current: Sequence[Entry], sources: Sequence[Source], present: Collection[str], overwrite: bool
+        self,
+        current: Sequence[Entry],
+        sources: Sequence[ImportedSource],
+        present: Collection[str],
+        overwrite: bool,
     ) -> None:
         self.edits = Edits()
-        self.results: list[FileResult] = []
+        self.results: list[FileImport] = []
         self._current, self._present, self._overwrite = current, present, overwrite
         self._live = {entry.note_id: entry for entry in current}
         #: By path. After a clear or a rollback nothing of a file is left, and it counts as new.
@@ -68,11 +72,11 @@ class FolderMerge:
         for path, file in files.items():
             document = file.under(titles[path])
             incoming = layout.parse(document, most_blocks=len(document)) or []
-            result = FileResult(path, "unchanged" if path in self.sources else "new", titles[path])
-            self.sources[path] = Source(path, digest(file.body), self._merge_file(result, incoming))
+            result = FileImport(path, "unchanged" if path in self.sources else "new", titles[path])
+            self.sources[path] = ImportedSource(path, digest(file.body), self._merge_file(result, incoming))
             self.results.append(result)
         for path in gone:
-            result = FileResult(path, "pruned" if prune else "gone")
+            result = FileImport(path, "pruned" if prune else "gone")
             if prune:
                 self._remove(result, self.sources.pop(path).blocks)
             self.results.append(result)
@@ -106,7 +110,7 @@ class FolderMerge:
             titles[path] = f"{file.title} ({path})" if is_taken else file.title
         return titles
 
-    def _merge_file(self, result: FileResult, incoming: list[Entry]) -> tuple[tuple[str, bool, str], ...]:
+    def _merge_file(self, result: FileImport, incoming: list[Entry]) -> tuple[tuple[str, bool, str], ...]:
         """Add the edits for one file, and return the blocks to compare its next version with."""
         if result.status == "new":
             self.edits.appended += incoming
@@ -156,7 +160,7 @@ class FolderMerge:
         return [replace(incoming[0], note_id=base[0][0]), *matched]
 
     def _choose(
-        self, result: FileResult, was: str | None, ours: Entry | None, theirs: Entry
+        self, result: FileImport, was: str | None, ours: Entry | None, theirs: Entry
     ) -> tuple[Entry | None, str]:
         """The block to keep, if any, and the digest that the file's next version is compared with."""
         now = digest(theirs.text)
@@ -179,7 +183,7 @@ class FolderMerge:
         return replace(theirs, pinned=ours.pinned, expires_at=ours.expires_at), now
 
     def _remove(
-        self, result: FileResult, blocks: Sequence[tuple[str, bool, str]]
+        self, result: FileImport, blocks: Sequence[tuple[str, bool, str]]
     ) -> list[tuple[str, bool, str]]:
         """Remove the blocks that a file no longer has. Returns those that stay, as they were edited here."""
         staying: list[tuple[str, bool, str]] = []

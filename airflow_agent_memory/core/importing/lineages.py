@@ -35,7 +35,7 @@ Lineage = list[NoteState | None]
 
 
 @dataclass
-class Merged:
+class MergedLineages:
     document: list[Entry] = field(default_factory=list)
     added: int = 0
     updated: int = 0
@@ -80,9 +80,9 @@ def merge(
     their_lineages: Mapping[str, Lineage],
     last_position: int,
     overwrite: bool,
-) -> Merged:
+) -> MergedLineages:
     """With ``overwrite``, the export also wins where a note was changed here."""
-    merged, edits = Merged(), Edits()
+    merged, edits = MergedLineages(), Edits()
     live = {entry.note_id: entry for entry in current}
     there = {entry.note_id: entry for entry in incoming}
     twins = _twins(current, incoming, their_lineages)

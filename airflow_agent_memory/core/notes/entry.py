@@ -68,7 +68,7 @@ class Entry:
 
 
 @dataclass(frozen=True)
-class Change:
+class EntryChanges:
     """What one revision does. An edit removes one version of a note and adds the next."""
 
     added: Sequence[Entry] = field(default=())
@@ -78,7 +78,7 @@ class Change:
         return bool(self.added or self.removed)
 
     @classmethod
-    def between(cls, current: Sequence[Entry], wanted: Sequence[Entry]) -> Change:
+    def between(cls, current: Sequence[Entry], wanted: Sequence[Entry]) -> EntryChanges:
         """The smallest change that turns one list of entries into the other."""
         have, want = set(map(_state, current)), set(map(_state, wanted))
         return cls(

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from airflow_agent_memory.core.notes.markdown_syntax import indent_of, marker_of
-from airflow_agent_memory.core.notes.note import BULLET, HEADING, Note
+from airflow_agent_memory.core.notes.note import BULLET, HEADING, NoteVersion
 from airflow_agent_memory.core.notes.tables import split_table
 
 #: Plain integers, because the index keeps them in an array. ``BLOCK`` is code or a table.
@@ -18,7 +18,7 @@ _SHOWN_NUMBER = re.compile(r"\A[0-9]{1,10}\. ")
 _CODE_INDENT = 4
 
 
-def kind_of(note: Note) -> int:
+def kind_of(note: NoteVersion) -> int:
     kind = ITEM if note.marker == BULLET else _kind(note)
     return kind | HAS_TABLE if "|" in note.text and split_table(note.text) else kind
 
@@ -34,12 +34,12 @@ def without_step_number(text: str, raw: str) -> str:
     return text if number_of(raw) is None else _SHOWN_NUMBER.sub("", text)
 
 
-def announces(note: Note) -> bool:
+def announces(note: NoteVersion) -> bool:
     """Whether the text ends with a colon, and so says nothing without what follows it."""
     return note.text.rstrip("*_ ").endswith((":", "\uff1a"))
 
 
-def _kind(note: Note) -> int:
+def _kind(note: NoteVersion) -> int:
     if note.marker == HEADING:
         return TITLE
     if note.marker and marker_of(note.marker):

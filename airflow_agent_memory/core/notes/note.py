@@ -11,7 +11,7 @@ from airflow_agent_memory.core.scope import Scope
 
 NOTE_ID_PATTERN = r"[0-9a-f]{12}"
 MAX_QUOTE_LENGTH = 1000
-#: Values of ``Note.marker``: a "- " bullet, and a heading that has no body and so counts as a note.
+#: Values of ``NoteVersion.marker``: a "- " bullet, and a heading that has no body and so counts as a note.
 BULLET, HEADING = "-", "#"
 
 
@@ -21,7 +21,7 @@ def new_note_id() -> str:
 
 # Never changed, but not frozen: an index makes 100,000 at once, and a frozen one takes five times as long.
 @dataclass(slots=True, unsafe_hash=True)
-class Note:
+class NoteVersion:
     """One version of a note. ``id`` stays the same when the note is edited; ``version`` never repeats."""
 
     id: str

@@ -6,14 +6,14 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from airflow_agent_memory.core.notes.note import HEADING, Note
+from airflow_agent_memory.core.notes.note import HEADING, NoteVersion
 
 _FENCE_OR_MARKUP = re.compile(r"^[ \t>]*+(?P<fence>`{3,}+(?!.*`)|~{3,}+)|(?P<span>`++)|<!--", re.MULTILINE)
 # One word, such as "Mitigation" or "Notes", is an empty section and not a fact.
 _ONE_WORD = re.compile(r"[^\W\d_\u0e00-\u0e7f\u3040-\u9fff]*+\W*+|\w{1,3}")
 
 
-def readable(blocks: Sequence[Note]) -> list[Note]:
+def readable(blocks: Sequence[NoteVersion]) -> list[NoteVersion]:
     """The notes among a document's blocks, in order. Layout blocks have the marker ``HEADING``."""
     notes = []
     following = None
@@ -32,7 +32,7 @@ def readable(blocks: Sequence[Note]) -> list[Note]:
     return notes[::-1]
 
 
-def heading_as_note(block: Note, following: str | None) -> Note | None:
+def heading_as_note(block: NoteVersion, following: str | None) -> NoteVersion | None:
     """
     The note that a layout block is, if it is a heading that has no body and states something.
 
@@ -45,7 +45,7 @@ def heading_as_note(block: Note, following: str | None) -> Note | None:
     return None if _ONE_WORD.fullmatch(note.text) else note
 
 
-def as_read(block: Note) -> Note:
+def as_read(block: NoteVersion) -> NoteVersion:
     """A stored note or heading as an agent reads it. A heading is a note under the headings above it."""
     heading = block.heading
     if block.marker == HEADING:
@@ -85,6 +85,6 @@ def without_comments(text: str) -> str:
     return "".join([*kept, text[start:]]).strip()
 
 
-def _is_heading(block: Note) -> bool:
+def _is_heading(block: NoteVersion) -> bool:
     """A heading's path ends with its own title. That of a rule, a comment or front matter does not."""
     return bool(block.text) and block.heading.endswith(block.text)

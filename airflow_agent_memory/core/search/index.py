@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from airflow_agent_memory.core.notes.kinds import kind_of
-from airflow_agent_memory.core.notes.note import Note
+from airflow_agent_memory.core.notes.note import NoteVersion
 from airflow_agent_memory.core.prompt import count_tokens, render_line
 from airflow_agent_memory.core.search.dialogue import Dialogue, speaker_of
 from airflow_agent_memory.core.search.postings import MOST_IN_A_BATCH, Ints, Postings, Vocabulary
@@ -52,13 +52,13 @@ class NoteIndex:
     :param language: The stemmer's language.
     """
 
-    def __init__(self, notes: Iterable[Note] = (), language: str = ENGLISH) -> None:
+    def __init__(self, notes: Iterable[NoteVersion] = (), language: str = ENGLISH) -> None:
         self.language = language
         self.vectors = Vectors()
         self._build(list(notes))
 
-    def _build(self, notes: Sequence[Note]) -> None:
-        self._notes: list[Note | None] = []
+    def _build(self, notes: Sequence[NoteVersion]) -> None:
+        self._notes: list[NoteVersion | None] = []
         self._slots: dict[int, int] = {}
         self._columns: dict[str, NDArray[Any]] = {name: np.empty(0, kind) for name, kind in _COLUMNS.items()}
         self._postings = Postings()
@@ -73,7 +73,7 @@ class NoteIndex:
     def __len__(self) -> int:
         return len(self._slots)
 
-    def __iter__(self) -> Iterator[Note]:
+    def __iter__(self) -> Iterator[NoteVersion]:
         return filter(None, self._notes)
 
     @property
@@ -82,7 +82,7 @@ class NoteIndex:
         arrays += self._postings.nbytes + self._retired.nbytes + self.vectors.nbytes
         return _BYTES_WHEN_EMPTY + arrays + self._note_bytes
 
-    def apply(self, added: Iterable[Note], removed: Iterable[int]) -> None:
+    def apply(self, added: Iterable[NoteVersion], removed: Iterable[int]) -> None:
         """Update the index. ``removed`` holds versions, and may name some that are in ``added``."""
         gone = set(removed)
         new = [note for note in added if note.version not in gone and note.version not in self._slots]
@@ -104,7 +104,7 @@ class NoteIndex:
     def lacks_vectors(self) -> bool:
         return bool((self.column("live") & ~self.vectors.present(len(self._notes))).any())
 
-    def note(self, slot: int) -> Note:
+    def note(self, slot: int) -> NoteVersion:
         note = self._notes[slot]
         assert note is not None
         return note
@@ -147,7 +147,7 @@ class NoteIndex:
         """As :meth:`Postings.find`. Matches include empty slots."""
         return self._postings.find(hashes)
 
-    def _add(self, notes: Sequence[Note]) -> None:
+    def _add(self, notes: Sequence[NoteVersion]) -> None:
         self._reserve(len(self._notes) + len(notes))
         for start in range(0, len(notes), MOST_IN_A_BATCH):
             batch = notes[start : start + MOST_IN_A_BATCH]
@@ -179,7 +179,7 @@ class NoteIndex:
             }
 
 
-def _documents(notes: Sequence[Note], language: str) -> list[str]:
+def _documents(notes: Sequence[NoteVersion], language: str) -> list[str]:
     document = Vocabulary(language).document
     headings = {
         heading: document(heading, _MOST_HEADING_TERMS) for heading in {note.heading for note in notes}
@@ -187,7 +187,7 @@ def _documents(notes: Sequence[Note], language: str) -> list[str]:
     return [document(note.text) + headings[note.heading] for note in notes]
 
 
-def _values(notes: Sequence[Note], language: str) -> dict[str, ArrayLike]:
+def _values(notes: Sequence[NoteVersion], language: str) -> dict[str, ArrayLike]:
     """The notes' values for each of ``_COLUMNS`` but the length."""
     texts = [note.text for note in notes]
     return {
@@ -205,5 +205,5 @@ def _values(notes: Sequence[Note], language: str) -> dict[str, ArrayLike]:
     }
 
 
-def _size(notes: Sequence[Note]) -> int:
+def _size(notes: Sequence[NoteVersion]) -> int:
     return sum(_BYTES_PER_NOTE + note.text.__sizeof__() + len(note.heading) for note in notes)

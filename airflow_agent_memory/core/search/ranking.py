@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from airflow_agent_memory.core.notes.note import Note
+from airflow_agent_memory.core.notes.note import NoteVersion
 from airflow_agent_memory.core.scope import GLOBAL
 from airflow_agent_memory.core.search.dialogue import Scores
 from airflow_agent_memory.core.search.index import NoteIndex
@@ -53,7 +53,7 @@ class _Lookup(NamedTuple):
 
 def search(
     indexes: Sequence[NoteIndex], query: str, limit: int, now: datetime, meaning: Meaning | None = None
-) -> list[Note]:
+) -> list[NoteVersion]:
     """The notes that match, best first."""
     return notes_at(indexes, top(relevance(indexes, query, now, meaning), limit))
 
@@ -66,11 +66,11 @@ def rank_texts(texts: Sequence[str], query: str, limit: int, language: str = ENG
 def index_texts(texts: Sequence[str], language: str) -> NoteIndex:
     """An index in which each text's place is its version and its position."""
     return NoteIndex(
-        (Note("", place, GLOBAL, text, "", place, 0) for place, text in enumerate(texts)), language
+        (NoteVersion("", place, GLOBAL, text, "", place, 0) for place, text in enumerate(texts)), language
     )
 
 
-def closest(index: NoteIndex, text: str, now: datetime) -> Note | None:
+def closest(index: NoteIndex, text: str, now: datetime) -> NoteVersion | None:
     """An old note that a new text nearly repeats or contradicts. An identical note is ignored."""
     query = Query(dict.fromkeys(terms(text, index.language), 1.0), frozenset())
     scores = _bm25(index, _look_up([index], query, _CLOSEST_MATCHES)) * index.visible(now)
@@ -149,7 +149,7 @@ def top(values: NDArray[Any], limit: int) -> Ints:
     return places[np.argsort(-values[places], kind="stable")[: max(limit, 0)]]
 
 
-def notes_at(indexes: Sequence[NoteIndex], places: Ints) -> list[Note]:
+def notes_at(indexes: Sequence[NoteIndex], places: Ints) -> list[NoteVersion]:
     """The notes at these indexes of the array that :func:`relevance` returns."""
     orders = [index.document_order() for index in indexes]
     notes = []

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from airflow_agent_memory.core.notes.note import Note
+from airflow_agent_memory.core.notes.note import NoteVersion
 from airflow_agent_memory.core.prompt import (
     DATE_TOKENS,
     PLAIN,
@@ -122,7 +122,7 @@ class _Basket:
             self._paid_sections.add((scope, section))
 
     def selection(self, visible: int) -> Selection:
-        notes: list[Note] = []
+        notes: list[NoteVersion] = []
         reasons: dict[int, Reason] = {}
         placements: dict[int, Placement] = {}
         for structure, choice, plain in zip(self._structures, self._choices, self._plain, strict=True):

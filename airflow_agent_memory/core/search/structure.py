@@ -26,7 +26,7 @@ from airflow_agent_memory.core.notes.kinds import (
     announces,
     number_of,
 )
-from airflow_agent_memory.core.notes.note import Note
+from airflow_agent_memory.core.notes.note import NoteVersion
 from airflow_agent_memory.core.search.index import Mask, NoteIndex
 from airflow_agent_memory.core.search.postings import Ints
 
@@ -57,7 +57,7 @@ class Structure:
         self._procedures: dict[int, dict[int, int]] = {}
         self._lists: dict[int, tuple[set[int], int]] = {}
 
-    def note(self, place: int) -> Note:
+    def note(self, place: int) -> NoteVersion:
         return self._index.note(self._slots[place])
 
     def tokens(self, place: int) -> int:
@@ -66,7 +66,7 @@ class Structure:
     def kind(self, place: int) -> int:
         return self._kind_values[place]
 
-    def place_of(self, note: Note) -> int:
+    def place_of(self, note: NoteVersion) -> int:
         place = bisect_left(self._slots, note.position, key=self._index.column("position").data.__getitem__)
         while self.note(place).version != note.version:
             place += 1

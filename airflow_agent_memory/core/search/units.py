@@ -8,7 +8,7 @@ from datetime import datetime
 from itertools import groupby
 
 from airflow_agent_memory.core.notes.kinds import ITEM, STEP, announces
-from airflow_agent_memory.core.notes.note import Note
+from airflow_agent_memory.core.notes.note import NoteVersion
 from airflow_agent_memory.core.notes.tables import split_table
 from airflow_agent_memory.core.prompt import (
     DATE_TOKENS,
@@ -230,12 +230,12 @@ class Choice:
 class InContext:
     """A search result. ``context`` is the Markdown of its unit, or None if the note stands by itself."""
 
-    note: Note
+    note: NoteVersion
     step: int | None = None
     context: str | None = None
 
 
-def in_context(structure: Structure, note: Note, query: str, now: datetime) -> InContext | None:
+def in_context(structure: Structure, note: NoteVersion, query: str, now: datetime) -> InContext | None:
     """A found note with its unit. None if its lead-in has expired."""
     if structure.is_plain or structure.in_plain_section[place := structure.place_of(note)]:
         return InContext(note)

@@ -9,7 +9,7 @@ from itertools import chain, islice
 from urllib.parse import quote, quote_plus
 
 from airflow_agent_memory.core.errors import SecretRefused
-from airflow_agent_memory.core.secrets.formats import Finding, find_formats
+from airflow_agent_memory.core.secrets.formats import SecretMatch, find_formats
 from airflow_agent_memory.core.secrets.labels import find_labelled
 from airflow_agent_memory.core.secrets.values import is_weak
 from airflow_agent_memory.core.text import line_at
@@ -71,17 +71,17 @@ def mask_secrets(text: str, *, known: Iterable[str] = (), allowed: Iterable[re.P
 
 def _find_in_windows(
     text: str, known: Collection[str], allowed: Collection[re.Pattern[str]]
-) -> Iterator[Finding]:
+) -> Iterator[SecretMatch]:
     """One search of a whole large text would hold Python's global lock, and stall the server, for seconds."""
     margin = _WINDOW_MARGIN + 12 * max(map(len, known), default=0)  # Escaped, a character takes up to 12.
     for start in range(0, len(text), _WINDOW):
         low = max(start - margin, 0)
         for first, last, kind in _find(text[low : start + _WINDOW + margin], known, allowed):
             if start <= low + first < start + _WINDOW:
-                yield Finding(low + first, low + last, kind)
+                yield SecretMatch(low + first, low + last, kind)
 
 
-def _find(text: str, known: Collection[str], allowed: Collection[re.Pattern[str]]) -> Iterator[Finding]:
+def _find(text: str, known: Collection[str], allowed: Collection[re.Pattern[str]]) -> Iterator[SecretMatch]:
     values = {value.strip() for value in known if value.strip().strip("*")}
     weak = set(filter(is_weak, values))
     for finding in chain(find_formats(text), _find_known(text, values - weak), find_labelled(text, weak)):
@@ -89,11 +89,11 @@ def _find(text: str, known: Collection[str], allowed: Collection[re.Pattern[str]
             yield finding
 
 
-def _find_known(text: str, values: Iterable[str]) -> Iterator[Finding]:
+def _find_known(text: str, values: Iterable[str]) -> Iterator[SecretMatch]:
     for spelling in {spelling for value in values for spelling in _spellings(value)}:
         start = text.find(spelling)
         while start >= 0:
-            yield Finding(start, start + len(spelling), "a value that Airflow knows to be secret")
+            yield SecretMatch(start, start + len(spelling), "a value that Airflow knows to be secret")
             start = text.find(spelling, start + len(spelling))
 
 

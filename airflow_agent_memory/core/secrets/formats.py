@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 
-class Finding(NamedTuple):
+class SecretMatch(NamedTuple):
     """Where a secret is, and what to call it in a refusal."""
 
     start: int
@@ -104,18 +104,18 @@ _PATTERNS = [
 ]
 
 
-def find_formats(text: str) -> Iterator[Finding]:
+def find_formats(text: str) -> Iterator[SecretMatch]:
     """Every secret of a known shape, in no particular order."""
     for kind, prefix, pattern in _PATTERNS:
         for match in pattern.finditer(text) if prefix in text else ():
             start, end = match.span(match.lastindex or 0)
             if not (_BLANKED_OUT.fullmatch(text, start, end) or _ABRIDGED.match(text, start)):
-                yield Finding(start, end, kind)
+                yield SecretMatch(start, end, kind)
     for match in _FERNET_KEY.finditer(text):
         key = text[match.end() - _FERNET_LENGTH : match.end()]
         # Without "-" or "_" it could as well be a SHA-256 in base64, so it takes a label to tell.
         if ("-" in key or "_" in key) and looks_random(key) and not key.startswith("sha"):
-            yield Finding(match.end() - _FERNET_LENGTH, match.end(), "a Fernet key")
+            yield SecretMatch(match.end() - _FERNET_LENGTH, match.end(), "a Fernet key")
 
 
 _CHANGE_OF_CLASS = re.compile(r"[a-z](?=[A-Z0-9])|[A-Z](?=[0-9])|[0-9](?=[A-Za-z])")

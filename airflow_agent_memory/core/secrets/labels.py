@@ -12,7 +12,7 @@ import re
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
-from airflow_agent_memory.core.secrets.formats import Finding, looks_random
+from airflow_agent_memory.core.secrets.formats import SecretMatch, looks_random
 from airflow_agent_memory.core.secrets.values import (
     is_example,
     is_name,
@@ -146,7 +146,7 @@ class _Mention(NamedTuple):
     between: str
 
 
-def find_labelled(text: str, weak: Collection[str]) -> Iterator[Finding]:
+def find_labelled(text: str, weak: Collection[str]) -> Iterator[SecretMatch]:
     """Every value that the text presents as a secret, in no particular order.
 
     :param weak: real passwords that are ordinary words, and so count only where they are presented as one.
@@ -155,24 +155,24 @@ def find_labelled(text: str, weak: Collection[str]) -> Iterator[Finding]:
     for match in _NAMED_AFTER.finditer(text):
         word = _LAST_WORD.search(text, max(0, match.start() - _JUDGED_LENGTH), match.start())
         if word and not is_stand_in(word[1]) and looks_like_token(word[1]):
-            yield Finding(*word.span(1), _PASSWORD)
+            yield SecretMatch(*word.span(1), _PASSWORD)
     yield from _after_labels(text, weak)
 
 
-def _in_urls_and_commands(text: str, weak: Collection[str]) -> Iterator[Finding]:
+def _in_urls_and_commands(text: str, weak: Collection[str]) -> Iterator[SecretMatch]:
     for pattern in (_URL_PASSWORD, *_COMMANDS):
         for match in pattern.finditer(text):
             value = match[1][:_JUDGED_LENGTH]
             if value in weak or not (is_stand_in(value) or is_example(value)):
-                yield Finding(
+                yield SecretMatch(
                     *match.span(1), "a password in a URL" if pattern is _URL_PASSWORD else _PASSWORD
                 )
     for match in _URL_TOKEN.finditer(text):
         if looks_random(match[1]):
-            yield Finding(*match.span(1), "a token in a URL")
+            yield SecretMatch(*match.span(1), "a token in a URL")
 
 
-def _after_labels(text: str, weak: Collection[str]) -> Iterator[Finding]:
+def _after_labels(text: str, weak: Collection[str]) -> Iterator[SecretMatch]:
     # "İ" is the one letter whose lower case is longer, which would shift every offset.
     lowered = text.replace("İ", "I").lower()
     position = 0
@@ -195,7 +195,7 @@ def _after_labels(text: str, weak: Collection[str]) -> Iterator[Finding]:
         ):
             rest = _REST_OF_WORD.match(text, end) if end - start > _JUDGED_LENGTH // 2 and not quote else None
             position = rest.end() if rest else end
-            yield Finding(start, position, kind)
+            yield SecretMatch(start, position, kind)
 
 
 def _value_span(text: str, start: int) -> tuple[int, int, str]:

@@ -25,7 +25,7 @@ from airflow_agent_memory.service.erasure.texts import TextErasure
 from airflow_agent_memory.service.notes.documents import CLEARED_WITH_DAG
 from airflow_agent_memory.store import agents, archive, database
 from airflow_agent_memory.store.erasure import columns, notes
-from airflow_agent_memory.store.erasure.columns import Source
+from airflow_agent_memory.store.erasure.columns import SearchedTable
 
 MAX_LENGTH = 500
 
@@ -60,7 +60,7 @@ def erase(
         with database.writing() as connection:
             audit.record(connection, caller, "erase", GLOBAL, by_key=key is not None)
     try:
-        sources: Sequence[Source] = columns.SOURCES
+        sources: Sequence[SearchedTable] = columns.SOURCES
         if key is not None:
             keys.erase(caller, findings, key)
             for other in sorted(set(phrase.longer_names) - set(_OWN_NAMES)):

@@ -9,7 +9,7 @@ from airflow_agent_memory.core.scope import Scope
 from airflow_agent_memory.store import database
 from airflow_agent_memory.store.agents import describe
 from airflow_agent_memory.store.erasure import rows
-from airflow_agent_memory.store.erasure.columns import AUDIT_LOG, Source
+from airflow_agent_memory.store.erasure.columns import AUDIT_LOG, SearchedTable
 from airflow_agent_memory.store.erasure.rows import Row
 from airflow_agent_memory.store.tables import conversations, failures, held, notes, workspace
 
@@ -26,7 +26,7 @@ class Locator:
     def __init__(self) -> None:
         self._ancestry = lru_cache(_MOST_CACHED)(_ancestry)
 
-    def locate(self, source: Source, row: Row) -> Location:
+    def locate(self, source: SearchedTable, row: Row) -> Location:
         """Hold no connection while calling it."""
         if source.ours is not None:
             what = row["event"] if source is AUDIT_LOG else f"task {row['task_id']!r}, run {row['run_id']!r}"

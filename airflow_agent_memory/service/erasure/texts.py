@@ -10,7 +10,7 @@ from typing import Any
 from airflow_agent_memory.core.errors import InvalidInput
 from airflow_agent_memory.core.git_paths import AgentFile, item_at
 from airflow_agent_memory.core.importing.edits import digest
-from airflow_agent_memory.core.notes.entry import NEVER, Change
+from airflow_agent_memory.core.notes.entry import NEVER, EntryChanges
 from airflow_agent_memory.core.notes.markdown_syntax import marker_of
 from airflow_agent_memory.core.notes.note import has_expired
 from airflow_agent_memory.core.scope import GLOBAL
@@ -22,7 +22,7 @@ from airflow_agent_memory.service.erasure.receipt import Findings
 from airflow_agent_memory.service.notes import commits
 from airflow_agent_memory.store import agents, airflow_tables, archive, database, scopes
 from airflow_agent_memory.store.erasure import notes, rows
-from airflow_agent_memory.store.erasure.columns import AGENTS, AUDIT_LOG, ENTRIES, IMPORTS, Source
+from airflow_agent_memory.store.erasure.columns import AGENTS, AUDIT_LOG, ENTRIES, IMPORTS, SearchedTable
 from airflow_agent_memory.store.erasure.rows import Row
 from airflow_agent_memory.store.scopes import ScopeState
 
@@ -41,7 +41,7 @@ class TextErasure:
             self._active_dags = airflow_tables.active_dags(connection)
             self._last_event = rows.last_id(connection, AUDIT_LOG)
 
-    def erase_in(self, source: Source) -> None:
+    def erase_in(self, source: SearchedTable) -> None:
         if not (columns := source.searched):
             return
         may_be_in = self._eraser.phrase.may_be_in
@@ -53,7 +53,7 @@ class TextErasure:
                 for batch in database.batches((row for row, _ in found), _ROWS_AT_ONCE):
                     self._rewrite(source, batch)
 
-    def _changes(self, source: Source, row: Row) -> dict[str, Any]:
+    def _changes(self, source: SearchedTable, row: Row) -> dict[str, Any]:
         return {
             name: new
             for name in source.searched
@@ -62,7 +62,7 @@ class TextErasure:
             and (new := self._erased(source, row, name)) != old
         }
 
-    def _erased(self, source: Source, row: Row, name: str) -> str:
+    def _erased(self, source: SearchedTable, row: Row, name: str) -> str:
         eraser, old = self._eraser, str(row[name])
         match source.holds[name]:
             case "prose" if source is ENTRIES and name == "raw":
@@ -95,7 +95,7 @@ class TextErasure:
             self._findings.leave(f"The name {excerpt} {whose}", advice)
         return name
 
-    def _report(self, source: Source, found: Sequence[tuple[Row, dict[str, Any]]]) -> None:
+    def _report(self, source: SearchedTable, found: Sequence[tuple[Row, dict[str, Any]]]) -> None:
         live: set[str] = set()
         if source is ENTRIES and found:
             with database.reading() as connection:
@@ -113,7 +113,7 @@ class TextErasure:
             excerpts = filter(None, (self._eraser.excerpt(row[name]) for name in changes))
             self._findings.add(kind, where, _id_of(source, row), next(excerpts, None))
 
-    def _rewrite(self, source: Source, seen: Sequence[Row]) -> None:
+    def _rewrite(self, source: SearchedTable, seen: Sequence[Row]) -> None:
         if source is ENTRIES:
             by_scope = defaultdict(list)
             for row in seen:
@@ -143,11 +143,11 @@ class TextErasure:
             # A new revision changes the ETag, so that an editor that was open cannot save the text back.
             if scope_id not in self._revised and state.scope.dag_id != archive.STAGING_DAG:
                 state = scopes.lock(connection, state.scope)
-                commits.commit(connection, self._caller, state, "erase", Change(), even_if_empty=True)
+                commits.commit(connection, self._caller, state, "erase", EntryChanges(), even_if_empty=True)
         self._revised.add(scope_id)
 
 
-def _hashes(source: Source, row: Row, changes: Row) -> dict[str, str]:
+def _hashes(source: SearchedTable, row: Row, changes: Row) -> dict[str, str]:
     """The columns that are computed from those that change."""
     if source is ENTRIES and "text" in changes:
         return {"fingerprint": fingerprint(changes["text"])}
@@ -177,7 +177,7 @@ def _kind_of_entry(row: Row, live: set[str]) -> str:
     return "reworded note" if row["note_id"] in live else "forgotten note"
 
 
-def _id_of(source: Source, row: Row) -> object:
+def _id_of(source: SearchedTable, row: Row) -> object:
     if source is ENTRIES:
         return row["note_id"]
     is_shown = source.kind in (

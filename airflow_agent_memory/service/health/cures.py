@@ -8,8 +8,8 @@ from typing import Literal
 
 from airflow_agent_memory.core.errors import Conflict, InvalidInput
 from airflow_agent_memory.core.health.details import says_as_much
-from airflow_agent_memory.core.notes.entry import Change, Entry
-from airflow_agent_memory.core.notes.note import Note
+from airflow_agent_memory.core.notes.entry import Entry, EntryChanges
+from airflow_agent_memory.core.notes.note import NoteVersion
 from airflow_agent_memory.core.scope import Scope
 from airflow_agent_memory.service import audit, clock, preconditions, screening
 from airflow_agent_memory.service.callers import Caller
@@ -42,9 +42,9 @@ class Cure:
 
 @dataclass(frozen=True)
 class _Plan:
-    removed: Sequence[Note]
+    removed: Sequence[NoteVersion]
     #: One of the scope's own notes, which takes the place of the removed ones.
-    kept: Note | None = None
+    kept: NoteVersion | None = None
     text: str | None = None
     #: Whether the removed notes said what the kept one does, so that it must last as long as any of them.
     outlasts: bool = False
@@ -109,7 +109,7 @@ def _named(examined: Examination, finding_ids: Collection[str]) -> list[Finding]
     return [by_id[finding_id] for finding_id in finding_ids]
 
 
-def _own(finding: Finding, scope: Scope) -> list[Note]:
+def _own(finding: Finding, scope: Scope) -> list[NoteVersion]:
     return [note for note in finding.notes if note.scope == scope]
 
 
@@ -135,7 +135,7 @@ def _plan(finding: Finding, wanted: Cure, scope: Scope) -> _Plan:
     return _Plan(removed, kept if kept.scope == scope else None, wanted.text, outlasts)
 
 
-def _best(finding: Finding, scope: Scope) -> Note:
+def _best(finding: Finding, scope: Scope) -> NoteVersion:
     """
     Of a conflict the newest. Of duplicates, a wider scope's if nothing is lost, else the fullest.
 
@@ -171,7 +171,7 @@ def _apply(caller: Caller, scope: Scope, plans: Sequence[_Plan], if_match: str |
                 one for one in planning.repeats_of(connection, state, entry) if one.note_id not in gone
             ]:
                 raise Conflict(f"Note {same[0].note_id} already says that. Forget these notes instead.")
-        change = Change.between(list(live.values()), kept)
+        change = EntryChanges.between(list(live.values()), kept)
         state = commits.commit(connection, caller, state, "cure", change)
     return Removal(state.revision, len(gone))
 

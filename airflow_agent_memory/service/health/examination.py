@@ -14,7 +14,7 @@ from typing import Literal, get_args
 from airflow_agent_memory import settings
 from airflow_agent_memory.core.errors import Unavailable
 from airflow_agent_memory.core.health.grouping import Group, find_groups
-from airflow_agent_memory.core.notes.note import HEADING, Note
+from airflow_agent_memory.core.notes.note import HEADING, NoteVersion
 from airflow_agent_memory.core.scope import Scope
 from airflow_agent_memory.service import clock, shared
 from airflow_agent_memory.service.callers import Caller
@@ -50,7 +50,7 @@ class Finding:
     kind: FindingKind
     reason: str
     #: Newest first.
-    notes: Sequence[Note]
+    notes: Sequence[NoteVersion]
 
 
 @dataclass(frozen=True)
@@ -89,7 +89,7 @@ def examine(caller: Caller, scope: Scope) -> Examination:
         written = revisions.times(connection, {note.origin_revision for note in (*own.values(), *grouped)})
     suspicions, sees_all_runs = note_runs.suspicions(caller, state, own)
 
-    def finding(kind: FindingKind, reason: str, members: Sequence[Note]) -> Finding:
+    def finding(kind: FindingKind, reason: str, members: Sequence[NoteVersion]) -> Finding:
         newest_first = sorted(members, key=lambda note: (-note.origin_revision, -note.position))
         return Finding(_finding_id(kind, members, written), kind, reason, newest_first)
 
@@ -126,11 +126,11 @@ def save_counts(examined: Examination) -> None:
             health.save_check(connection, examined.state, counts, now)
 
 
-def _live(notes: Sequence[Note], now: datetime) -> list[Note]:
+def _live(notes: Sequence[NoteVersion], now: datetime) -> list[NoteVersion]:
     return [note for note in notes if note.marker != HEADING and not note.is_expired(now)]
 
 
-def _groups(notes: Sequence[Note], own_count: int) -> list[Group]:
+def _groups(notes: Sequence[NoteVersion], own_count: int) -> list[Group]:
     """Cached for a large scope, so that paging through its findings does not compare it again."""
     language = settings.language()
     if len(notes) < _CACHED_FROM_NOTES:
@@ -154,14 +154,14 @@ def _groups(notes: Sequence[Note], own_count: int) -> list[Group]:
     return groups
 
 
-def _finding_id(kind: str, notes: Sequence[Note], written: Mapping[int, datetime]) -> str:
+def _finding_id(kind: str, notes: Sequence[NoteVersion], written: Mapping[int, datetime]) -> str:
     """From ids and times, which an export keeps and which say nothing of the text. Dismissals store it."""
     times = (written.get(note.origin_revision) for note in notes)
     parts = sorted(f"{note.id} {at and at.timestamp()}" for note, at in zip(notes, times, strict=True))
     return hashlib.blake2b(" ".join([kind, *parts]).encode(), digest_size=8).hexdigest()
 
 
-def _reason_of(group: Group, notes: Sequence[Note], scope: Scope) -> str:
+def _reason_of(group: Group, notes: Sequence[NoteVersion], scope: Scope) -> str:
     cause = group.relation.cause
     if group.relation.kind == "duplicate":
         reason = f"{len(notes):,} notes say the same."
@@ -187,8 +187,8 @@ def _reason_to_suspect(suspicion: note_runs.Suspicion) -> str:
 
 
 def _unused(
-    notes: Mapping[str, Note], written: Mapping[int, datetime], now: datetime
-) -> Iterator[tuple[Note, str]]:
+    notes: Mapping[str, NoteVersion], written: Mapping[int, datetime], now: datetime
+) -> Iterator[tuple[NoteVersion, str]]:
     """A pinned note is in every prompt because someone chose so."""
     if not (days := settings.unused_after_days()):
         return

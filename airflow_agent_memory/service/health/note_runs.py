@@ -11,7 +11,7 @@ from typing import Literal
 
 from airflow_agent_memory.core.errors import NotFound
 from airflow_agent_memory.core.health.coincidence import LEAST_BAD_RUNS, Coincidence, EndedTask, coincidences
-from airflow_agent_memory.core.notes.note import NOTE_ID_PATTERN, Note
+from airflow_agent_memory.core.notes.note import NOTE_ID_PATTERN, NoteVersion
 from airflow_agent_memory.core.scope import Scope
 from airflow_agent_memory.service.callers import Caller
 from airflow_agent_memory.store import database, entries, given, outcomes, packed_notes, scopes
@@ -102,7 +102,9 @@ def of_note(caller: Caller, scope: Scope, note_id: str, limit: int, offset: int 
     return NoteRuns(last.text, runs, len(found), dict(Counter(ended.values())), searched_from)
 
 
-def suspicions(caller: Caller, state: ScopeState, notes: Mapping[str, Note]) -> tuple[list[Suspicion], bool]:
+def suspicions(
+    caller: Caller, state: ScopeState, notes: Mapping[str, NoteVersion]
+) -> tuple[list[Suspicion], bool]:
     """For the notes' present texts. Also returns whether the caller may read all the runs in question."""
     with database.reading() as connection:
         attempts = given.latest_tries(connection, state.scope.dag_id, TRIES_WEIGHED)
@@ -128,7 +130,10 @@ def suspicions(caller: Caller, state: ScopeState, notes: Mapping[str, Note]) -> 
 
 
 def _ended_tasks(
-    state: ScopeState, notes: Mapping[str, Note], attempts: Sequence[Try], ended: Mapping[str, TryOutcome]
+    state: ScopeState,
+    notes: Mapping[str, NoteVersion],
+    attempts: Sequence[Try],
+    ended: Mapping[str, TryOutcome],
 ) -> Iterator[EndedTask]:
     versions: dict[str, set[int]] = defaultdict(set)
     with database.reading() as connection:

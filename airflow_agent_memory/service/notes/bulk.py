@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 
 from airflow_agent_memory.core.errors import Conflict, NotFound
-from airflow_agent_memory.core.notes.entry import Change
+from airflow_agent_memory.core.notes.entry import EntryChanges
 from airflow_agent_memory.core.notes.note import NOTE_ID_PATTERN
 from airflow_agent_memory.core.scope import Scope
 from airflow_agent_memory.core.text import check_text
@@ -67,7 +67,7 @@ def forget(caller: Caller, scope: Scope, note_ids: Collection[str], if_match: st
             raise NotFound(
                 f"{missing:,} of those notes are not in {scope}, so none was forgotten. List them again."
             )
-        after = commits.commit(connection, caller, state, "forget", Change(removed=list(live.values())))
+        after = commits.commit(connection, caller, state, "forget", EntryChanges(removed=list(live.values())))
     return Removal(after.revision, len(live))
 
 
@@ -76,8 +76,8 @@ def forget_matching(caller: Caller, scope: Scope, criteria: Criteria, count: int
     policy.require_direct_write(caller, "DELETE", scope)
     wanted = _filter(criteria)
 
-    def plan(connection: Connection, state: ScopeState) -> Change:
-        return Change(removed=note_lists.all_matching(connection, state, wanted))
+    def plan(connection: Connection, state: ScopeState) -> EntryChanges:
+        return EntryChanges(removed=note_lists.all_matching(connection, state, wanted))
 
     with documents.planned(scope, plan, if_match) as (connection, state, change):
         if len(change.removed) != count:

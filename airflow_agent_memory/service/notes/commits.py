@@ -6,7 +6,7 @@ from dataclasses import replace
 from datetime import timedelta
 
 from airflow_agent_memory.core.author import Author
-from airflow_agent_memory.core.notes.entry import Change
+from airflow_agent_memory.core.notes.entry import EntryChanges
 from airflow_agent_memory.core.notes.note import Evidence
 from airflow_agent_memory.service import audit, clock, metrics, quotas
 from airflow_agent_memory.service.callers import Caller
@@ -21,7 +21,7 @@ def commit(
     caller: Caller,
     state: ScopeState,
     action: str,
-    change: Change,
+    change: EntryChanges,
     *,
     reason: str | None = None,
     author: Author | None = None,
@@ -57,7 +57,7 @@ def commit(
     return after
 
 
-def with_totals_after(state: ScopeState, change: Change) -> ScopeState:
+def with_totals_after(state: ScopeState, change: EntryChanges) -> ScopeState:
     notes = sum(one.is_note for one in change.added) - sum(one.is_note for one in change.removed)
     size = sum(one.size for one in change.added) - sum(one.size for one in change.removed)
     return replace(state, note_count=state.note_count + notes, size=state.size + size)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from datetime import datetime
 
-from airflow_agent_memory.core.notes.entry import Change
+from airflow_agent_memory.core.notes.entry import EntryChanges
 from airflow_agent_memory.service.callers import Caller, Task
 from airflow_agent_memory.service.notes import commits
 from airflow_agent_memory.service.notes.planning import Written
@@ -27,7 +27,9 @@ def confirmed(caller: Caller, known: Written) -> Written:
         state = scopes.lock(connection, known.scope)
         if _is_unconfirmed(connection, state, known.id):
             reason = _NOTE + known.id
-            commits.commit(connection, caller, state, "confirm", Change(), reason=reason, even_if_empty=True)
+            commits.commit(
+                connection, caller, state, "confirm", EntryChanges(), reason=reason, even_if_empty=True
+            )
     return known
 
 

@@ -12,7 +12,7 @@ from typing import TypeVar
 from airflow_agent_memory import settings
 from airflow_agent_memory.core.errors import LimitExceeded
 from airflow_agent_memory.core.notes import layout, markdown
-from airflow_agent_memory.core.notes.entry import Change, Entry
+from airflow_agent_memory.core.notes.entry import Entry, EntryChanges
 from airflow_agent_memory.core.scope import Scope
 from airflow_agent_memory.service import clock, preconditions, screening
 from airflow_agent_memory.service.callers import Caller
@@ -69,8 +69,8 @@ def clear(caller: Caller, scope: Scope, if_match: str | None = None) -> None:
             commits.commit(connection, caller, state, "clear", change, reason=CLEARED_WITH_DAG)
 
 
-def _removal_of_all(connection: Connection, state: ScopeState) -> Change:
-    return Change(removed=entries.at(connection, state, state.revision))
+def _removal_of_all(connection: Connection, state: ScopeState) -> EntryChanges:
+    return EntryChanges(removed=entries.at(connection, state, state.revision))
 
 
 @contextmanager
@@ -111,12 +111,12 @@ def parse(content: str, what: str = "The content") -> list[Entry]:
     return parsed
 
 
-def change_to(connection: Connection, state: ScopeState, parsed: Sequence[Entry]) -> Change:
+def change_to(connection: Connection, state: ScopeState, parsed: Sequence[Entry]) -> EntryChanges:
     current = entries.at(connection, state, state.revision)
-    return Change.between(current, layout.inherit(current, parsed))
+    return EntryChanges.between(current, layout.inherit(current, parsed))
 
 
-def extension(connection: Connection, state: ScopeState, incoming: Sequence[Entry]) -> Change:
+def extension(connection: Connection, state: ScopeState, incoming: Sequence[Entry]) -> EntryChanges:
     current = entries.at(connection, state, state.revision)
     kept, now = list(current), clock.now()
     for at, origin in layout.counterparts(current, incoming).items():
@@ -124,4 +124,4 @@ def extension(connection: Connection, state: ScopeState, incoming: Sequence[Entr
         repeat = incoming[at]
         if repeat.note_id != kept[origin].note_id and not repeat.is_expired(now):
             kept[origin] = Draft(repeat.text, repeat.pinned, repeat.expires_at).applied_to(kept[origin])
-    return Change.between(current, layout.extended(kept, incoming, state.last_position))
+    return EntryChanges.between(current, layout.extended(kept, incoming, state.last_position))

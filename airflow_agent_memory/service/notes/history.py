@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 
 from airflow_agent_memory.core.author import Author
 from airflow_agent_memory.core.errors import NotFound
-from airflow_agent_memory.core.notes.entry import NEVER, Change, Entry
+from airflow_agent_memory.core.notes.entry import NEVER, Entry, EntryChanges
 from airflow_agent_memory.core.notes.note import Evidence
 from airflow_agent_memory.core.scope import Scope
 from airflow_agent_memory.service import answers
@@ -90,9 +90,9 @@ def rollback(caller: Caller, scope: Scope, revision_id: int, if_match: str | Non
     caller.require_person("roll memory back")
     caller.require("PUT", scope)
 
-    def plan(connection: Connection, state: ScopeState) -> Change:
+    def plan(connection: Connection, state: ScopeState) -> EntryChanges:
         wanted = entries.at(connection, state, _kept(connection, state, revision_id).id)
-        return Change.between(entries.at(connection, state, state.revision), wanted)
+        return EntryChanges.between(entries.at(connection, state, state.revision), wanted)
 
     with documents.planned(scope, plan, if_match) as (connection, state, change):
         reason = f"Back to revision {revision_id}"

@@ -11,7 +11,7 @@ from typing import Literal
 from airflow_agent_memory.core import prompt
 from airflow_agent_memory.core.errors import Conflict, NotFound
 from airflow_agent_memory.core.notes import markdown, sections
-from airflow_agent_memory.core.notes.entry import Change, Entry
+from airflow_agent_memory.core.notes.entry import Entry, EntryChanges
 from airflow_agent_memory.core.notes.note import NOTE_ID_PATTERN
 from airflow_agent_memory.core.scope import Scope
 from airflow_agent_memory.core.text import QUOTES, check_text, fingerprint, text_key, with_straight_quotes
@@ -66,7 +66,7 @@ def written(scope: Scope, note: Entry, outcome: Outcome) -> Written:
 
 def add(
     connection: Connection, state: ScopeState, draft: Draft, pending: Sequence[Entry] = ()
-) -> tuple[Entry, Change]:
+) -> tuple[Entry, EntryChanges]:
     """
     A draft without a heading repeats the same text under any heading, as its writer may have seen it there.
 
@@ -76,14 +76,14 @@ def add(
     note = Entry.new_note(draft.text, heading, 0, draft.pinned, draft.expires_at)
     for old in repeats_of(connection, state, note) if heading else _saying(connection, state, note.text):
         renewed = draft.applied_to(old)
-        return renewed, Change.between([old], [renewed])
+        return renewed, EntryChanges.between([old], [renewed])
     added = placement.placed(connection, state, note, pending)
-    return added[-1], Change(added)
+    return added[-1], EntryChanges(added)
 
 
 def correct(
     connection: Connection, state: ScopeState, old: Sequence[Entry], draft: Draft
-) -> tuple[Entry, Change]:
+) -> tuple[Entry, EntryChanges]:
     """The note keeps its id and place. ``old`` has several entries if a saved document repeated it."""
     note = draft.applied_to(old[0].reworded(draft.text))
     if draft.expires_at:
@@ -91,8 +91,8 @@ def correct(
     if text_key(note.text) != text_key(old[0].text):
         for duplicate in repeats_of(connection, state, note):
             renewed = draft.applied_to(duplicate)
-            return renewed, Change.between([*old, duplicate], [renewed])
-    return note, Change.between(old, [note])
+            return renewed, EntryChanges.between([*old, duplicate], [renewed])
+    return note, EntryChanges.between(old, [note])
 
 
 def repeats_of(connection: Connection, state: ScopeState, note: Entry) -> list[Entry]:

@@ -10,7 +10,7 @@ from datetime import datetime
 from airflow_agent_memory.core.author import Author
 from airflow_agent_memory.core.errors import InvalidInput, NotFound
 from airflow_agent_memory.core.notes.entry import Entry
-from airflow_agent_memory.core.notes.note import NOTE_ID_PATTERN, Note
+from airflow_agent_memory.core.notes.note import NOTE_ID_PATTERN, NoteVersion
 from airflow_agent_memory.core.scope import Scope
 from airflow_agent_memory.service import clock
 from airflow_agent_memory.service.callers import Caller
@@ -29,7 +29,7 @@ class NoteSummary(InScope):
     expires_at: datetime | None
 
     @classmethod
-    def of(cls, note: Note) -> NoteSummary:
+    def of(cls, note: NoteVersion) -> NoteSummary:
         return cls(note.scope, note.id, note.text, note.heading, note.pinned, note.expires_at)
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from airflow_agent_memory.core.errors import InvalidInput
-from airflow_agent_memory.core.notes.entry import Change
+from airflow_agent_memory.core.notes.entry import EntryChanges
 from airflow_agent_memory.core.scope import Scope
 from airflow_agent_memory.service.callers import Caller
 from airflow_agent_memory.service.notes import commits, documents
@@ -78,13 +78,13 @@ def _cleared_with(
 def _restore(caller: Caller, scope: Scope, clear_id: int, *, even_if_empty: bool = False) -> int:
     """Returns how many notes came back."""
 
-    def plan(connection: Connection, state: ScopeState) -> Change:
+    def plan(connection: Connection, state: ScopeState) -> EntryChanges:
         removed = sorted(entries.change_of(connection, state, clear_id).removed, key=lambda one: one.position)
         versions = entries.versions_of(connection, state, (one.note_id for one in removed))
         # Once restored, a note that is then forgotten must not come back.
         if not removed or any(version.added_revision > clear_id for version in versions):
-            return Change()
-        return documents.extension(connection, state, removed) if state.size else Change(added=removed)
+            return EntryChanges()
+        return documents.extension(connection, state, removed) if state.size else EntryChanges(added=removed)
 
     with documents.planned(scope, plan) as (connection, state, change):
         after = commits.commit(

@@ -9,7 +9,7 @@ from typing import TypedDict, Unpack
 
 from airflow_agent_memory.core.errors import Conflict, InvalidInput, PreconditionFailed
 from airflow_agent_memory.core.notes import sections
-from airflow_agent_memory.core.notes.entry import Change, Entry
+from airflow_agent_memory.core.notes.entry import Entry, EntryChanges
 from airflow_agent_memory.core.notes.note import Evidence, has_expired
 from airflow_agent_memory.core.scope import Scope
 from airflow_agent_memory.core.text import text_key
@@ -154,7 +154,7 @@ def edit(
             duplicates := planning.repeats_of(connection, state, new)
         ):
             raise Conflict(f"Note {duplicates[0].note_id} already says that. Forget one of the two instead.")
-        commits.commit(connection, caller, state, "edit", Change([new], [old]))
+        commits.commit(connection, caller, state, "edit", EntryChanges([new], [old]))
     return written(scope, new, "replaced")
 
 
@@ -191,7 +191,7 @@ def _change(
                 return known
             raise planning.no_such_note(scope)
         note, change = (
-            planning.correct(connection, state, old, draft) if draft else (old[0], Change(removed=old))
+            planning.correct(connection, state, old, draft) if draft else (old[0], EntryChanges(removed=old))
         )
         if not change:
             return written(home, note, "existing")

@@ -8,7 +8,7 @@ from itertools import combinations
 
 from airflow_agent_memory.core.author import Author
 from airflow_agent_memory.core.errors import Conflict, InvalidInput
-from airflow_agent_memory.core.notes.entry import Change, Entry
+from airflow_agent_memory.core.notes.entry import Entry, EntryChanges
 from airflow_agent_memory.core.notes.note import Evidence, has_expired, new_note_id
 from airflow_agent_memory.core.scope import Scope
 from airflow_agent_memory.core.text import fingerprint, text_key
@@ -124,13 +124,13 @@ def approve(
         proposal = lifecycle.still_pending(connection, proposal)
         if text is not None and seen is not None and proposal.action == "replace":
             _require_seen(connection, state, proposal, seen)
-        applied, total = [], Change()
+        applied, total = [], EntryChanges()
         for proposed in proposal.changes:
             # Nothing is stored until the commit, so each new note needs a position after the one before.
             pending = [entry for entry in total.added if not entry.version]
             note_id, change = _change_of(connection, state, proposal, proposed, text, pending)
             applied.append(replace(proposed, note_id=note_id))
-            total = Change([*total.added, *change.added], [*total.removed, *change.removed])
+            total = EntryChanges([*total.added, *change.added], [*total.removed, *change.removed])
         _commit(connection, caller, state, proposal, total)
         return lifecycle.decide(connection, caller, proposal, "approved", **change_fields(applied))
 
@@ -203,7 +203,7 @@ def _latest_expiry(earlier: Proposal, repeated: Sequence[ProposedChange]) -> lis
 
 
 def _commit(
-    connection: Connection, caller: Caller, state: ScopeState, proposal: Proposal, change: Change
+    connection: Connection, caller: Caller, state: ScopeState, proposal: Proposal, change: EntryChanges
 ) -> None:
     author, reason = lifecycle.approved_author(caller, proposal), f"Proposal {proposal.id}"
     commits.commit(
@@ -241,7 +241,11 @@ def _approve_elsewhere(caller: Caller, proposal: Proposal, draft: Draft, scope: 
         if is_widened and old and old.text == proposal.old_text:
             # The quote stays with the new note alone, so that purging that note reaches it.
             _commit(
-                connection, caller, states[origin], replace(proposal, evidence=None), Change(removed=[old])
+                connection,
+                caller,
+                states[origin],
+                replace(proposal, evidence=None),
+                EntryChanges(removed=[old]),
             )
 
         moved = replace(proposal, scope=scope, action="add", old_text=None, note_id=note.note_id)
@@ -268,12 +272,12 @@ def _change_of(
     proposed: ProposedChange,
     text: str | None,
     pending: Sequence[Entry],
-) -> tuple[str | None, Change]:
+) -> tuple[str | None, EntryChanges]:
     """The id of the note and the change to it, or a conflict if the note is no longer as proposed."""
     old = entries.by_id(connection, state, proposed.note_id) if proposed.note_id else None
     forgets = proposed.action == "forget"
     if forgets and old is None:
-        return proposed.note_id, Change()
+        return proposed.note_id, EntryChanges()
     if proposed.action != "add" and (old is None or old.text != proposed.old_text) and text is None:
         which = f"Note {proposed.note_id}" if proposal.more_changes else "The note"
         way_out = "" if forgets or proposal.more_changes else ", or approve it with the text you want"
@@ -289,10 +293,10 @@ def plan(
     copies: Sequence[Entry],
     draft: Draft | None,
     pending: Sequence[Entry] = (),
-) -> tuple[Entry, Change]:
+) -> tuple[Entry, EntryChanges]:
     """Add the draft, correct the note that ``copies`` holds with it, or without a draft forget that note."""
     if draft is None:
-        return copies[0], Change(removed=copies)
+        return copies[0], EntryChanges(removed=copies)
     if copies:
         return planning.correct(connection, state, copies, draft)
     return planning.add(connection, state, draft, pending)

@@ -9,7 +9,7 @@ from typing import Annotated
 
 from airflow_agent_memory.core.author import Author
 from airflow_agent_memory.core.errors import NotFound
-from airflow_agent_memory.core.notes.note import Note
+from airflow_agent_memory.core.notes.note import NoteVersion
 from airflow_agent_memory.core.scope import Scope
 from airflow_agent_memory.core.text import check_text
 from airflow_agent_memory.service import agents, answers
@@ -157,6 +157,6 @@ def _key(author: Author) -> _TryKey:
     return author.task_id, author.map_index, author.try_number
 
 
-def _given(read: tries.Read, visible: Mapping[int, Note], days: Mapping[int, date]) -> Given:
+def _given(read: tries.Read, visible: Mapping[int, NoteVersion], days: Mapping[int, date]) -> Given:
     notes = LoadedNote.all_of(recorded_selection(read, visible), days)
     return Given(read.created_at, read.as_of, notes, read.left_out, len(read.notes) - len(notes))

@@ -7,7 +7,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 
 from airflow_agent_memory.core.notes import layout
-from airflow_agent_memory.core.notes.entry import Change
+from airflow_agent_memory.core.notes.entry import EntryChanges
 from airflow_agent_memory.core.notes.undo import Reversal, reversals, safe_to_revert
 from airflow_agent_memory.core.scope import GLOBAL, Scope
 from airflow_agent_memory.service import agents
@@ -94,7 +94,9 @@ def undo_run(caller: Caller, dag_id: str, run_id: str) -> Undone:
     return result
 
 
-def _reverse(connection: Connection, state: ScopeState, undone: Collection[int], result: Undone) -> Change:
+def _reverse(
+    connection: Connection, state: ScopeState, undone: Collection[int], result: Undone
+) -> EntryChanges:
     changes = [entries.change_of(connection, state, revision) for revision in undone]
     note_ids = {entry.note_id for change in changes for entry in (*change.added, *change.removed)}
     found = sorted(
@@ -102,7 +104,7 @@ def _reverse(connection: Connection, state: ScopeState, undone: Collection[int],
         key=lambda reversal: reversal.note.position,
     )
     if not found:
-        return Change()
+        return EntryChanges()
     current = entries.at(connection, state, state.revision)
     wanted = {entry.note_id: entry for entry in current}
     later = revisions.get_many(connection, (reversal.latest.revision for reversal in found))
@@ -133,7 +135,7 @@ def _reverse(connection: Connection, state: ScopeState, undone: Collection[int],
             wanted[note_id] = replace(before, position=now.position) if now else before
         _report(result.reverted, state.scope, reversal)
     in_order = sorted(wanted.values(), key=lambda entry: entry.position)
-    return Change.between(current, layout.with_true_headings(in_order))
+    return EntryChanges.between(current, layout.with_true_headings(in_order))
 
 
 def _report(notes: list[UndoneNote], scope: Scope, reversal: Reversal) -> None:

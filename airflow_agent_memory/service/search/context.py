@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from datetime import date
 from weakref import WeakKeyDictionary
 
-from airflow_agent_memory.core.notes.note import Note
+from airflow_agent_memory.core.notes.note import NoteVersion
 from airflow_agent_memory.core.search.index import NoteIndex
 from airflow_agent_memory.service import clock
 from airflow_agent_memory.store import database, entries, revisions
@@ -16,7 +16,7 @@ _MOST_CACHED_DAYS = 5000
 _days: WeakKeyDictionary[NoteIndex, dict[int, date]] = WeakKeyDictionary()
 
 
-def days_of(notes: Iterable[Note], index: NoteIndex | None = None) -> dict[int, date]:
+def days_of(notes: Iterable[NoteVersion], index: NoteIndex | None = None) -> dict[int, date]:
     """The day of each revision that wrote one of the notes. With a locked ``index``, days are cached."""
     known = {} if index is None else _days.setdefault(index, {})
     if len(known) > _MOST_CACHED_DAYS:

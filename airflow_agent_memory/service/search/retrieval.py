@@ -8,7 +8,7 @@ from datetime import date, datetime
 
 from airflow_agent_memory import settings
 from airflow_agent_memory.core import prompt
-from airflow_agent_memory.core.notes.note import HEADING, Note, has_expired
+from airflow_agent_memory.core.notes.note import HEADING, NoteVersion, has_expired
 from airflow_agent_memory.core.notes.readable import as_read
 from airflow_agent_memory.core.options import DEFAULT_BUDGET
 from airflow_agent_memory.core.prompt import Reason, Selection
@@ -120,7 +120,7 @@ def search_everywhere(
     readable = caller.readable_scopes({state.scope for state in states})
     model_key, meaning = embed_query(query)
     # One scope at a time, so the cache keeps its bound. Then the best of each are ranked together.
-    best: list[Note] = []
+    best: list[NoteVersion] = []
     for state in states:
         if state.scope in readable:
             with indexes.borrowed([(state, None)], model_key) as found:
@@ -194,7 +194,7 @@ def similar(state: ScopeState, text: str) -> NoteSummary | None:
     return NoteSummary.of(note) if note and note.marker != HEADING else None
 
 
-def recorded_selection(read: tries.Read, notes: Mapping[int, Note]) -> Selection:
+def recorded_selection(read: tries.Read, notes: Mapping[int, NoteVersion]) -> Selection:
     """What a recorded read showed. ``notes`` are by version, and any that it lacks is left out."""
     versions = [version for _, version in read.notes]
     return Selection(
@@ -205,12 +205,12 @@ def recorded_selection(read: tries.Read, notes: Mapping[int, Note]) -> Selection
     )
 
 
-def _summary(note: Note) -> tuple[Scope, str, str, str, bool, datetime | None]:
+def _summary(note: NoteVersion) -> tuple[Scope, str, str, str, bool, datetime | None]:
     return note.scope, note.id, note.text, note.heading, note.pinned, note.expires_at
 
 
 def _in_context(
-    found: Sequence[NoteIndex], notes: Sequence[Note], query: str, now: datetime
+    found: Sequence[NoteIndex], notes: Sequence[NoteVersion], query: str, now: datetime
 ) -> list[InContext]:
     structures = [structure_of(index, context.added_alone) for index in found if len(index)]
     by_scope = {structure.note(0).scope: structure for structure in structures}

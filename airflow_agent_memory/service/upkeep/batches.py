@@ -7,14 +7,14 @@ from typing import Any
 
 from airflow_agent_memory.store import database
 from airflow_agent_memory.store.database import Connection
-from airflow_agent_memory.store.retention import Rows
+from airflow_agent_memory.store.retention import RowSet
 
 ROWS_AT_ONCE = 500
 
 Lock = Callable[[Connection], object]
 
 
-def drop(rows: Rows, dry_run: bool, lock: Lock | None = None, keys: Sequence[Any] | None = None) -> int:
+def drop(rows: RowSet, dry_run: bool, lock: Lock | None = None, keys: Sequence[Any] | None = None) -> int:
     """Delete the rows, or only those with ``keys``, each batch under ``lock``. Returns how many."""
     if keys is None:
         with database.reading() as connection:

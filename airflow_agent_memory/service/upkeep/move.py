@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 
 from airflow_agent_memory.core.errors import InvalidInput, NotFound
-from airflow_agent_memory.core.notes.entry import Change, Entry
+from airflow_agent_memory.core.notes.entry import Entry, EntryChanges
 from airflow_agent_memory.core.scope import Scope
 from airflow_agent_memory.service import agents, quotas
 from airflow_agent_memory.service.callers import Caller
@@ -49,7 +49,7 @@ class _Merge:
     source: ScopeState
     target: ScopeState
     moved: list[Entry]
-    addition: Change
+    addition: EntryChanges
 
 
 def _plan_merge(connection: Connection, old: Scope, new: Scope) -> _Merge:
@@ -72,14 +72,18 @@ def _move_scope(caller: Caller, old: Scope, new: Scope, merge: _Merge | None) ->
             if merge is None or (merge.source, merge.target) != (source, target):
                 merge = _plan_merge(connection, old, new)
             commits.commit(connection, caller, target, "move", merge.addition, reason=reason)
-            commits.commit(connection, caller, source, "move", Change(removed=merge.moved), reason=reason)
+            commits.commit(
+                connection, caller, source, "move", EntryChanges(removed=merge.moved), reason=reason
+            )
             _move_proposals(connection, source, target)
         else:  # It has at most had proposals, so there is no history to keep.
             _move_proposals(connection, target, source)
             scopes.delete_unwritten(connection, target)
             scopes.rename(connection, source, new)
             renamed = replace(source, scope=new)
-            commits.commit(connection, caller, renamed, "move", Change(), reason=reason, even_if_empty=True)
+            commits.commit(
+                connection, caller, renamed, "move", EntryChanges(), reason=reason, even_if_empty=True
+            )
     return source.note_count
 
 

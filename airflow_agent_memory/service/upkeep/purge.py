@@ -9,7 +9,7 @@ from functools import cache, partial
 
 from airflow_agent_memory.core.conversations.cleaning import blanker_of_all
 from airflow_agent_memory.core.errors import NotFound
-from airflow_agent_memory.core.notes.entry import NEVER, Change, revisions_of
+from airflow_agent_memory.core.notes.entry import NEVER, EntryChanges, revisions_of
 from airflow_agent_memory.core.notes.markdown import clean_note_text
 from airflow_agent_memory.core.notes.note import NOTE_ID_PATTERN
 from airflow_agent_memory.core.notes.sections import identity
@@ -89,7 +89,7 @@ def _erase_note(connection: Connection, caller: Caller, state: ScopeState, note_
     ]
     ids = {version.note_id for version in to_erase}
     others = {version.note_id for version in alike} - ids
-    change = Change(removed=[version for version in to_erase if version.removed_revision == NEVER])
+    change = EntryChanges(removed=[version for version in to_erase if version.removed_revision == NEVER])
     commits.commit(connection, caller, state, "purge", change, reason=f"Note {note_id}", even_if_empty=True)
     entries.erase(connection, to_erase)
     scopes.invalidate_indexes(connection, state)

@@ -11,7 +11,7 @@ from datetime import datetime
 from functools import partial
 
 from airflow_agent_memory.core.errors import InvalidInput
-from airflow_agent_memory.core.notes.entry import Change
+from airflow_agent_memory.core.notes.entry import EntryChanges
 from airflow_agent_memory.core.scope import GLOBAL
 from airflow_agent_memory.service import audit, clock
 from airflow_agent_memory.service.callers import Trusted
@@ -122,7 +122,7 @@ def _forget_expired(caller: Trusted, seen: ScopeState, before: datetime, dry_run
     for batch in database.batches(expired, batches.ROWS_AT_ONCE):
         with database.writing() as connection:
             if state := scopes.lock_again(connection, seen):
-                change = Change(removed=entries.still_live(connection, batch))
+                change = EntryChanges(removed=entries.still_live(connection, batch))
                 commits.commit(connection, caller, state, "expire", change)
                 forgotten += len(change.removed)
     return forgotten

@@ -35,7 +35,7 @@ Holds = Literal[
 
 
 @dataclass(frozen=True, eq=False)
-class Source:
+class SearchedTable:
     table: sa.Table
     #: What a row is called in a list of places.
     kind: str
@@ -58,14 +58,16 @@ _COMMON: dict[str, Holds] = {
 }
 
 
-def _source(table: sa.Table, kind: str, ours: sa.ColumnElement[bool] | None = None, **names: str) -> Source:
+def _source(
+    table: sa.Table, kind: str, ours: sa.ColumnElement[bool] | None = None, **names: str
+) -> SearchedTable:
     """Each further argument is a value of ``Holds``, and lists its columns."""
     holds: dict[str, Holds] = {
         column: what  # type: ignore[misc]
         for what, columns in names.items()
         for column in columns.split()
     }
-    return Source(
+    return SearchedTable(
         table, kind, holds | {name: what for name, what in _COMMON.items() if name in table.c}, ours
     )
 

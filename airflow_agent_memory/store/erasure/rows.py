@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 from airflow_agent_memory.store import database
 from airflow_agent_memory.store.database import Connection
-from airflow_agent_memory.store.erasure.columns import Source
+from airflow_agent_memory.store.erasure.columns import SearchedTable
 
 Row: TypeAlias = Mapping[str, Any]
 
@@ -18,7 +18,7 @@ _PAGE_ROWS = 200
 _WINDOW_ROWS = 50_000
 
 
-def pages(source: Source) -> Iterator[list[Row]]:
+def pages(source: SearchedTable) -> Iterator[list[Row]]:
     """The rows in order of their key, without times and binary data. No connection is held between pages."""
     keys = list(source.table.primary_key)
     after: Sequence[Any] | None = None
@@ -43,23 +43,23 @@ def pages(source: Source) -> Iterator[list[Row]]:
             after = [end]
 
 
-def locked(connection: Connection, source: Source, seen: Sequence[Row]) -> list[Row]:
+def locked(connection: Connection, source: SearchedTable, seen: Sequence[Row]) -> list[Row]:
     """Those rows as they are now, locked. Deleted ones are left out."""
     table = source.table
     query = _select(table).where(_is_among(table, seen)).order_by(*table.primary_key)
     return _fetch(connection, query.with_for_update())
 
 
-def update(connection: Connection, source: Source, row: Row, values: Mapping[str, Any]) -> None:
+def update(connection: Connection, source: SearchedTable, row: Row, values: Mapping[str, Any]) -> None:
     where = (key == row[key.name] for key in source.table.primary_key)
     connection.execute(source.table.update().where(*where).values(values))
 
 
-def last_id(connection: Connection, source: Source) -> int:
+def last_id(connection: Connection, source: SearchedTable) -> int:
     return connection.scalar(sa.select(sa.func.max(source.table.c.id))) or 0
 
 
-def parents(source: Source) -> dict[str, sa.Column[Any]]:
+def parents(source: SearchedTable) -> dict[str, sa.Column[Any]]:
     """For each column that refers to a row of ours, the column that it refers to."""
     return _parents(source.table) if source.ours is None else {}
 

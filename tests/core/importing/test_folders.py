@@ -9,7 +9,7 @@ from airflow_agent_memory.core.importing.folders import FolderMerge
 from airflow_agent_memory.core.importing.lineages import lineages_of, merge, newer
 from airflow_agent_memory.core.importing.titles import titled
 from airflow_agent_memory.core.notes import layout, markdown
-from airflow_agent_memory.core.notes.entry import Change
+from airflow_agent_memory.core.notes.entry import EntryChanges
 
 
 def notes_of(document):
@@ -81,7 +81,7 @@ def test_a_second_import_gives_the_new_files_notes_and_keeps_a_persons_note_unde
     assert found == [note for file in files.values() for note in notes_of(file.under(file.title))]
     assert [entry.position for entry in second] == sorted({entry.position for entry in second})
     assert len({entry.note_id for entry in second}) == len(second)
-    assert not Change.between(second, imported(second, sources, {"f/a": new, "f/b": other})[0])
+    assert not EntryChanges.between(second, imported(second, sources, {"f/a": new, "f/b": other})[0])
 
 
 @pytest.mark.parametrize(

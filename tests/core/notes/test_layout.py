@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from airflow_agent_memory.core.notes import layout
-from airflow_agent_memory.core.notes.entry import Change
+from airflow_agent_memory.core.notes.entry import EntryChanges
 
 lines = st.sampled_from(
     ["- a\n", "- b\n", "* b\n", "- c d e\n", "- c d e f\n", "# One\n", "## Two\n", "\n", "text\n"]
@@ -33,7 +33,7 @@ def test_each_save_gives_its_document_in_rising_positions_with_distinct_ids(vers
                 {entry.note_id for entry in entries if entry.text == text} for entries in (previous, current)
             ]
             assert ids[0] & ids[1]
-        assert not Change.between(current, saved(current, document))
+        assert not EntryChanges.between(current, saved(current, document))
 
 
 def test_inserting_again_and_again_in_one_place_moves_few_other_notes():
@@ -42,7 +42,7 @@ def test_inserting_again_and_again_in_one_place_moves_few_other_notes():
     for number in range(60):
         texts.insert(50, f"new{number}")
         previous, current = current, saved(current, "".join(f"- {text}\n" for text in texts))
-        moved += len(Change.between(previous, current).removed)
+        moved += len(EntryChanges.between(previous, current).removed)
     assert [entry.text for entry in sorted(current, key=lambda entry: entry.position)] == texts
     assert moved < 120
 

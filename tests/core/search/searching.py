@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime
 
-from airflow_agent_memory.core.notes.note import Note
+from airflow_agent_memory.core.notes.note import NoteVersion
 from airflow_agent_memory.core.scope import Scope
 from airflow_agent_memory.core.search.index import NoteIndex
 from airflow_agent_memory.core.search.ranking import search
@@ -13,7 +13,7 @@ ETL = Scope("etl")
 
 def note(number, text, **fields):
     defaults = {"scope": ETL, "heading": "", "position": number, "origin_revision": number + 1}
-    return Note(id=f"{number:012x}", version=number, text=text, **defaults | fields)
+    return NoteVersion(id=f"{number:012x}", version=number, text=text, **defaults | fields)
 
 
 def index_of(*texts, **fields):

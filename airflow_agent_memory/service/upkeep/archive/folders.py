@@ -10,9 +10,9 @@ from pathlib import Path
 from airflow_agent_memory import settings
 from airflow_agent_memory.core.errors import AgentMemoryError, InvalidInput, LimitExceeded
 from airflow_agent_memory.core.importing import edits, titles
-from airflow_agent_memory.core.importing.folders import FileResult, FolderMerge, Source
+from airflow_agent_memory.core.importing.folders import FileImport, FolderMerge, ImportedSource
 from airflow_agent_memory.core.importing.titles import TitledFile
-from airflow_agent_memory.core.notes.entry import Change
+from airflow_agent_memory.core.notes.entry import EntryChanges
 from airflow_agent_memory.core.scope import Scope
 from airflow_agent_memory.core.text import decode
 from airflow_agent_memory.service import screening
@@ -34,7 +34,7 @@ _COPIES = ("..", "._")
 
 @dataclass(frozen=True)
 class FolderReport:
-    files: list[FileResult]
+    files: list[FileImport]
     #: The paths of the files that are not Markdown.
     skipped: list[str]
 
@@ -50,11 +50,13 @@ def import_folder(caller: Trusted, scope: Scope, folder: Path, options: ImportOp
         raise InvalidInput(f"{folder} has no Markdown files ({', '.join(_SUFFIXES)}). Check the path.")
     files, left_out = _read_all(present, options.encoding)
 
-    def plan(connection: Connection, state: ScopeState) -> tuple[Change, tuple[FolderMerge, list[Source]]]:
+    def plan(
+        connection: Connection, state: ScopeState
+    ) -> tuple[EntryChanges, tuple[FolderMerge, list[ImportedSource]]]:
         current, before = entries.at(connection, state, state.revision), sources.of_scope(connection, state)
         merge = FolderMerge(current, before, present, options.overwrite)
         merge.merge(name, files, options.prune)
-        return Change.between(current, edits.applied(current, merge.edits, state.last_position)), (
+        return EntryChanges.between(current, edits.applied(current, merge.edits, state.last_position)), (
             merge,
             before,
         )
@@ -86,7 +88,7 @@ def _walk(folder: Path, above: frozenset[Path]) -> Iterator[Path]:
 
 def _read_all(
     present: dict[str, Path], encoding: str | None
-) -> tuple[dict[str, TitledFile], list[FileResult]]:
+) -> tuple[dict[str, TitledFile], list[FileImport]]:
     files, left_out = {}, []
     room = most = settings.max_scope_bytes()
     for path, file in present.items():
@@ -96,9 +98,9 @@ def _read_all(
                 files[path] = titles.titled(path, text)
                 room -= len(text)
             else:
-                left_out.append(FileResult(path, "empty"))
+                left_out.append(FileImport(path, "empty"))
         except AgentMemoryError as error:
-            left_out.append(FileResult(path.encode(errors="replace").decode(), "refused", cause=str(error)))
+            left_out.append(FileImport(path.encode(errors="replace").decode(), "refused", cause=str(error)))
         if room < 0:
             raise LimitExceeded(
                 f"The folder's files are larger than the limit of {most:,} bytes for one scope. Nothing was "

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from airflow_agent_memory.core.notes.entry import Change
+from airflow_agent_memory.core.notes.entry import EntryChanges
 from airflow_agent_memory.core.scope import Scope
 from airflow_agent_memory.service.callers import Trusted
 from airflow_agent_memory.service.notes import commits, documents, reading
@@ -21,7 +21,7 @@ def import_text(
         return {"notes": reading.page(caller, scope, limit=0).total_entries, "revision": revision}
     parsed = documents.parse(text, name)
 
-    def plan(connection: Connection, state: ScopeState) -> tuple[Change, None]:
+    def plan(connection: Connection, state: ScopeState) -> tuple[EntryChanges, None]:
         return (documents.change_to if replace else documents.extension)(connection, state, parsed), None
 
     if dry_run:

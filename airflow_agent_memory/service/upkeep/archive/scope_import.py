@@ -10,10 +10,10 @@ from typing import Any
 
 from airflow_agent_memory.core.errors import Conflict, InvalidInput
 from airflow_agent_memory.core.importing import lineages
-from airflow_agent_memory.core.importing.folders import Source
-from airflow_agent_memory.core.importing.lineages import Merged, NoteState
+from airflow_agent_memory.core.importing.folders import ImportedSource
+from airflow_agent_memory.core.importing.lineages import MergedLineages, NoteState
 from airflow_agent_memory.core.notes import layout
-from airflow_agent_memory.core.notes.entry import NEVER, Change, Entry
+from airflow_agent_memory.core.notes.entry import NEVER, Entry, EntryChanges
 from airflow_agent_memory.core.notes.note import NOTE_ID_PATTERN
 from airflow_agent_memory.core.scope import Scope
 from airflow_agent_memory.service import screening
@@ -176,7 +176,7 @@ def _finish(
 ) -> None:
     scopes.update(connection, state, **summary)
     restored = scopes.get(connection, state.scope)
-    commits.commit(connection, into.caller, restored, "import", Change(), even_if_empty=True)
+    commits.commit(connection, into.caller, restored, "import", EntryChanges(), even_if_empty=True)
     _add_sources(connection, record, restored)
 
 
@@ -198,11 +198,11 @@ def _merge(record: ScopeRecord, stored: list[Entry], into: Importing) -> None:
         for note_id, states in record.lineages.items()
     }
 
-    def plan(connection: Connection, state: ScopeState) -> tuple[Change, Merged]:
+    def plan(connection: Connection, state: ScopeState) -> tuple[EntryChanges, MergedLineages]:
         current = entries.at(connection, state, state.revision)
         ours = own_lineages(entries.all_versions(connection, state), revisions.all_of(connection, state))
         merged = lineages.merge(current, ours, incoming, theirs, state.last_position, into.options.overwrite)
-        return Change.between(current, merged.document), merged
+        return EntryChanges.between(current, merged.document), merged
 
     if into.options.dry_run:
         _, _, merged = preview(scope, plan)
@@ -223,7 +223,7 @@ def _merge(record: ScopeRecord, stored: list[Entry], into: Importing) -> None:
 def _add_sources(connection: Connection, record: ScopeRecord, state: ScopeState) -> None:
     if record.sources:
         own = sources.of_scope(connection, state)
-        every = {one.path: one for one in (*(source.to(Source) for source in record.sources), *own)}
+        every = {one.path: one for one in (*(source.to(ImportedSource) for source in record.sources), *own)}
         sources.change(connection, state, own, every.values())
 
 

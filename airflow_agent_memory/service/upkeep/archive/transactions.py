@@ -9,7 +9,7 @@ from dataclasses import replace
 from operator import attrgetter
 from typing import TypeVar
 
-from airflow_agent_memory.core.notes.entry import Change
+from airflow_agent_memory.core.notes.entry import EntryChanges
 from airflow_agent_memory.core.scope import Scope
 from airflow_agent_memory.service import quotas
 from airflow_agent_memory.store import archive, database, scopes
@@ -17,7 +17,7 @@ from airflow_agent_memory.store.database import Connection
 from airflow_agent_memory.store.scopes import ScopeState
 
 T = TypeVar("T")
-Plan = Callable[[Connection, ScopeState], tuple[Change, T]]
+Plan = Callable[[Connection, ScopeState], tuple[EntryChanges, T]]
 
 _BUSY_SECONDS = 0.25
 # A writer that waits for SQLite's lock tries it every 0.1 seconds, so it could miss a shorter gap.
@@ -41,7 +41,9 @@ class Transactions:
         self._busy += time.monotonic() - started
 
     @contextmanager
-    def planned(self, scope: Scope, plan: Plan[T]) -> Iterator[tuple[Connection, ScopeState, Change, T]]:
+    def planned(
+        self, scope: Scope, plan: Plan[T]
+    ) -> Iterator[tuple[Connection, ScopeState, EntryChanges, T]]:
         """Plan a change, then lock the scope. Notes that tasks added meanwhile do not void the plan."""
         seen, change, result = preview(scope, plan)
         with self.writing() as connection:
@@ -55,13 +57,13 @@ class Transactions:
                         else one
                         for one in change.added
                     ]
-                    change = Change(added, change.removed)
+                    change = EntryChanges(added, change.removed)
                 else:
                     change, result = plan(connection, state)
             yield connection, state, change, result
 
 
-def preview(scope: Scope, plan: Plan[T]) -> tuple[ScopeState, Change, T]:
+def preview(scope: Scope, plan: Plan[T]) -> tuple[ScopeState, EntryChanges, T]:
     """Plan a change without a lock, and refuse it if the scope would grow past its limits."""
     with database.reading() as connection:
         state = scopes.get(connection, scope)
