@@ -5,7 +5,6 @@ import pytest
 from airflow_agent_memory.core.scope import Scope
 from airflow_agent_memory.service.callers import Trusted
 from airflow_agent_memory.service.notes.planning import Draft
-from airflow_agent_memory.service.review import note_changes
 from tests.api.memory import (
     AWS_KEY,
     ETL,
@@ -20,6 +19,7 @@ from tests.api.memory import (
     remember,
     texts,
 )
+from tests.harness.proposals import propose_changes
 
 CUSTOMERS = "# Customers\n## Acme\n- Contact: helpdesk\n## Globex\n- Contact: helpdesk\n"
 OLD = "## Old, do not use\n- Load by hand.\n"
@@ -111,9 +111,7 @@ def test_new_notes_go_under_a_neutral_heading(admin, changing):
 @pytest.mark.parametrize(("before", "after"), [(OLD, ""), ("# Notes\n\n", OLD)])
 def test_the_new_notes_of_one_proposal_share_the_neutral_heading(admin, before, after):
     put(admin, before + after)
-    proposal = note_changes.propose_changes(
-        Trusted("test"), Scope("etl"), [(None, Draft(text)) for text in "abc"]
-    )
+    proposal = propose_changes(Trusted("test"), Scope("etl"), [(None, Draft(text)) for text in "abc"])
     ok(admin.post(f"{B}/proposals/{proposal.id}/approve", json={}))
     assert content(admin) == (OLD if before == OLD else "") + "# Notes\n\n- a\n- b\n- c\n" + after
 

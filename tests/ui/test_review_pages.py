@@ -8,9 +8,9 @@ from airflow_agent_memory.core.author import Author
 from airflow_agent_memory.core.scope import Scope
 from airflow_agent_memory.service.callers import Task
 from airflow_agent_memory.service.notes.planning import Draft
-from airflow_agent_memory.service.review.note_changes import propose_changes
 from tests.api.memory import B, forget, notes, pending, put, remember, texts
 from tests.harness.api import create_dag
+from tests.harness.proposals import propose_changes
 from tests.ui.visitors import words
 
 DAG = {"dag_id": "etl"}

@@ -4,63 +4,22 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import combinations
 
 from airflow_agent_memory.core.author import Author
 from airflow_agent_memory.core.errors import Conflict, InvalidInput
 from airflow_agent_memory.core.notes.entry import Entry, EntryChanges
-from airflow_agent_memory.core.notes.note import Evidence, has_expired, new_note_id
+from airflow_agent_memory.core.notes.note import Evidence, new_note_id
 from airflow_agent_memory.core.scope import Scope
 from airflow_agent_memory.core.text import fingerprint, text_key
 from airflow_agent_memory.service import audit, clock, screening
-from airflow_agent_memory.service.callers import Caller, Task
+from airflow_agent_memory.service.callers import Caller
 from airflow_agent_memory.service.notes import commits, planning
 from airflow_agent_memory.service.notes.planning import Draft
 from airflow_agent_memory.service.review import lifecycle
-from airflow_agent_memory.service.review.policy import METHODS
 from airflow_agent_memory.store import database, entries, proposals, revisions, scopes
 from airflow_agent_memory.store.database import Connection
 from airflow_agent_memory.store.proposals import Action, Proposal, ProposedChange, change_fields
 from airflow_agent_memory.store.scopes import ScopeState
-
-MAX_CHANGES = 100
-
-
-def propose_changes(
-    caller: Caller,
-    scope: Scope,
-    changes: Sequence[tuple[str | None, Draft | None]],
-    evidence: Evidence | None = None,
-) -> Proposal | None:
-    """
-    Propose changes that are approved or rejected together. Returns None if they would change nothing.
-
-    :param changes: Pairs of an existing note's id or text, and its new content. Without a note, the draft
-        is added. Without a draft, the note is forgotten.
-    """
-    if not 0 < len(changes) <= MAX_CHANGES or (None, None) in changes:
-        raise InvalidInput(f"Give 1 to {MAX_CHANGES} changes, each with a note, a new text or both.")
-    for method in {METHODS[_action(*change)] for change in changes}:
-        caller.require("GET" if isinstance(caller, Task) else method, scope)
-    screening.screen_evidence(evidence)
-    screened = [
-        (note, draft and replace(draft, text=screening.screen_note(draft.text))) for note, draft in changes
-    ]
-    if any(draft and has_expired(draft.expires_at, clock.now()) for _, draft in changes):
-        raise InvalidInput("expires_at is in the past, so the note would never be used. Give a later time.")
-    with database.writing() as connection:
-        state = scopes.lock(connection, scope)
-        described, effective = [], []
-        for reference, draft in screened:
-            copies = [] if reference is None else planning.find(connection, state, reference)
-            if reference is not None and not copies:
-                raise planning.no_such_note(scope)
-            note, change = plan(connection, state, copies, draft)
-            described.append(describe(copies, note if draft else None))
-            if change:
-                effective += described[-1]
-        _require_independent([first for first, *_ in described])
-        return propose(connection, caller, state, effective, evidence) if effective else None
 
 
 def describe(copies: Sequence[Entry], new: Entry | None) -> list[ProposedChange]:
@@ -146,19 +105,6 @@ def _require_seen(connection: Connection, state: ScopeState, proposal: Proposal,
 
 def _action(old: object, new: object) -> Action:
     return "add" if old is None else "forget" if new is None else "replace"
-
-
-def _require_independent(changes: Sequence[ProposedChange]) -> None:
-    """Changes that share no text touch different entries, so they can be applied in any order."""
-    keys = [(one, {text_key(one.text), text_key(one.old_text or one.text)}) for one in changes]
-    # Notes with the same text under two headings can both be forgotten.
-    if any(
-        mine & theirs and not (one.action == other.action == "forget" and one.note_id != other.note_id)
-        for (one, mine), (other, theirs) in combinations(keys, 2)
-    ):
-        raise InvalidInput(
-            "Two changes concern the same note or text. To merge, correct one note and forget the rest."
-        )
 
 
 def _digest(changes: Sequence[ProposedChange]) -> str:

@@ -5,12 +5,10 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from airflow_agent_memory.core.author import Author
-from airflow_agent_memory.core.errors import AgentMemoryError, Forbidden
 from airflow_agent_memory.core.scope import Scope
 from airflow_agent_memory.service import clock
 from airflow_agent_memory.service.callers import Task
 from airflow_agent_memory.service.notes.planning import Draft
-from airflow_agent_memory.service.review.note_changes import propose_changes
 from tests.api.memory import (
     AWS_KEY,
     ETL,
@@ -26,6 +24,7 @@ from tests.api.memory import (
     texts,
 )
 from tests.cli.conftest import cli  # noqa: F401
+from tests.harness.proposals import propose_changes
 from tests.ui.conftest import ui  # noqa: F401
 
 BEFORE = ["Owner is Ann.", "Ann owns Quince.", "Use UTC."]
@@ -81,21 +80,6 @@ def test_a_repeat_in_any_order_is_the_same_proposal_and_stays_rejected(admin):
     assert (repeat.id, repeat.changes[2].expires_at) == (proposal.id, later)
     ok(admin.post(f"{B}/proposals/{proposal.id}/reject"))
     assert (propose().status, propose(CHANGES[:2]).status) == ("rejected", "pending")
-
-
-def test_bad_changes_propose_nothing(admin):
-    for changes, words in [
-        ([], "1 to 100"),
-        ([CHANGES[0], ("No such note.", None)], "note"),
-        ([CHANGES[0], ("Owner is Ann.", None)], "same note"),
-        ([("Use UTC.", None), (None, Draft("Use UTC."))], "same note"),
-        ([CHANGES[0], (None, Draft(f"The key is {AWS_KEY}"))], "AWS"),
-    ]:
-        with pytest.raises(AgentMemoryError, match=words):
-            propose(changes)
-    with pytest.raises(Forbidden):
-        propose_changes(TASK, Scope("other"), CHANGES[2:])
-    assert (propose([(None, Draft("Use UTC."))]), pending(admin)) == (None, [])
 
 
 @pytest.mark.parametrize("decision", [None, "approve", "reject"])
