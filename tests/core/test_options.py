@@ -49,7 +49,6 @@ def test_as_of_implies_read_only_and_leaves_a_missing_zone_to_the_server(as_of):
         ({"key": "a\nb"}, "control character"),
         ({"as_of": "yesterday"}, "ISO 8601"),
         ({"on_error": "ignore"}, "'fail' or 'continue'"),
-        ({"agent": "a", "key": "k"}, "Template the agent's name instead"),
         ({"agent": "a", "as_of": "2026-01-01"}, "'agent' and 'as_of' cannot be combined"),
         ({"session": "s"}, "'session' needs 'agent'"),
         (["enabled"], "True, False or a dict"),
@@ -61,9 +60,9 @@ def test_a_wrong_option_is_refused_by_name(read, memory, message):
 
 
 def test_templates_wait_until_they_are_rendered_but_their_names_do_not():
-    check_declared({name: "{{ x }}" for name in NAMES if name != "key"})
-    with pytest.raises(InvalidInput, match="cannot be combined"):
-        check_declared({"agent": "{{ x }}", "key": "{{ y }}"})
+    check_declared({name: "{{ x }}" for name in NAMES})
+    with pytest.raises(InvalidInput, match="'session' needs 'agent'"):
+        check_declared({"session": "{{ x }}"})
     with pytest.raises(InvalidInput, match="Did you mean 'key'"):
         check_declared({"keys": "{{ x }}"})
 
