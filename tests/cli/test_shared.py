@@ -4,7 +4,8 @@ from datetime import UTC, datetime
 
 import pytest
 
-from tests.api.memory import ETL, remember
+from tests.api.failing import fail
+from tests.api.memory import ETL, ok, remember
 from tests.api.test_shared import NEW, NOTE, S
 from tests.harness.api import create_dag
 
@@ -88,8 +89,11 @@ def test_an_import_admits_no_dag_unless_it_may_overwrite(cli, warehouse, tmp_pat
         assert cli("shared", "list")[0]["admitted_dags"] == admitted
 
 
-def test_an_export_of_it_and_of_a_dag_hold_nothing_of_each_other(api, cli, warehouse, tmp_path):
-    remember(api.task(), "Of the DAG.", ETL)
+def test_an_export_of_it_and_of_a_dag_hold_nothing_of_each_other(api, cli, warehouse, tmp_path, configure):
+    configure(track_failures=True)
+    fail(api)
+    remember(task := api.task(), "Of the DAG.", ETL)
+    ok(task.post(f"{ETL}/search", json={"q": "DAG"}))  # Now it has a time of last use.
     cli("add", "Global.")
     cli("export", tmp_path / "shared", *IN_IT)
     cli("export", tmp_path / "dag", "-d", "etl")

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from airflow_agent_memory.core.notes.note import new_note_id
-from airflow_agent_memory.core.scope import check_dag_id
+from airflow_agent_memory.core.scope import Scope, check_dag_id
 from airflow_agent_memory.core.text import check_text
 from airflow_agent_memory.service.failures import recording
 from airflow_agent_memory.service.upkeep.archive.context import Checking, Exporting, Importing
@@ -22,7 +22,9 @@ _FIELDS = ("id", "dag_id", "task_id", "signature", "team", *_TALLY)
 def export(out: Exporting) -> Iterator[Record]:
     if out.options.notes_only:
         return
-    for dag_id in sorted(out.options.dag_ids or failures.last_known_teams(out.connection)):
+    for dag_id in sorted(failures.last_known_teams(out.connection)):
+        if not out.options.covers(Scope(dag_id)):
+            continue
         for kind in failures.of_dag(out.connection, dag_id):
             out.counts["failures"] += 1
             yield FailureRecord(

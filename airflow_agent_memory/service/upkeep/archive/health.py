@@ -17,7 +17,7 @@ def export(out: Exporting) -> Iterator[Record]:
     if out.options.notes_only:
         return
     for state in scopes.all_states(out.connection):
-        if state.note_count and (out.options.dag_ids is None or state.scope.dag_id in out.options.dag_ids):
+        if state.note_count and out.options.covers(state.scope):
             used, dismissals = (
                 health.last_uses(out.connection, state),
                 health.dismissals(out.connection, state),
