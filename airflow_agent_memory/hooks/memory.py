@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import re
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import asdict
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
@@ -83,6 +84,8 @@ class AgentMemoryHook(WorkspaceCalls, ConversationCalls, FailureCalls, BaseHook)
         self.shared = () if shared is None else shared_names(shared)
         self._seen_files = {}
         self._client = client
+        #: Whether a model changes notes with a person's rights: in chat, or as tools with a connection.
+        self._is_model_as_person = client is not None
 
     def remember(
         self,
@@ -201,7 +204,9 @@ class AgentMemoryHook(WorkspaceCalls, ConversationCalls, FailureCalls, BaseHook)
 
         :param write: ``review`` makes each change a proposal, and ``off`` gives only ``recall``.
         """
-        return plain_tools(self, write)
+        hook = copy.copy(self)
+        hook._is_model_as_person |= self.conn_id is not None
+        return plain_tools(hook, write)
 
     def _load(
         self, query: str | None, budget: int, as_of: datetime | str | None, replay: int | None, filler: bool
@@ -298,8 +303,6 @@ class AgentMemoryHook(WorkspaceCalls, ConversationCalls, FailureCalls, BaseHook)
 
     def _save(self, scope: str, body: dict[str, Any], review: bool) -> Change:
         target = self._scope(scope)
-        if self.key is not None and self._client is not None and (target == GLOBAL or body["replaces"]):
-            review = True  # Chat has the person's rights, so one key's words could reach all keys unseen.
         if self.key is None or not (scope == "all_keys" or target.shared):
             return self._change(target, "notes", body, review)
         try:
@@ -316,16 +319,28 @@ class AgentMemoryHook(WorkspaceCalls, ConversationCalls, FailureCalls, BaseHook)
             checked_name(scope.key, "The key")
         # Only when it is used, since an older server refuses the field.
         if self.shared and scope.dag_id and route in _ROUTES_WITH_SHARED:
-            body = {**(body or {}), "shared": self.shared} if method == "POST" else body
+            body = {"shared": self.shared, **(body or {})} if method == "POST" else body
         return self.get_conn().call(method, *scope.path, *route, params=scope.query | params, body=body)
 
     def _change(self, scope: Scope, route: str, body: dict[str, Any], review: bool) -> Change:
-        options = {"review": review, "inherit": True, "hold": self._hold}
-        answer = self._call("POST", scope, route, body=body | options)
+        body = body | {"review": review, "inherit": True, "hold": self._hold}
+        if self.key is not None and self._is_model_as_person and not review:
+            answer = self._change_within_key(scope, route, body)
+        else:
+            answer = self._call("POST", scope, route, body=body)
         change = from_json(Change, answer)
         verb = "forget" if route == "forget" else "remember"
         self._log_for_task(f"Memory: {verb} in {scope}: {change.outcome} [{change.id}] {change.text!r:.300}")
         return change
+
+    def _change_within_key(self, scope: Scope, route: str, body: dict[str, Any]) -> dict[str, Any]:
+        """Propose any change outside the key's own notes. The server does that for a task, not a person."""
+        if scope == self.scope:
+            if route == "notes" and not body["replaces"]:
+                return self._call("POST", scope, route, body=body)
+            with suppress(NotFound):
+                return self._call("POST", scope, route, body=body | {"inherit": False, "shared": None})
+        return self._call("POST", scope, route, body=body | {"review": True})
 
     def _log_for_task(self, message: str) -> None:
         # In chat this runs inside the API server, whose log must not contain notes.

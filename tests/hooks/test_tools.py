@@ -57,6 +57,20 @@ def test_tools_keep_to_the_hooks_key_and_to_write():
             hook.as_tools(write="on_success")
 
 
+def test_with_a_users_rights_too_a_keys_change_to_wider_memory_is_a_proposal():
+    with temporary_memory("etl", ["Of the DAG."], shared={"sales": ["Of the team."]}) as memory:
+        memory.remember("Of all.", "global")
+        hook = AgentMemoryHook("a_user", "etl", "acme", shared="sales")
+        remember, forget, _ = hook.as_tools()
+        answers = [remember("Acme pays late.", "global")]
+        for note in ("Of the DAG.", "Of the team.", "Of all."):
+            answers += [remember("Acme pays early.", replaces=note), forget(note)]
+        assert [answer.split()[0] for answer in answers] == ["Proposed."] * 7
+        own = [remember("Euros."), remember("Dollars.", replaces="Euros."), forget("Dollars.")]
+        assert [answer.split()[0] for answer in own] == ["Saved", "Corrected.", "Forgot"]
+        assert hook.forget("Of the DAG.").outcome == "forgotten"  # The code that has the hook is no model.
+
+
 def test_an_outage_is_raised_and_not_hidden_from_the_task(configure):
     configure(retry_seconds=0)
     client = MemoryClient.in_process(httpx.MockTransport(lambda request: httpx.Response(503)))
