@@ -45,6 +45,7 @@ class AgentOperator(StockAgentOperator):
         - ``budget``: most tokens of notes in the prompt. Default 2000.
         - ``filler``: False loads only pinned notes and those that match the prompt. Default True.
         - ``key``: a partition of the DAG's memory, such as a customer.
+        - ``shared``: the names of shared memories to load and search too.
         - ``dag_id``: another DAG's notes, if ``[agent_memory] triage_dags`` names this one. Changes to
           them are proposals.
         - ``as_of``: read notes as they stood at this time, and change nothing.

@@ -140,6 +140,19 @@ def delete(caller: Caller, name: str, *, with_notes: bool = False) -> None:
         audit.record(connection, caller, "delete_shared", access.scope, notes=state.note_count)
 
 
+def rename_dag(caller: Caller, old_dag_id: str, new_dag_id: str) -> bool:
+    """Admit the new id in place of the old, where the caller may change access. Returns whether any did."""
+    with database.reading() as connection:
+        naming = [access for access in shared.every(connection) if old_dag_id in access.admitted_dags]
+    allowed = [access for access in naming if caller.may_for_team("PUT", access.team)]
+    for old in allowed:
+        new = replace(old, admitted_dags=tuple(sorted({*old.admitted_dags} - {old_dag_id} | {new_dag_id})))
+        with database.writing() as connection:
+            _lock(connection, old.scope, old)
+            store(connection, caller, new, is_new=False)
+    return bool(allowed)
+
+
 def check(access: SharedAccess) -> None:
     screening.screen(str(access.scope.shared), "The shared memory's name")
     if len(access.admitted_dags) > MAX_PATTERNS:

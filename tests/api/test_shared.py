@@ -5,12 +5,14 @@ from datetime import UTC, datetime
 
 import pytest
 import sqlalchemy as sa
+from airflow.api_fastapi.auth.managers.simple.user import SimpleAuthManagerUser
 
 from airflow_agent_memory.core.errors import NotFound
 from airflow_agent_memory.core.scope import Scope
 from airflow_agent_memory.service import shared
-from airflow_agent_memory.service.callers import Trusted
+from airflow_agent_memory.service.callers import Person, Trusted
 from airflow_agent_memory.service.notes import writing
+from airflow_agent_memory.service.upkeep.move import move
 from tests.api.memory import (
     AWS_KEY,
     ETL,
@@ -239,6 +241,13 @@ def test_another_teams_dag_is_admitted_by_its_id_but_not_by_a_glob(api, admin, t
     assert admitted() == ["sales_daily", "sales_of_no_team"]
     share(admin, "sales_copy")
     assert admitted() == ["sales_copy"]
+
+
+def test_a_renamed_dag_stays_admitted_where_the_mover_manages_access(api, admin, teams):
+    share(admin, "etl", scope=f"{B}/shared/ledger", team="finance")
+    move(Person(SimpleAuthManagerUser(username="ann", role="OP", teams=["sales"])), "etl", "elt")
+    listed = ok(admin.get(f"{B}/shared"))["shared"]
+    assert [one["admitted_dags"] for one in listed] == [["etl"], ["elt", "sales_*"]]
 
 
 def test_deleting_it_leaves_nothing_for_a_later_one_of_that_name(any_database, api, admin):

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from airflow_agent_memory.core.errors import InvalidInput, NotFound
 from airflow_agent_memory.core.notes.entry import Entry, EntryChanges
 from airflow_agent_memory.core.scope import Scope
-from airflow_agent_memory.service import agents, quotas
+from airflow_agent_memory.service import agents, quotas, shared
 from airflow_agent_memory.service.callers import Caller
 from airflow_agent_memory.service.conversations import upkeep as conversations
 from airflow_agent_memory.service.failures import upkeep as failures
@@ -35,6 +35,7 @@ def move(caller: Caller, old_dag_id: str, new_dag_id: str) -> int:
         merges = {one: _plan_merge(connection, one, to) for one, to in targets.items() if to in taken}
     kinds = failures.move(caller, old_dag_id, new_dag_id)
     admissions = agents.may(caller, "PUT") and agents.rename_dag(caller, old_dag_id, new_dag_id)
+    admissions |= shared.rename_dag(caller, old_dag_id, new_dag_id)
     sessions = conversations.move(caller, old_dag_id, new_dag_id)
     if not (sources or admissions or sessions or kinds):
         raise NotFound(
