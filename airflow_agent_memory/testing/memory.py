@@ -42,7 +42,8 @@ def temporary_memory(
     if not isinstance(shared, Mapping):
         raise InvalidInput('shared must map each name to its notes, such as {"warehouse": []}.')
     memory = _TemporaryMemory(dag_id)
-    with temporary_database(), mock.patch.object(tasks, "_substitute", memory):
+    # A task that an earlier test left as the running one would call the real server.
+    with temporary_database(), mock.patch.multiple(tasks, _substitute=memory, _running=None):
         _fill(memory.user_client, Scope(dag_id), notes)
         for name, its_notes in shared.items():
             scope = Scope(shared=name)

@@ -11,6 +11,7 @@ from airflow.sdk import DAG, task
 from airflow.sdk.execution_time.context import set_current_context
 
 from airflow_agent_memory import AgentMemory, AgentMemoryError, AgentMemoryHook, AgentOperator
+from airflow_agent_memory.hooks import task as tasks
 from airflow_agent_memory.testing import temporary_memory
 from tests.harness.model import Call, Failure
 from tests.operators.in_process import notes, save
@@ -58,6 +59,12 @@ def test_nothing_passes_between_blocks_or_reaches_the_real_memory(api):
     with pytest.raises(AgentMemoryError, match="No task is running"):
         AgentMemoryHook().load()
     assert notes(api) == ["A real note"]
+
+
+def test_a_task_that_an_earlier_test_left_is_not_used(monkeypatch):
+    monkeypatch.setattr(tasks, "_running", tasks.RunningTask({"ti": object()}))
+    with temporary_memory(notes=["A note"]):
+        assert texts(AgentMemoryHook()) == ["A note"]
 
 
 def test_a_hook_has_a_tasks_rights_and_the_given_one_an_admins():
