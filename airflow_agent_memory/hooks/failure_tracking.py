@@ -17,6 +17,7 @@ from airflow.sdk.execution_time.context import set_current_context
 
 from airflow_agent_memory import settings, version_compat
 from airflow_agent_memory.core.errors import AgentMemoryError, Unavailable
+from airflow_agent_memory.core.templates import unescape_templates
 from airflow_agent_memory.hooks.failure_results import KnownFailure
 from airflow_agent_memory.hooks.output_tail import OutputTail
 from airflow_agent_memory.hooks.results import from_json
@@ -69,7 +70,7 @@ def log_failure(instance: Any, error: BaseException | str | None) -> None:
         elif problem := report.exception():
             log.warning("Memory could not look this failure up. %s", problem)
         else:
-            log.info("Memory: %s", report.result())
+            log.info("Memory: %s", unescape_templates(str(report.result())))  # People copy commands from it.
 
 
 def _report_before_retry(instance: Any, error: BaseException | None) -> None:

@@ -54,7 +54,8 @@ class FailureCalls:
         ``[agent_memory] triage_dags`` names its own.
 
         :param unfixed: Only those with no fix.
-        :param unproposed: Only those with no proposed fix, whether it waits or was rejected.
+        :param unproposed: Only those with no proposed fix, whether it waits or was rejected. It also leaves
+            out those whose error has not arrived yet.
         :param new_since: Only those first seen at this time or later.
         :param limit: Most kinds to return, up to 1,000.
         :param offset: How many to skip.

@@ -10,6 +10,7 @@ from typing import Any, Literal
 
 import sqlalchemy as sa
 
+from airflow_agent_memory.core.failures.report import NO_TEXT
 from airflow_agent_memory.core.scope import SHARED_PREFIX
 from airflow_agent_memory.store.database import Connection, insert_if_absent
 from airflow_agent_memory.store.retention import RowSet
@@ -47,7 +48,7 @@ class FailureKind:
 class KindFilter:
     dag_ids: Collection[str]
     unfixed: bool = False
-    #: Leaves out the kinds that have a proposal, whether it waits or was rejected.
+    #: Leaves out the kinds that have a proposal, whether it waits or was rejected, or have no text yet.
     unproposed: bool = False
     new_since: datetime | None = None
 
@@ -104,6 +105,7 @@ def _matches(wanted: KindFilter) -> list[sa.ColumnElement[bool]]:
         proposed = sa.select(fix.c.id).join(proposal, proposal.c.id == fix.c.target_id)
         is_open = proposal.c.status.in_(("pending", "rejected"))
         where.append(~proposed.where(fix.c.failure_id == table.c.id, is_open).exists())
+        where.append(table.c.error != NO_TEXT)
     if wanted.new_since:
         where.append(table.c.first_seen >= wanted.new_since)
     return where

@@ -34,10 +34,7 @@ class TiedProposal:
     text: str
 
 
-_WITH_PROPOSAL = table.outerjoin(proposal, proposal.c.id == table.c.target_id)
-_IS_APPROVED = (proposal.c.status == "approved") & proposal.c.note_id.is_not(None)
-_TARGET = sa.case((_IS_APPROVED, proposal.c.note_id), else_=table.c.target_id)
-_LIVE_NOTES = _WITH_PROPOSAL.join(entry, (entry.c.note_id == _TARGET) & (entry.c.removed_revision == NEVER))
+_LIVE_NOTES = table.join(entry, (entry.c.note_id == table.c.target_id) & (entry.c.removed_revision == NEVER))
 
 
 def tie(connection: Connection, failure_id: str, target_id: str) -> None:
@@ -52,8 +49,8 @@ def tie(connection: Connection, failure_id: str, target_id: str) -> None:
 
 
 def targets(connection: Connection, failure_id: str) -> list[str]:
-    """Oldest first, with the note's id for a proposal that was approved."""
-    query = sa.select(_TARGET).select_from(_WITH_PROPOSAL).where(table.c.failure_id == failure_id)
+    """Oldest first."""
+    query = sa.select(table.c.target_id).where(table.c.failure_id == failure_id)
     return list(connection.scalars(query.order_by(table.c.id)))
 
 
@@ -84,11 +81,8 @@ def pending_proposals(connection: Connection, failure_ids: Collection[str]) -> d
     return found
 
 
-def through_proposals(connection: Connection) -> dict[int, str]:
-    """By tie, the note that its approved proposal became."""
-    query = sa.select(table.c.id, proposal.c.note_id).select_from(_WITH_PROPOSAL).where(_IS_APPROVED)
-    return {row.id: row.note_id for row in connection.execute(query)}
-
-
-def retarget(connection: Connection, tie_id: int, note_id: str) -> None:
-    connection.execute(table.update().where(table.c.id == tie_id), {"target_id": note_id})
+def retarget(connection: Connection, proposal_id: str, note_id: str) -> None:
+    """Point the ties to a proposal at the note that it became, which outlives it."""
+    # The column has no index, so an UPDATE by it could lock every row on MySQL.
+    if ties := connection.scalars(sa.select(table.c.id).where(table.c.target_id == proposal_id)).all():
+        connection.execute(table.update().where(table.c.id.in_(ties)), {"target_id": note_id})

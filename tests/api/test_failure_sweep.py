@@ -71,8 +71,9 @@ def test_a_try_whose_report_did_not_arrive_is_counted_by_the_signature_that_it_l
     end_failed(task.task)
     sweep()
     assert "did not reach memory" in kinds(admin)[0]["error"]
+    assert kinds(admin, unproposed=True) == []  # Triage would have nothing to go on.
     fail(api)
-    assert counts(admin) == [(ERROR, 2)]
+    assert counts(admin, unproposed=True) == [(ERROR, 2)]
 
 
 def test_a_late_report_moves_a_try_that_was_taken_for_lost(admin, task, sweep):

@@ -80,6 +80,21 @@ def test_a_fix_is_a_note_that_the_next_failure_is_told_and_that_follows_edits(ap
     assert fail(api)["fix"] is None
 
 
+def test_an_approved_fix_stays_tied_when_its_first_wording_is_proposed_again(api, admin):
+    proposal = fix(admin, fail(api), review=True)
+    ok(admin.post(f"{B}/proposals/{proposal['id']}/approve"))
+    remember(admin, "Rerun it at noon.", replaces=FIX)
+    assert remember(admin, FIX, review=True)["outcome"] == "proposed"
+    assert fail(api)["fix"] == "Rerun it at noon."
+
+
+def test_a_fix_that_a_task_was_told_counts_as_used_and_shows_no_comment(api, admin):
+    fix(admin, fail(api), f"{FIX} <!-- Ann doubts this. -->")
+    remember(admin, "Nobody reads this.")
+    assert fail(api)["fix"] == FIX
+    assert texts(admin, sort="least_used")[0] == "Nobody reads this."
+
+
 def test_kinds_with_no_fix_come_first_and_lists_can_be_narrowed(api, admin):
     fail(api)
     fix(admin, fail(api))

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 import pytest
 
 from tests.api.failing import ERROR, FIX, OTHER, counts, fail, fix, kinds
-from tests.api.memory import B, ok, stored_anywhere, texts
+from tests.api.memory import B, ok, remember, stored_anywhere, texts
 
 
 @pytest.fixture
@@ -49,6 +49,7 @@ def test_a_narrowed_export_leaves_them_out(api, admin, cli, tmp_path, narrowing)
 def test_move_merges_them_into_the_renamed_dags(api, admin, cli):
     fail(api, OTHER)
     fail(api, dag_id="elt")
+    remember(admin, "It has a note already.", f"{B}/dags/elt")
     cli("move", "etl", "elt")
     assert (counts(admin), counts(admin, f"{B}/dags/elt")) == ([], [(OTHER, 1), (ERROR, 2)])
     assert fail(api, dag_id="elt")["fix"] == FIX

@@ -9,8 +9,11 @@ from airflow.sdk import task
 
 from airflow_agent_memory import AgentMemoryHook
 from airflow_agent_memory.hooks.task import RunningTask
-from tests.api.failing import FIX, fix, kinds
+from tests.api.failing import fix, kinds
 from tests.operators.in_process import new_dag, run
+
+# People copy a command from the log, so it must not be escaped there as it is for a template.
+FIX = "Check the mount with `docker inspect -f '{{.Mounts}}' loader`."
 
 
 @pytest.fixture(autouse=True)
@@ -39,7 +42,7 @@ def test_a_shell_task_is_told_the_fix_in_its_callback_and_its_log(api, caplog):
     run(dag, "failed")
     [kind] = kinds(api("admin"))
     assert kind["headline"].endswith("No such file or directory")
-    fix(api("admin"), kind)
+    fix(api("admin"), kind, FIX)
     with caplog.at_level(logging.INFO):
         run(dag, "failed")
     assert [(known.count, known.fix) for _, known in told] == [(1, None), (2, FIX)]

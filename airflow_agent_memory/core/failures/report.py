@@ -8,6 +8,8 @@ from itertools import islice
 
 CAUSE = "Caused by: "
 OUTPUT = "End of the output:"
+#: Stands for the error of a kind that is known only by its signature. It is stored.
+NO_TEXT = "(The text of this error did not reach memory. It is in the task's log.)"
 MAX_REPORT_LENGTH = 10_000
 MAX_LINE_LENGTH = 1000
 

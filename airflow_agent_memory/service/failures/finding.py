@@ -7,8 +7,10 @@ from dataclasses import dataclass
 from functools import cache
 
 from airflow_agent_memory.core.failures import matching
+from airflow_agent_memory.core.failures.report import NO_TEXT
 from airflow_agent_memory.core.failures.signature import KeyLine, key_lines
 from airflow_agent_memory.core.notes.note import HEADING
+from airflow_agent_memory.core.notes.readable import without_comments
 from airflow_agent_memory.core.scope import GLOBAL, Scope
 from airflow_agent_memory.core.search import ranking
 from airflow_agent_memory.core.search.structure import structure_of
@@ -50,11 +52,13 @@ class FixFinder:
         with database.reading() as connection:
             tied = fixes.notes(connection, signature, chain, clock.now())
         if own := next((note for note in tied if note.failure_id == failure_id), None):
-            return Fix(own.scope, own.note_id, own.text, tied=True)
+            return Fix(own.scope, own.note_id, without_comments(own.text), tied=True)
+        if error == NO_TEXT:
+            return None
         lines = key_lines(error)
         if tied and matching.is_specific(lines):
             nearest = max(tied, key=lambda note: chain.index(note.scope))
-            return Fix(nearest.scope, nearest.note_id, nearest.text, tied=False)
+            return Fix(nearest.scope, nearest.note_id, without_comments(nearest.text), tied=False)
         return _best_match(chain, lines)
 
     def _chain_of(self, dag_id: str | None) -> list[Scope]:

@@ -15,6 +15,7 @@ from airflow_agent_memory.service import clock, metrics
 from airflow_agent_memory.service.callers import Task
 from airflow_agent_memory.service.failures import listing
 from airflow_agent_memory.service.failures.finding import FixFinder
+from airflow_agent_memory.service.health import uses
 from airflow_agent_memory.service.upkeep import batches
 from airflow_agent_memory.store import airflow_tables, database, failed_tries, failures
 from airflow_agent_memory.store.database import Connection
@@ -46,6 +47,8 @@ def report(task: Task, error: str) -> listing.FailureDetails:
     if kind.has_fix != bool(known.fix):
         with database.writing() as connection:
             failures.update(connection, kind.id, has_fix=bool(known.fix), checked_revision=failures.UNCHECKED)
+    if known.fix_note:
+        uses.mark([known.fix_note.id])
     return known
 
 

@@ -17,7 +17,7 @@ from datetime import datetime, timedelta
 
 from airflow_agent_memory import settings, version_compat
 from airflow_agent_memory.core.errors import InvalidInput, LimitExceeded
-from airflow_agent_memory.core.failures.report import signature_key
+from airflow_agent_memory.core.failures.report import NO_TEXT, signature_key
 from airflow_agent_memory.core.failures.signature import signature
 from airflow_agent_memory.core.scope import Scope
 from airflow_agent_memory.service import background, clock
@@ -48,7 +48,6 @@ _SILENT = (
     "Worker lost: the task's process ended and reported no error. It was killed, perhaps for lack of "
     "memory, or it could not load its DAG or reach the API server, or its worker lacks track_failures."
 )
-_DELAYED = "(The text of this error did not reach memory. It is in the task's log.)"
 _SIGNATURE = re.compile(r'"([0-9a-f]{32})"')
 
 
@@ -115,7 +114,7 @@ class Sweep:
         left = _SIGNATURE.fullmatch((row and version_compat.read_task_state(row, signature_key(ti_id))) or "")
         cause = next((text for name, text in _LOST.items() if name in names), None)
         if left:
-            recording.record(ti_id, place, event.at, left[1], _DELAYED, is_reported=False)
+            recording.record(ti_id, place, event.at, left[1], NO_TEXT, is_reported=False)
         elif cause or event.at >= self._started:  # Before that, tracking may have been off.
             error = cause or _SILENT
             recording.record(ti_id, place, event.at, signature(error), error, is_reported=False)

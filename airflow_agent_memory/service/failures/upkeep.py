@@ -16,13 +16,7 @@ from airflow_agent_memory.store.failures import FailureKind
 
 
 def clean(before: datetime, dry_run: bool) -> dict[str, int]:
-    """Drop old tries, and the kinds not seen since. Call it before approved proposals are dropped."""
-    with database.reading() as connection:
-        approved = {} if dry_run else fixes.through_proposals(connection)
-    for batch in database.batches(approved.items(), batches.ROWS_AT_ONCE):
-        with database.writing() as connection:
-            for tie_id, note_id in batch:
-                fixes.retarget(connection, tie_id, note_id)
+    """Drop old tries, and the kinds not seen since."""
     return {
         "failed_tries": batches.drop(failed_tries.old(before), dry_run),
         "failures": batches.drop(failures.old(before), dry_run),

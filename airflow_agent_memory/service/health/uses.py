@@ -1,4 +1,4 @@
-"""Use of notes by agents that run as a person: in chat, over MCP, or through a connection."""
+"""Use of notes that no run record shows: in chat, over MCP, through a connection, or as a failure's fix."""
 
 from __future__ import annotations
 
@@ -18,7 +18,11 @@ def record(caller: Caller, notes: Iterable[NoteSummary]) -> None:
     if isinstance(caller, Task):
         return
     matched = (note for note in notes if not (isinstance(note, LoadedNote) and note.reason == "filler"))
-    used = dict.fromkeys((note.id for note in matched), clock.now())
+    mark(note.id for note in matched)
+
+
+def mark(note_ids: Iterable[str]) -> None:
+    used = dict.fromkeys(note_ids, clock.now())
     # The notes are found already, so a busy database must not fail the request.
     with suppress(Unavailable):
         with database.reading() as connection:

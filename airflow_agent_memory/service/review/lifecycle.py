@@ -19,7 +19,7 @@ from airflow_agent_memory.core.scope import GLOBAL
 from airflow_agent_memory.core.text import fingerprint, with_lf
 from airflow_agent_memory.service import audit, clock, metrics, quotas
 from airflow_agent_memory.service.callers import Caller
-from airflow_agent_memory.store import file_proposals, proposals
+from airflow_agent_memory.store import file_proposals, fixes, proposals
 from airflow_agent_memory.store.database import Connection
 from airflow_agent_memory.store.file_proposals import FileProposal
 from airflow_agent_memory.store.proposals import Proposal, Status
@@ -59,7 +59,10 @@ def still_pending(connection: Connection, proposal: P) -> P:
 
 def decide(connection: Connection, caller: Caller, proposal: P, status: Status, **values: Any) -> P:
     decision = {"status": status, "decided_at": clock.now(), "decided_by": caller.author.user}
-    return _update(connection, proposal, **decision, **values)
+    decided = _update(connection, proposal, **decision, **values)
+    if status == "approved" and isinstance(decided, Proposal) and decided.note_id:
+        fixes.retarget(connection, decided.id, decided.note_id)
+    return decided
 
 
 def withdraw(connection: Connection, caller: Caller, proposal: AnyProposal) -> None:
