@@ -161,7 +161,11 @@ class FileErasure:
         self._findings.leave(f"The binary file of {self._where(path)}", f"It was not read. {_DROP_IT}")
 
     def _where(self, path: str) -> str:
-        return f"{self._agent}, {path}"
+        """As the file is called after the erase, which renames a key or a path that holds the text."""
+        key = self._agent.key
+        if not self._findings.dry_run:
+            key, path = key and self._eraser.name(key), self._eraser.name(path)
+        return f"{agents.describe(self._agent.name, key)}, {path}"
 
 
 def _covers(ranges: Iterable[range], version: FileVersion) -> bool:

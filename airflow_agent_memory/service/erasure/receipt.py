@@ -37,7 +37,9 @@ class Receipt:
 
 _OUTSIDE = (
     NotReached(
-        "Git", "If memory was synced, publish now. The repository's history and its clones keep old versions."
+        "Git",
+        "If memory was synced, publish now, and then erase again: a publish's message names the files that "
+        "it removed. The repository's history and its clones keep old versions.",
     ),
     NotReached(
         "Task logs and the rest of Airflow",

@@ -37,8 +37,8 @@ def chunks_of(agent_id: int) -> Iterator[tuple[str, bytes]]:
             chunk.c.agent_id == agent_id, chunk.c.digest > after
         )
         with database.reading() as connection:
-            page = connection.execute(query.order_by(chunk.c.digest).limit(_CHUNKS_AT_ONCE)).tuples().all()
-        yield from page
+            page = connection.execute(query.order_by(chunk.c.digest).limit(_CHUNKS_AT_ONCE)).all()
+        yield from ((row.digest, row.data) for row in page)
         if len(page) < _CHUNKS_AT_ONCE:
             return
         after = page[-1][0]
