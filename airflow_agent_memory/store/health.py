@@ -61,7 +61,7 @@ def last_uses(connection: Connection, state: ScopeState) -> dict[str, datetime]:
     """Of the scope's live notes, by id."""
     query = sa.select(last_use).join(entry, entry.c.note_id == last_use.c.note_id)
     query = query.where(entry.c.scope_id == state.id, entry.c.removed_revision == NEVER)
-    return dict(sorted(connection.execute(query).tuples()))
+    return dict(sorted((row.note_id, row.used_at) for row in connection.execute(query)))
 
 
 def drop_notes(connection: Connection, note_ids: Iterable[str]) -> None:

@@ -34,7 +34,8 @@ def measure_scale(size: int, repeats: int) -> bool:
 
     ratios = []
     print(f"| Notes | At {size:,} | At {10 * size:,} | Ratio | Again, unchanged |\n|---|---|---|---|---|")
-    with throwaway_home() as home, SqliteDatabase(home).in_use():
+    # That limit is in wall time, which a busy machine stretches.
+    with throwaway_home(AIRFLOW__AGENT_MEMORY__STATEMENT_TIMEOUT="0") as home, SqliteDatabase(home).in_use():
         for name in scale.CORPORA:
             (small, _), (large, again) = scale.seconds(name, (size, 10 * size), repeats).values()
             ratios.append(large / small)

@@ -179,6 +179,25 @@ def test_dismissals_and_last_uses_survive_a_save_an_export_and_a_move(
     assert listed(admin, f"{B}/dags/billing") == [("unused", [KEPT])]
 
 
+def test_a_note_that_was_in_use_is_not_unused_after_an_export_of_notes_only(
+    database,
+    api,
+    admin,
+    cli,  # noqa: F811
+    tmp_path,
+    monkeypatch,
+):
+    save(admin, OTHER, KEPT)
+    save(admin, OTHER, key="globex-eu")
+    pass_days(monkeypatch, 100)
+    load(api.task("etl"), key="globex-eu", q="Globex")
+    cli("export", tmp_path / "notes.jsonl", "--notes-only")
+    assert "globex-eu" not in (tmp_path / "notes.jsonl").read_text()
+    database.reset()
+    cli("import", tmp_path / "notes.jsonl")
+    assert listed(admin) == [("unused", [KEPT])]
+
+
 def test_clean_drops_what_health_kept_about_forgotten_notes(database, api, admin, cli, monkeypatch):  # noqa: F811
     def rows():
         with database.engine.connect() as connection:

@@ -14,10 +14,11 @@ _NOTES_AT_ONCE = 2000
 
 
 def export(out: Exporting) -> Iterator[Record]:
-    if out.options.notes_only:
-        return
+    """Also with ``notes_only``: notes keep their dates, so without their uses old ones would look unused."""
+    options = out.options
     for state in scopes.all_states(out.connection):
-        if state.note_count and out.options.covers(state.scope):
+        is_left_out = options.notes_only and state.scope.kind == "key" and not options.with_keys
+        if state.note_count and options.covers(state.scope) and not is_left_out:
             used, dismissals = (
                 health.last_uses(out.connection, state),
                 health.dismissals(out.connection, state),
