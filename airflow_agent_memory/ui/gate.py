@@ -32,7 +32,7 @@ from airflow_agent_memory.ui import addresses
 CHANGE_HEADER = "X-Agent-Memory"
 
 _SHORT_FORM_BYTES = settings.MB
-_SLOW_SECTIONS = ("sync", "search", "health", "erase")
+_SLOW_SECTIONS = ("sync", "health", "erase")
 _PREFIX = addresses.FLASK_MOUNT + addresses.ROUTE_BASE
 _caller: ContextVar[Caller | None] = ContextVar("agent_memory_caller", default=None)
 
@@ -111,7 +111,8 @@ def _claims(request: Request, page: str, is_change: bool, body_bytes: int) -> bu
         claims = bulkhead.writing(owner, query.get("path") or query.get("key"))
     else:
         claims = bulkhead.reading(owner)
-    is_slow = section in _SLOW_SECTIONS or page == "files/sql" or body_bytes > SMALL_BYTES
+    searches_many = bool(query.get("q")) and page in ("", "notes") and not query.get("key")
+    is_slow = section in _SLOW_SECTIONS or page == "files/sql" or searches_many or body_bytes > SMALL_BYTES
     return [*claims, bulkhead.SLOW] if is_slow else claims
 
 

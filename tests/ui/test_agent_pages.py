@@ -168,7 +168,7 @@ def test_move_changes_whom_an_agent_admits_only_for_those_who_manage_agents(api,
     task = api.task("etl")
     task.put(f"{FILES}/a.md", content="x").raise_for_status()
     task.post(f"{API}/dags/etl/notes", json={"text": "A note"}).raise_for_status()
-    ui("user").do("notes/move", {"dag_id": "etl"}, new_dag_id="mine")
+    ui("user").do("notes/move", {"dag_id": "etl"}, new_dag_id="mine", anyway="mine")
     assert api("admin").get(f"{API}/agents/scout").json()["admitted_dags"] == ["etl"]
 
 

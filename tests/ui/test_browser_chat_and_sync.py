@@ -123,7 +123,6 @@ def test_on_a_phone_a_reply_that_hangs_shows_that_it_waits_and_is_stopped(airflo
     expect(admin.frame.locator("#waiting")).to_contain_text(re.compile(r"Waiting for the model… \d+ s"))
     admin.open("chat", agent=agent, session="daily")  # Stop also works from a page that did not send it.
     admin.button("Stop").wait_for()
-    admin.page.screenshot(path="/tmp/chat-wait.png")
     admin.button("Stop").click()
     expect(log(admin)).to_contain_text("Stopped.")
     released.set()
@@ -134,7 +133,6 @@ def test_on_a_phone_a_reply_that_hangs_shows_that_it_waits_and_is_stopped(airflo
     for shown in (message, admin.button("Send")):
         expect(shown).to_be_in_viewport(ratio=1)
     assert message.bounding_box()["width"] > 150
-    admin.page.screenshot(path="/tmp/chat-phone.png")
 
 
 def test_an_unknown_dag_id_gets_a_warning_and_suggestions(airflow, visit, agent):
@@ -171,7 +169,6 @@ def test_a_refusal_a_cut_off_reply_and_a_lost_connection_look_different(admin, m
             expected.append(re.compile(words))
             send(admin, "Why?")
             expect(log(admin).locator(".alert")).to_have_text(expected)
-    admin.page.screenshot(path="/tmp/chat-endings.png")
     admin.page.reload()
     expect(log(admin).locator(".alert")).to_have_text(expected)
 
@@ -222,7 +219,16 @@ def test_a_sync_that_left_files_out_says_so_and_why(admin, memory, reviewer):
         re.compile("Skipped in Git.*memory.md is not in the layout", re.DOTALL)
     )
     expect(admin.main).to_contain_text("Not everything was synced")
-    admin.page.screenshot(path="/tmp/chat-sync.png")
+    expect(admin.toast).to_be_empty()
+
+
+def test_a_pull_into_a_conflict_is_not_called_a_success(admin, memory, reviewer):
+    reviewer.push({ETL: TEAM_C + REFUNDS})
+    memory.put(TEAM_B + REFUNDS)
+    admin.open_alone("sync")
+    admin.button("Pull All").click()
+    expect(admin.main).to_contain_text("Pull incomplete")
+    expect(admin.frame.locator("tbody .badge")).to_have_text(["Conflict"])
     expect(admin.toast).to_be_empty()
 
 

@@ -214,6 +214,66 @@ def test_a_mistyped_dag_id_or_key_gets_a_warning_and_a_suggestion(user, client, 
     expect(user.toast).to_contain_text(f"key '{name}'.")
 
 
+def test_half_of_an_upload_is_listed_beside_its_refusal(user, client, name):
+    client.put(f"{B}/agents/{name}/files/old.md", content="Old.").raise_for_status()
+    user.open_alone("files", agent=name)
+    user.button("Upload").click()
+    user.field("Files").set_input_files(
+        [{"name": one, "mimeType": "text/plain", "buffer": b"New."} for one in ("new.md", "old.md")]
+    )
+    confirm(user, "Upload")
+    expect(user.frame.get_by_role("dialog")).to_contain_text("Uploaded 1 of 2 files. old.md was refused")
+    expect(user.frame.locator("tbody a.strong")).to_have_text(["new.md", "old.md"])
+
+
+def test_an_edit_of_a_file_keeps_the_line_that_was_appended_meanwhile(user, client, name):
+    file = f"{B}/agents/{name}/files/TASKS.md"
+    client.put(file, content="One\nTwo\n").raise_for_status()
+    user.open_alone("file", agent=name, path="TASKS.md")
+    user.button("Edit").click()
+    user.field("Content").fill("First\nTwo\n")
+    client.put(file, content="One\nTwo\nThree\n").raise_for_status()
+    user.button("Save").click()
+    expect(user.toast).to_contain_text("merged with what was changed meanwhile")
+    assert client.get(file).text == "First\nTwo\nThree\n"
+
+
+def test_the_result_of_sql_is_in_view_with_its_returned_rows_and_whole_cells(user, client, name):
+    columns = ", ".join(f"'value number {n}' AS c{n}" for n in range(30))
+    rows = "WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n LIMIT 60)"
+    create = f"CREATE TABLE t AS {rows} SELECT {columns} FROM n"
+    ok(client.post(f"{B}/agents/{name}/sql", json={"database": "wide", "sql": create}))
+    user.open_alone("file", agent=name, path="databases/wide.db")
+    assert user.field("Rows").locator("td").first.bounding_box()["width"] > 90
+    user.field("SQL").fill(f"INSERT INTO t (c0) VALUES ('{LONG * 3} The end.') RETURNING c0")
+    user.button("Run SQL").click()
+    expect(user.main).to_contain_text("61 rows")
+    cell = user.field("Result").locator("td")
+    expect(cell).to_be_in_viewport(ratio=1)
+    assert "The end." not in cell.inner_text()
+    cell.locator("summary").click()
+    assert "The end." in cell.inner_text()
+
+
+def test_a_finding_is_merged_and_a_name_is_listed_before_it_is_erased(user, client, name, dag):
+    person = f"Zq{name[3:]}"
+    put(client, f"- {person}'s feed is at 02:00.\n- {person}'s feed is at 05:30.\n", dag)
+    user.open_alone("health", dag_id=name)
+    user.button("Merge").click()
+    user.field("The one note that replaces these").fill(f"{person}'s feed is at 06:00.")
+    user.button("Replace Them with This").click()
+    expect(user.main).to_contain_text("No findings")
+
+    user.open_alone("erase")
+    user.field("Text or key").fill(person)
+    user.button("Find Places").click()
+    user.field("This cannot be undone").check()
+    assert texts(client, dag) == [f"{person}'s feed is at 06:00."]
+    user.button("Erase from 3 Places").click()
+    expect(user.main).to_contain_text("Erased from 3 places.")
+    assert texts(client, dag) == ["[erased]'s feed is at 06:00."]
+
+
 def test_no_page_runs_off_the_side_of_a_phone(user, client, routes, name):
     dag_id, agent = name + LONG, f"{B}/agents/{name}"
     dag = f"{B}/dags/{dag_id}"

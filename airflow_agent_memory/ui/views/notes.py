@@ -12,14 +12,14 @@ from airflow_agent_memory.service import clock, editor, preconditions
 from airflow_agent_memory.service.notes import bulk, documents, overview, reading, writing
 from airflow_agent_memory.service.search import retrieval
 from airflow_agent_memory.service.upkeep import move, purge
-from airflow_agent_memory.ui import addresses, gate, inputs
+from airflow_agent_memory.ui import addresses, gate, inputs, suggestions
 from airflow_agent_memory.ui.choices import choice
 from airflow_agent_memory.ui.inputs import Pager
 from airflow_agent_memory.ui.rendering import count
 from airflow_agent_memory.ui.views.base import View, action, done, page, render_scope, show
 
 _PAGE_SIZE = 25
-_MOST_FOUND = 100
+MOST_FOUND = 100
 
 
 class NotesView(View):
@@ -28,8 +28,15 @@ class NotesView(View):
         caller, scope, pager = gate.caller(), inputs.scope(), Pager.asked(_PAGE_SIZE)
         criteria, revision = _criteria(), None
         order: bulk.NoteOrder = choice("sort", get_args(bulk.NoteOrder)) or "document"
+        in_partitions, more_match = [], False
         if query := inputs.text("q", "").strip():
-            shown, pager = pager.cut(retrieval.search_with_details(caller, scope, query, _MOST_FOUND))
+            own = retrieval.search_with_details(caller, scope, query, MOST_FOUND + 1)
+            if scope.kind == "dag":
+                in_partitions = retrieval.search_everywhere(
+                    caller, query, MOST_FOUND + 1, partitions_of=scope.dag_id
+                )
+            shown, pager = pager.cut(own[:MOST_FOUND])
+            more_match = max(len(own), len(in_partitions)) > MOST_FOUND
         elif criteria or order != "document":
             found = bulk.page(caller, scope, criteria, order, pager.size, pager.offset)
             shown, pager, revision = found.notes, pager.of(found.total_entries), found.revision
@@ -45,6 +52,8 @@ class NotesView(View):
             notes=shown,
             pager=pager,
             query=query,
+            in_partitions=in_partitions[:MOST_FOUND],
+            more_match=more_match,
             criteria=criteria,
             order=order,
             revision=revision,
@@ -67,11 +76,14 @@ class NotesView(View):
     @action("notes/add")
     def add(self) -> Response:
         caller, scope = gate.caller(), inputs.scope()
-        expires_at = clock.parse(inputs.text("expires_at", "") or None, "The expiry")
+        expires_at = inputs.time("expires_at", "The expiry")
         pinned = bool(inputs.text("pinned", ""))
         note = writing.remember(caller, scope, inputs.text("text"), pinned=pinned, expires_at=expires_at)
         if note.outcome == "existing":
-            return done("That note is already there.")
+            if expires_at:  # Saving a note again never shortens its life, but this person chose the day.
+                writing.edit(caller, scope, note.id, expires_at=expires_at)
+            states = ["is now pinned"] * pinned + ["expires on the day that you gave"] * bool(expires_at)
+            return done("That note was already there." + (f" It {', and '.join(states)}." if states else ""))
         last = Pager(_PAGE_SIZE, 1, reading.page(caller, scope, 0).total_entries).last
         address = addresses.page("notes", **scope.names, page=last if last > 1 else None)
         similar = f" It is close to another: “{note.similar.text[:200]}”" if note.similar else ""
@@ -93,9 +105,10 @@ class NotesView(View):
 
     @action("notes/expire")
     def expire(self) -> Response:
-        when = inputs.text("when", "") or inputs.text("expires_at")
-        fixed = {"never": None, "now": clock.now()}
-        expires_at = fixed[when] if when in fixed else clock.parse(when, "The expiry")
+        if when := choice("when", ("never", "now")):
+            expires_at = clock.now() if when == "now" else None
+        elif (expires_at := inputs.time("expires_at", "The expiry")) is None:
+            raise InvalidInput("Choose the day on which the note expires.")
         writing.edit(gate.caller(), inputs.scope(), inputs.text("id"), expires_at=expires_at)
         return done("Set the note's expiry." if expires_at else "The note no longer expires.")
 
@@ -128,6 +141,8 @@ class NotesView(View):
     @action("notes/move")
     def move(self) -> Response:
         new_dag_id = inputs.text("new_dag_id").strip()
+        if doubts := suggestions.unconfirmed(Scope(new_dag_id)):
+            return show("name_doubts", 409, doubts=doubts, dag_field="new_dag_id")
         moved = move.move(gate.caller(), inputs.text("dag_id"), new_dag_id)
         return done(f"Moved {count(moved, 'note')}.", addresses.page("notes", dag_id=new_dag_id))
 

@@ -11,8 +11,7 @@ from airflow_agent_memory.ui import gate, inputs
 from airflow_agent_memory.ui.inputs import Pager
 from airflow_agent_memory.ui.rendering import pending_counts, render
 from airflow_agent_memory.ui.views.base import View, page
-
-_MOST_FOUND = 100
+from airflow_agent_memory.ui.views.notes import MOST_FOUND
 
 
 class OverviewView(View):
@@ -22,8 +21,12 @@ class OverviewView(View):
         summaries = overview.summaries(caller)
         if query := inputs.text("q", "").strip():
             named = [one for one in summaries if query.lower() in one.scope.title.lower()]
-            found, pager = Pager.asked().cut(retrieval.search_everywhere(caller, query, _MOST_FOUND))
-            return render("search", query=query, summaries=named[:10], found=found, pager=pager)
+            best = retrieval.search_everywhere(caller, query, MOST_FOUND + 1)
+            found, pager = Pager.asked().cut(best[:MOST_FOUND])
+            more_match = len(best) > MOST_FOUND
+            return render(
+                "search", query=query, summaries=named[:10], found=found, pager=pager, more_match=more_match
+            )
         filled = [one.scope for one in summaries if one.note_count or one.partitions]
         health = findings.last_counts(caller, filled)
         shown, pager = Pager.asked(50).cut(summaries)
