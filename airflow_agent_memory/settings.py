@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Callable
+from configparser import ConfigParser
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Generic, TypeVar
 
 from airflow_agent_memory.core.admission import check_pattern
@@ -30,7 +33,12 @@ class Setting(Generic[T]):
     def __call__(self) -> T:
         from airflow.sdk.configuration import conf
 
-        value = conf.get(SECTION, self.name, fallback=None) or self.default
+        if self.sensitive:  # It may come from a command or a secrets backend, and be rotated.
+            value = conf.get(SECTION, self.name, fallback=None) or self.default
+        else:
+            variable = os.environ.get(f"AIRFLOW__{SECTION}__{self.name}".upper())
+            in_file = ConfigParser.get(conf, SECTION, self.name, raw=True, fallback=None)
+            value = _configured(self.name, variable, in_file) or self.default
         try:
             return self.parse(value.strip())
         except (ValueError, re.error) as error:
@@ -38,6 +46,14 @@ class Setting(Generic[T]):
 
     def __str__(self) -> str:
         return f"[{SECTION}] {self.name}"
+
+
+@lru_cache(maxsize=256)
+def _configured(name: str, *sources: str | None) -> str | None:
+    """Cached until ``sources`` change: Airflow's lookup is slow, and a request makes up to twenty."""
+    from airflow.sdk.configuration import conf
+
+    return conf.get(SECTION, name, fallback=None)
 
 
 def _count(value: str) -> int:

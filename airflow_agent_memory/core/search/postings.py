@@ -20,6 +20,7 @@ _MERGE_RATIO = 8
 _DOCUMENT_BITS = 15
 MOST_IN_A_BATCH = 1 << _DOCUMENT_BITS
 _HASH_BYTES = 8
+_LONG_NUMBER = 6
 # A text tends to name its subject first, so this many of its first terms count twice.
 _OPENING_TERMS = 8
 
@@ -42,8 +43,10 @@ class Vocabulary(dict[str, str]):
         self._language = language
 
     def __missing__(self, piece: str) -> str:
-        hashes = array("q", map(hash, terms(piece, self._language)))
-        self[piece] = packed = hashes.tobytes().decode("latin-1")
+        packed = array("q", map(hash, terms(piece, self._language))).tobytes().decode("latin-1")
+        # Long numbers seldom repeat, and would make the dictionary too large for the processor's cache.
+        if len(piece) < _LONG_NUMBER or not piece[:_LONG_NUMBER].isdigit():
+            self[piece] = packed
         return packed
 
     def document(self, text: str, last: int | None = None) -> str:

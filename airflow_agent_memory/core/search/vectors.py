@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from airflow_agent_memory.core.search.postings import Ints
 
 # Rows are turned into floats this many at a time, which stay in the processor's cache.
-_CHUNK = 256
+_CHUNK = 128
 # In a larger scope, only the notes that are nearest by their signs alone are compared in full.
 _EXACT_UP_TO = 3000
 _LEAST_COMPARED = 1000
