@@ -12,6 +12,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import count, islice
 from typing import Any, TypeVar
 
@@ -20,6 +21,7 @@ import httpx
 from benchmarks.bystander import archives
 from benchmarks.bystander.watching import Timings
 from benchmarks.speed import corpus
+from benchmarks.speed.figures import medians
 from benchmarks.speed.server import scope
 from dev.local_airflow import MEMORY_API, LocalAirflow
 from dev.processes import Process
@@ -29,6 +31,10 @@ Crowd = Callable[[], None]
 
 _MB = 1_000_000
 _RETRY_SECONDS = 120
+_RATE_ROUNDS = 3
+# Airflow checks a user's token against the database on its event loop. Once its Variable writes hold all 15
+# pooled connections, that check waits 30 s for one and fails, as releasing one needs the loop too.
+_MOST_VARIABLE_WRITES = 12
 
 
 @dataclass
@@ -91,8 +97,8 @@ class Stage:
 
     def remember_during(
         self, dag_id: str, tasks: Sequence[str], event: Callable[[], object], pause: float = 0
-    ) -> int:
-        """Have each task add notes until ``event`` returns, and check that all are kept. Returns how many."""
+    ) -> None:
+        """Have each task add notes until ``event`` returns, and check that all are kept."""
         acknowledged: list[str] = []
         path, numbers = f"{scope(dag_id)}/notes", count()
 
@@ -106,7 +112,6 @@ class Stage:
         if acknowledged:
             stored = self.call(self.admin, "GET", scope(dag_id)).json()["content"]
             self.count_lost(acknowledged, (line.removeprefix("- ") for line in stored.splitlines()))
-        return len(acknowledged)
 
 
 def at_once(work: Callable[[T], object], each: Sequence[T]) -> None:
@@ -255,17 +260,26 @@ def uploads(stage: Stage) -> Crowd:
 
 
 def write_rates(stage: Stage) -> tuple[float, float]:
-    """Writes per second by 32 writers: of notes to one scope, and of new Variables."""
-    tasks, seconds, numbers = stage.tasks("rate", 32), max(3, 8 * stage.scale), count()
+    """Acknowledged writes per second by 32 writers: of notes to one scope, and of new Variables."""
+    tasks, seconds, numbers = stage.tasks("rate", 32), max(1, 4 * stage.scale), count()
+    under_way = threading.Semaphore(_MOST_VARIABLE_WRITES)
 
-    def set_variable(_: str) -> None:
-        stage.call(stage.admin, "POST", "/api/v2/variables", json={"key": f"v{next(numbers)}", "value": "1"})
+    def remember(task: str) -> httpx.Response:
+        note = {"text": f"Batch {next(numbers)} of the ledger arrived late."}
+        return stage.call(task, "POST", f"{scope('rate')}/notes", json=note)
 
-    started = time.perf_counter()
-    notes = stage.remember_during("rate", tasks, lambda: time.sleep(seconds))
-    between = time.perf_counter()
-    repeat_during(lambda: time.sleep(seconds), set_variable, tasks)
-    return notes / (between - started), next(numbers) / (time.perf_counter() - between)
+    def set_variable(_: str) -> httpx.Response:
+        variable = {"key": f"v{next(numbers)}", "value": "1"}
+        with under_way:
+            return stage.call(stage.admin, "POST", "/api/v2/variables", json=variable)
+
+    def rate(write: Callable[[str], httpx.Response]) -> float:
+        answers, started = [], time.perf_counter()
+        repeat_during(lambda: time.sleep(seconds), lambda task: answers.append(write(task)), tasks)
+        return sum(answer.is_success for answer in answers) / (time.perf_counter() - started)
+
+    rates = medians({write: partial(rate, write) for write in (remember, set_variable)}, _RATE_ROUNDS)
+    return rates[remember], rates[set_variable]
 
 
 def _text(size: int) -> bytes:

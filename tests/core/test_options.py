@@ -60,7 +60,7 @@ def test_a_wrong_option_is_refused_by_name(read, memory, message):
 
 
 def test_templates_wait_until_they_are_rendered_but_their_names_do_not():
-    check_declared({name: "{{ x }}" for name in NAMES})
+    check_declared(dict.fromkeys(NAMES, "{{ x }}"))
     with pytest.raises(InvalidInput, match="'session' needs 'agent'"):
         check_declared({"session": "{{ x }}"})
     with pytest.raises(InvalidInput, match="Did you mean 'key'"):
