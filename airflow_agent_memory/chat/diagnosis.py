@@ -30,7 +30,9 @@ def of_response(response: ModelResponse, content: str | None) -> Ending | None:
         return Ending.unfinished("content_filter", message, content)
     if response.finish_reason == "error":
         return Ending.unfinished("error", "The provider ended the reply with an error. Ask again.", content)
-    if response.state == "incomplete":
+    # Bedrock ends every reply with a stop reason, and pydantic-ai takes a stream without one for complete.
+    lacks_its_end = response.provider_name == "bedrock" and "finish_reason" not in details
+    if response.state == "incomplete" or lacks_its_end:
         message = "The connection to the model was lost before the reply was complete. Ask again."
         return Ending.unfinished("connection_lost", message)
     return None

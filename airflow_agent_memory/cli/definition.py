@@ -54,7 +54,8 @@ _PROPOSALS = GroupCommand(
             "list",
             "review.list_proposals",
             "List the pending proposals",
-            Arg(DAG_ID.flags, help="Only this DAG's"),
+            *_WAITING_FOR,
+            _flag("--rejected", "List the rejected ones instead, with their reasons"),
             limit(100),
         ),
         command(
@@ -66,6 +67,7 @@ _PROPOSALS = GroupCommand(
             Arg(("--text",), help="Your wording, in place of the proposed one"),
             Arg(("--to-dag-id",), help="Put the note in this DAG's memory instead"),
             Arg(("--to-key",), help="With --to-dag-id: in this partition"),
+            Arg(("--to-shared",), metavar="NAME", help="Put the note in this shared memory instead"),
             _flag("--to-global", "Put the note in global memory instead"),
         ),
         command("reject", "review.reject", "Decline proposed changes", _PROPOSAL, _MORE_PROPOSALS, _REASON),

@@ -22,6 +22,7 @@ from airflow_agent_memory.service.callers import Trusted
 from airflow_agent_memory.service.notes import history
 from airflow_agent_memory.service.review import proposals
 from airflow_agent_memory.service.review.lifecycle import AnyProposal
+from airflow_agent_memory.service.review.proposals import ListedStatus
 from airflow_agent_memory.service.runs import undo
 
 _Row = dict[str, object]
@@ -69,23 +70,28 @@ def undo_run(caller: Trusted, args: Namespace) -> Rows:
 @command
 def list_proposals(caller: Trusted, args: Namespace) -> Rows:
     columns = ("agent", "path", "action", "text", "old_text", "author", "repeats")
-    found = proposals.pending(caller, args.limit, dag_id=args.dag_id).proposals
+    within = scope_of(args)
+    status: ListedStatus = "rejected" if args.rejected else "pending"
+    found = proposals.listed(caller, args.limit, 0, None if within == GLOBAL else within, status).proposals
     return [
         {"id": one.id, **getattr(one, "scope", GLOBAL).names}
         | ({} if hasattr(one, "scope") else {"key": one.key})
         | {name: getattr(one, name, None) for name in columns}
         | {"evidence": _shown(getattr(one, "evidence", None)), "changes": _changes(one, args.output)}
         | {"dropped": getattr(one, "dropped", [])}
+        | ({"reason": one.reason} if args.rejected else {})
         for one in found
     ]
 
 
 @command
 def approve(caller: Trusted, args: Namespace) -> None:
-    names_a_dag = args.to_dag_id is not None
-    if (args.to_global and names_a_dag) or (args.to_key is not None and not names_a_dag):
-        raise InvalidInput("Name one scope: --to-global, or --to-dag-id with or without --to-key.")
-    scope = Scope(args.to_dag_id, args.to_key) if args.to_global or names_a_dag else None
+    named = args.to_global + (args.to_shared is not None) + (args.to_dag_id is not None)
+    if named > 1 or (args.to_key is not None and args.to_dag_id is None):
+        raise InvalidInput(
+            "Name one scope: --to-global, --to-shared, or --to-dag-id with or without --to-key."
+        )
+    scope = Scope(args.to_dag_id, args.to_key, args.to_shared) if named else None
     if args.text is not None and args.more_ids:
         raise InvalidInput("--text is the wording of one proposal. Approve that one on its own.")
     _decide_each(_named(args), lambda one: _approved(caller, one, args.text, scope), args.output)

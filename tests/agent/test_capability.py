@@ -128,9 +128,10 @@ def test_refused_and_malformed_calls_go_back_to_the_model(api, hook, play):
         Call("remember", text="long " * 1000),
         Call("remember", text=" "),
     ]
-    script = play(hook, *wrong, *refused, "Gave up.")
-    assert script.result.output == "Gave up."
-    assert [answer[:8] for answer in script.tool_results[3:]] == ["Refused:"] * 3
+    for calls, sign in ((wrong, '"loc"'), (refused, "Refused:")):
+        script = play(hook, *calls, "Gave up.")
+        assert script.result.output == "Gave up."
+        assert [sign in answer for answer in script.tool_results] == [True] * 3
     assert notes(api) == []
 
 

@@ -30,26 +30,32 @@ BODIES = {
     "/edit": {"path": "a", "new_text": "New."},
     "/sql": {"database": "a", "sql": "SELECT 1"},
     "/restore": {"version": 1},
+    "/fix": {"text": "New."},
+    "/propose": {"notes": [{"id": digit * 12, "text": "a"} for digit in "12"], "keep": "1" * 12},
+    "/lookup": {"error": "KeyError: 'a'"},
+    "/report": {"error": "KeyError: 'a'"},
     "/resolve": {"path": "memory/MEMORY.md", "keep": "live"},
 }
-READS_BY_POST = ("/search", "/load")
+READS_BY_POST = ("/search", "/load", "/lookup")
 
 
 @pytest.fixture
 def walk(api, admin, configure):
     """Calls every route in the OpenAPI document, on things that exist, and gives each one's status."""
     configure("core", multi_team=True)
+    configure(track_failures=True)
     create_dag("etl", team="sales")
     put(admin, "- Global.\n", B)
     note = remember(admin, "Of the DAG.")
     proposal = remember(api.task("etl"), "Proposed.", review=True)
     ok(admin.put(f"{B}/agents/a", json={"admitted_dags": ["etl"]}))
+    failure = ok(api.task("etl", task_id="load").post(f"{B}/failures/report", json=BODIES["/report"]))
     names = {"dagName": "etl", "run_id": "run_1", "revision": 1}
 
     def statuses(client):
         answers = {}
         for path, methods in ok(admin.get(f"{MOUNT}/openapi.json"))["paths"].items():
-            names["id"] = (proposal if "proposals" in path else note)["id"]
+            names["id"] = (proposal if "proposals" in path else failure if "failures" in path else note)["id"]
             url = MOUNT + re.sub(r"\{(\w+)\}", lambda name: str(names.get(name[1], "a")), path)
             for method, operation in methods.items():
                 body = BODIES.get(
@@ -98,7 +104,16 @@ def test_every_route_refuses_a_viewer_who_writes(api, walk):
 
 def test_every_route_refuses_another_teams_user(api, walk):
     stranger = api("user", teams=["finance"])
-    assert other_than(walk(stranger), 403) == {"GET /memory/dags": 200, "GET /memory/proposals": 200}
+    assert other_than(walk(stranger), 403) == {
+        # These list only what the caller may read.
+        "GET /memory/dags": 200,
+        "GET /memory/shared": 200,
+        "GET /memory/proposals": 200,
+        "GET /memory/proposals/readable": 200,
+        "GET /memory/failures": 200,
+        "POST /memory/failures/lookup": 200,
+    }
+    assert ok(stranger.get(f"{B}/proposals/readable"))["proposals"] == []
     assert ok(stranger.get(f"{B}/dags"))["dags"] == pending(stranger) == []
     assert ok(api("op", teams=["finance"]).get(B))["dagMemories"] == []
 
@@ -112,16 +127,24 @@ def test_every_route_refuses_another_dags_task_all_but_reading_and_proposing_glo
         "POST /memory/load": 200,
         "GET /memory/history": 200,
         "GET /memory/history/{revision}": 200,
+        "GET /memory/health": 200,
         "POST /memory/notes": 202,
+        # These list only what the task may read.
+        "GET /memory/proposals/readable": 200,
+        "GET /memory/failures": 200,
+        "POST /memory/failures/lookup": 200,
         # These name the DAG's note, which is not in global memory.
         "DELETE /memory/notes/{id}": 404,
         "POST /memory/forget": 404,
+        "POST /memory/health/propose": 409,
+        "GET /memory/notes/{id}/runs": 404,
         # These reach only what the calling task holds, and it has not succeeded.
         "POST /memory/held/apply": 409,
         "POST /memory/held/drop": 200,
         # The calling task's own.
         "GET /memory/replay-state": 200,
         "POST /memory/replay-state": 204,
+        "POST /memory/failures/report": 200,
     }
 
 

@@ -192,6 +192,8 @@ def test_no_route_reads_the_body_of_a_caller_who_may_not_use_it(api, admin, task
                 caller = api.task("other") if "dagName" in path else api("viewer")
                 if path in ("/memory/load", "/memory/search") and caller.get(B).is_success:
                     continue
+                if path == "/memory/failures/lookup":  # Open to all, and answers only what they may read.
+                    continue
                 request = concurrent(api, caller).request(method, url, content=body(), headers=JSON)
                 assert (asyncio.run(request).status_code, read) == (403, []), (method, path)
                 checked += 1

@@ -1,6 +1,6 @@
 """Taking back a clear or a run, and what is kept of a decision on a proposal."""
 
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 
 import pytest
 
@@ -117,7 +117,7 @@ def test_a_withdrawn_proposal_stays_in_its_runs_record_until_clean(api, admin, t
     refused(admin.post(f"{B}/proposals/{first}/approve"), 404, "withdrawn")
     propose(later)
     assert (statuses(), len(pending(admin))) == (["withdrawn", "withdrawn"], 2)
-    cli("clean", "--before", (datetime.now(UTC) + timedelta(days=1)).isoformat(), "--yes")
+    cli("clean", "--before", datetime.now(UTC).isoformat())
     assert len(pending(admin)) == 2
     refused(admin.post(f"{B}/proposals/{first}/approve"), 404, "no proposal")
 

@@ -7,6 +7,7 @@ import sys
 
 import pytest
 
+from airflow_agent_memory.ui.rendering import _templates
 from tests.harness.api import create_dag
 from tests.ui.visitors import API, PAGES
 
@@ -20,6 +21,7 @@ FIELDS = {
     "pinned": "",
     "when": "now",
     "revision": "1",
+    "count": "1",
     "version": "1",
     "new_dag_id": "other",
     "to_dag_id": "etl",
@@ -39,6 +41,7 @@ def names(api, ui, repository):
     """A query that names something on every page, each of which has markup in its name or text."""
     admin, task = api("admin"), api.task("etl", task_id="<i>task")
     task.post(f"{API}/notes", json={"text": f"Proposed {SCRIPT}"}).raise_for_status()
+    admin.put(f"{API}/shared/warehouse/access", json={"admitted_dags": ["etl"]}).raise_for_status()
     admin.put(API, json={"content": "- The global word is zebra.\n"}).raise_for_status()
     task.post(f"{API}/dags/etl/load", json={}).raise_for_status()
     task.post(f"{API}/dags/etl/notes", params={"key": SCRIPT}, json={"text": SCRIPT}).raise_for_status()
@@ -69,6 +72,8 @@ def actions_of(routes):
 
 
 def for_page(path, names):
+    if path.startswith("shared/"):
+        return {"shared": "warehouse"}
     return {**names, "path": "memory/dags/etl/MEMORY.md"} if path.startswith("sync") else names
 
 
@@ -105,7 +110,7 @@ def test_a_change_that_our_own_page_did_not_send_is_refused(ui, routes, headers)
 def test_a_viewer_is_refused_every_change(api, ui, routes, names):
     proposal = api("admin").get(f"{API}/proposals").json()["proposals"][0]
     for path in set(actions_of(routes)) - READ_ONLY_ACTIONS:
-        ids = {"id": proposal["id"]} if path.startswith("review") else {}
+        ids = {"id": proposal["id"] if path.startswith("review") else names["id"]}
         assert ui("viewer").post(path, names, **FIELDS, **ids).status_code == 403, path
 
 
@@ -131,6 +136,10 @@ def test_a_viewer_sees_no_control_and_nothing_global(ui, routes, names):
         "removed",
         "review",
         "task",
+        "failures",
+        "health",
+        "health/runs",
+        "shared",
     }
     assert "global word" not in viewer.do("preview/load", names, prompt="zebra", budget=2000)
     assert "global word" in ui("op").do("preview/load", names, prompt="zebra", budget=2000)
@@ -212,3 +221,9 @@ def test_pages_queue_in_the_bulkhead_with_the_routes(ui, monkeypatch):
     monkeypatch.setattr(bulkhead, "MAX_WAITING", 0)
     busy, free = asyncio.run(while_the_scope_is_written())
     assert (busy.status_code, busy.headers["Retry-After"], free.status_code) == (503, "1", 200)
+
+
+def test_every_template_compiles():
+    """Some are shown only after a rare refusal, which no walk through the pages meets."""
+    for name in _templates.list_templates():
+        assert _templates.get_template(name).name == name

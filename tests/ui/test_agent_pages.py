@@ -33,9 +33,10 @@ def test_admitted_dags_are_set(api, admin):
 
 def test_saving_a_file_keeps_its_line_endings_and_replaces_no_unseen_change(api, admin):
     api("admin").put(f"{FILES}/SOUL.md", content=b"Theirs\r\n").raise_for_status()
-    soul, edit = {**SCOUT, "path": "SOUL.md"}, {"before": "", "text": "Mine\n"}
-    assert admin.post("files/save", soul, **edit).status_code == 409
-    admin.do("files/save", soul, **edit, replace="Theirs\n")
+    soul, edit = {**SCOUT, "path": "SOUL.md"}, {"before": "Old\n", "text": "Mine\n"}
+    clash = admin.post("files/save", soul, **edit)
+    assert clash.status_code == 409
+    admin.do("files/save", soul, **edit, keep=re.search(r'value="(ours:\w+)"', clash.json()["html"])[1])
     assert api("admin").get(f"{FILES}/SOUL.md").content == b"Mine\r\n"
 
 
@@ -72,7 +73,7 @@ def test_a_databases_tables_are_shown_in_pages_whatever_their_names(api, admin):
     """
     api("admin").post(f"{API}/agents/scout/sql", json={"database": "trends", "sql": sql}).raise_for_status()
     trends = {**SCOUT, "path": "databases/trends.db"}
-    assert admin.read("file", **trends).endswith('empty odd " name 0 rows a Run SQL')
+    assert admin.read("file", **trends).endswith('Run SQL empty odd " name 0 rows a')
     page = admin.read("file", **trends, table='odd " name', page=2)
     assert "52 rows i j k 51 NULL 2 B of bytes 52 NULL" in page
 
@@ -177,7 +178,7 @@ def test_sql_is_run_on_a_database(admin):
     assert "changed 1 row" in admin.do(
         "files/sql", trends, sql="CREATE TABLE t (n); INSERT INTO t VALUES (7) RETURNING n"
     )
-    assert admin.do("files/sql", trends, sql="SELECT n, '<b>' AS markup FROM t") == "n markup 7 <b>"
+    assert admin.do("files/sql", trends, sql="SELECT n, '<b>' AS markup FROM t") == "1 row n markup 7 <b>"
 
 
 def test_a_folder_whose_name_starts_with_a_space_opens(api, admin):

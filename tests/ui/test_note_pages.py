@@ -43,7 +43,9 @@ def test_the_overview_counts_notes_and_proposals_and_marks_orphans(api, admin, s
     stored(BEFORE)
     api("admin").put(f"{API}/dags/gone", json={"content": "- a\n"})
     api.task("etl").post(f"{MEMORY}/notes", json={"text": "Held", "review": True})
-    assert re.search(rf"etl 2 {len(BEFORE)} B \S+ \S+ UTC 1 to review gone Orphaned 1 4 B", admin.read(""))
+    assert re.search(
+        rf"etl 2 {len(BEFORE)} B \S+ \S+ UTC 1 to review No findings gone Orphaned 1 4 B", admin.read("")
+    )
     assert admin.do("notes/move", {"dag_id": "gone"}, new_dag_id="etl") == "Moved 1 note."
 
 

@@ -94,7 +94,7 @@ def test_a_partition_lists_and_counts_only_its_own_proposals(admin, reviewer):
         propose(admin, f"For {key}.", key=key)
     page = reviewer.read("review", **DAG, key="acme")
     assert re.findall(r"For (\w+)\.", page) == ["acme", "acme"]  # The change, and its editor.
-    assert "History Review 1 " in page
+    assert "Health Review 1 " in page
     assert "1 Proposal in this partition" in page
     assert re.search("Partition All .* 3 Proposals", reviewer.read("review", **DAG))
 

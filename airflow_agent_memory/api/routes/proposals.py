@@ -19,8 +19,9 @@ _may_decide = permission(lambda caller, request: proposals.to_decide(caller, req
 
 
 class Target(Body):
-    dag_id: str | None = Field(description="null for global memory.")
+    dag_id: str | None = Field(description="null for global memory, or with `shared`.")
     key: str | None = None
+    shared: str | None = Field(None, description="The name of a shared memory.")
 
 
 class Approval(Body):
