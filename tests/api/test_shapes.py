@@ -80,7 +80,7 @@ class Scoped:
 @pytest.mark.parametrize("scope", [Scope(), Scope("etl"), Scope("etl", "eu")])
 def test_a_scope_is_flattened_to_its_names_and_read_back(scope):
     flat = ScopeShape.of(Scoped(scope))
-    assert flat.model_dump() == {"dag_id": scope.dag_id, "key": scope.key}
+    assert flat.model_dump() == {"dag_id": scope.dag_id, "key": scope.key, "shared": scope.shared}
     assert flat.to(Scoped) == Scoped(scope)
 
 

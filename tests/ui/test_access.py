@@ -22,6 +22,8 @@ FIELDS = {
     "when": "now",
     "revision": "1",
     "count": "1",
+    "team": "",
+    "write": "review",
     "version": "1",
     "new_dag_id": "other",
     "to_dag_id": "etl",
@@ -111,7 +113,7 @@ def test_a_viewer_is_refused_every_change(api, ui, routes, names):
     proposal = api("admin").get(f"{API}/proposals").json()["proposals"][0]
     for path in set(actions_of(routes)) - READ_ONLY_ACTIONS:
         ids = {"id": proposal["id"] if path.startswith("review") else names["id"]}
-        assert ui("viewer").post(path, names, **FIELDS, **ids).status_code == 403, path
+        assert ui("viewer").post(path, for_page(path, names), **FIELDS, **ids).status_code == 403, path
 
 
 def test_a_viewer_sees_no_control_and_nothing_global(ui, routes, names):

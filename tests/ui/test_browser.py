@@ -126,8 +126,10 @@ def test_a_viewer_reads_and_is_offered_no_change(either, visit, name):
     viewer = visit(either, "viewer")
     viewer.open_alone("notes", dag_id=name)  # FAB's viewers may not read Plugins, so get no menu entry.
     expect(viewer.main).to_contain_text("For everyone.")
-    expect(viewer.frame.get_by_role("button")).to_have_count(0)
-    expect(viewer.frame.locator(".tabs a")).to_have_text(["Memory", re.compile("Review")])
+    expect(viewer.frame.get_by_role("button")).to_have_text(["Apply"])  # The filters.
+    expect(viewer.frame.locator(".tabs a")).to_have_text(
+        ["Memory", "Shared", "Failures", re.compile("Review")]
+    )
 
 
 def test_an_agent_is_made_given_files_and_talked_to_from_two_browsers(either, visit, model, name):

@@ -202,7 +202,7 @@ def test_a_mistyped_dag_id_or_key_gets_a_warning_and_a_suggestion(user, client, 
     user.field("DAG to open").fill("customer_replys ")
     user.button("Open").click()
     user.frame.locator(".alert").get_by_role("link", name="customer_replies").click()
-    user.frame.locator(".segments").get_by_role("link", name="Review").click()
+    user.frame.locator(".segments").get_by_role("link", name=re.compile("Review")).click()
     user.frame.locator("article", has_text=name).get_by_role("button", name="Move", exact=True).click()
     dialog = user.frame.get_by_role("dialog")
     dialog.locator("[name=to_dag_id]").fill("customer_replys")
@@ -242,6 +242,7 @@ def test_the_result_of_sql_is_in_view_with_its_returned_rows_and_whole_cells(use
     columns = ", ".join(f"'value number {n}' AS c{n}" for n in range(30))
     rows = "WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n LIMIT 60)"
     create = f"CREATE TABLE t AS {rows} SELECT {columns} FROM n"
+    ok(client.put(f"{B}/agents/{name}", json={"admitted_dags": None}))
     ok(client.post(f"{B}/agents/{name}/sql", json={"database": "wide", "sql": create}))
     user.open_alone("file", agent=name, path="databases/wide.db")
     assert user.field("Rows").locator("td").first.bounding_box()["width"] > 90

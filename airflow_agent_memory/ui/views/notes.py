@@ -140,10 +140,11 @@ class NotesView(View):
 
     @action("notes/move")
     def move(self) -> Response:
-        new_dag_id = inputs.text("new_dag_id").strip()
+        caller, dag_id, new_dag_id = gate.caller(), inputs.text("dag_id"), inputs.text("new_dag_id").strip()
+        caller.require("PUT", Scope(dag_id))  # Before the warning, which offers to move it anyway.
         if doubts := suggestions.unconfirmed(Scope(new_dag_id)):
             return show("name_doubts", 409, doubts=doubts, dag_field="new_dag_id")
-        moved = move.move(gate.caller(), inputs.text("dag_id"), new_dag_id)
+        moved = move.move(caller, dag_id, new_dag_id)
         return done(f"Moved {count(moved, 'note')}.", addresses.page("notes", dag_id=new_dag_id))
 
 

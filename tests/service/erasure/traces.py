@@ -88,7 +88,7 @@ def _notes(person, task):
     person.delete(f"{B}/dags/old").raise_for_status()
     ok(person.put(f"{B}/shared/people/access", json={"admitted_dags": ["etl"]}))
     remember(person, f"{NAME} is in finance.", f"{B}/shared/people")
-    load(task, query="feed")
+    load(task, q="feed")
 
     remember(task, f"{NAME} is in sales.", replaces=f"{NAME} is away.", review=True, **quote)
     refused = remember(task, f"Call {NAME} at home.", review=True)
