@@ -102,9 +102,9 @@ def _send(task: RunningTask, error: BaseException | str | None) -> Future[KnownF
     from airflow_agent_memory.core.failures.report import describe, signature_key
     from airflow_agent_memory.core.failures.signature import signature
     from airflow_agent_memory.hooks.client import airflow_is_down
-    from airflow_agent_memory.hooks.masker import mask
+    from airflow_agent_memory.hooks.masker import mask_as_in_log
 
-    text, has_server = describe(error, _tail.messages(), mask), task.transport is None
+    text, has_server = describe(error, _tail.messages(), mask_as_in_log), task.transport is None
     # A write to the task's state cannot be given up: the task would wait for all of Airflow's retries.
     if has_server and _result(_within(_PROBE_SECONDS, airflow_is_down)):
         raise Unavailable("Airflow's API server is down.")

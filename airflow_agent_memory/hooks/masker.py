@@ -27,6 +27,11 @@ def mask(text: str) -> str:
     return mask_secrets(text, known=_known(), allowed=settings.secret_allow_patterns())
 
 
+def mask_as_in_log(text: str) -> str:
+    """Also masks values that are ordinary words. A copy of a log must not show what the log hides."""
+    return str(_secrets_masker().redact(mask(text)))
+
+
 def _known() -> list[str]:
     # The masker has no public list of its values, and keeps each one only as re.escape() left it.
     return [re.sub(r"\\(.)", r"\1", pattern, flags=re.DOTALL) for pattern in [*_secrets_masker().patterns]]

@@ -52,15 +52,20 @@ def requests_by_route():
 def create_things(route, admin, task, caller, tag):
     """Create what a route works on. Returns values that name it, by the parameter that takes them."""
     things = {"dagName": ["etl"], "dag_id": [None, "etl"], "q": ["fact"], "limit": [10], "offset": [0]}
+    things |= {"shared": [None], "heading": [None], "evidence": [None], "hold": [False]}
     if "/agents/" in route:
         return things | create_agent(admin, task, caller, tag)
     scope = ETL if "{dagName}" in route else B
+    if "/shared/" in route:
+        scope, things["name"] = f"{B}/shared/warehouse", ["warehouse"]
+        ok(admin.put(f"{scope}/access", json={"admitted_dags": ["etl"]}))
     note = remember(admin, f"Fact {tag}", scope)
     things |= {
         "key": [None, None, None, "acme"],
         "id": [note["id"]],
         "note": [note["text"]],
         "replaces": [None, note["id"]],
+        "notes": [note["id"]],
         "revision": [revision["id"] for revision in history(admin, scope, limit=2)],
         "text": [f"Another fact {tag}"],
         "as_of": [None, "2020-01-01", "2100-01-01"],
@@ -70,6 +75,9 @@ def create_things(route, admin, task, caller, tag):
         remember(task, f"Fact of a run {tag}", key="acme")
         ok(task.post(f"{ETL}/load", json={}))
         things |= {"run_id": [task.task.run_id], "task_id": [task.task.task_id]}
+    if "/failures" in route:
+        failure = ok(task.post(f"{B}/failures/report", json={"error": "KeyError: 'day'"}))
+        things |= {"id": [failure["id"]], "scope": ["dag"], "new_since": [None]}
     if "/sync/" in route:
         things |= {"path": ["memory/MEMORY.md"], "paths": ["memory/MEMORY.md"]}
     if "/proposals" in route:
@@ -141,7 +149,7 @@ def call(generated, client, things, dice):
 @pytest.fixture
 def repository(configure, tmp_path):
     subprocess.run(["git", "init", "--quiet", "--bare", "--initial-branch=main", tmp_path], check=True)
-    configure(git_url=tmp_path)
+    configure(git_url=tmp_path, track_failures=True)
 
 
 @pytest.mark.usefixtures("model_connection", "repository")
@@ -157,4 +165,4 @@ def test_no_generated_request_gets_a_server_error(any_database, requests_by_rout
             statuses[route].add(call(case, client, things, dice))
     # A test whose requests were all refused at the door would prove nothing.
     unreached = [route for route, seen in statuses.items() if min(seen) >= 300 and 403 not in seen]
-    assert len(unreached) < len(statuses) / 5, unreached
+    assert len(unreached) < len(statuses) / 5, "\n".join(unreached)

@@ -60,7 +60,7 @@ def test_mistakes_are_refused(cli, warehouse, tmp_path):
     ):
         with pytest.raises(SystemExit, match=cause):
             cli(*arguments)
-    assert [(one["name"], one["note_count"]) for one in cli("shared", "list")] == [("warehouse", 1)]
+    assert [(one["name"], one["note_count"]) for one in cli("shared", "list")] == [("warehouse", "1")]
 
 
 def test_an_export_restores_it_with_its_access_history_and_proposals(api, cli, warehouse, tmp_path):

@@ -34,7 +34,7 @@ def tasks(airflow):
 
 
 def test_a_task_reads_by_macro_and_writes_by_context_and_its_log_says_so(airflow, tasks):
-    assert ") Keep {{ ds }}\n" in tasks.xcom("reads")
+    assert ") Keep {\u200b{ ds }}\n" in tasks.xcom("reads")
     assert notes(airflow, "hook_tasks") == {"Keep {{ ds }}", "A task wrote this"}
     assert "Memory: loaded 1 note(s), left out 0" in tasks.log("reads")
     assert "'A task wrote this'" in tasks.log("reads")

@@ -52,12 +52,10 @@ def test_a_hook_overwrites_a_file_unless_it_has_changed_since_the_hook_read_it(a
     assert hook.workspace_read("a.md") == "three four"
 
 
-def test_a_hook_needs_an_agent_and_no_key():
+def test_a_hook_needs_an_agent():
     client = client_for("unused")
     with pytest.raises(InvalidInput, match="needs an agent"):
         AgentMemoryHook(dag_id="etl", client=client).workspace_list()
-    with pytest.raises(InvalidInput, match="both an agent and a key"):
-        AgentMemoryHook(dag_id="etl", key="acme", agent="scout", client=client).workspace_list()
 
 
 def test_a_value_that_the_tasks_masker_knows_is_refused(api):

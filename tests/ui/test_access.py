@@ -109,11 +109,20 @@ def test_a_change_that_our_own_page_did_not_send_is_refused(ui, routes, headers)
         assert ui("admin").post(path, headers=headers, **FIELDS).status_code == 403, path
 
 
-def test_a_viewer_is_refused_every_change(api, ui, routes, names):
+def test_a_viewer_is_refused_every_change(api, ui, routes, names, configure):
+    configure(track_failures=True)
     proposal = api("admin").get(f"{API}/proposals").json()["proposals"][0]
+    failure = api.task("etl").post(f"{API}/failures/report", json={"error": "KeyError: 'day'"}).json()
+    ids = {"review": proposal["id"], "failures": failure["id"]}
+    extra = {"health": {"finding": "a", "kind": "unused"}, "agents": {"key": "acme"}}
+    statuses = {}
     for path in set(actions_of(routes)) - READ_ONLY_ACTIONS:
-        ids = {"id": proposal["id"] if path.startswith("review") else names["id"]}
-        assert ui("viewer").post(path, for_page(path, names), **FIELDS, **ids).status_code == 403, path
+        section = path.split("/")[0]
+        query = for_page(path, names) | extra.get(section, {})
+        statuses[path] = (
+            ui("viewer").post(path, query, **FIELDS, id=ids.get(section, names["id"])).status_code
+        )
+    assert {path: status for path, status in statuses.items() if status != 403} == {}
 
 
 def test_a_viewer_sees_no_control_and_nothing_global(ui, routes, names):

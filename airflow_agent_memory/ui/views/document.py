@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from flask import Response
+from flask import Response, request
 
 from airflow_agent_memory.core.options import DEFAULT_BUDGET
 from airflow_agent_memory.service import editor
@@ -43,9 +43,11 @@ class DocumentView(View):
         caller, scope, prompt = gate.caller(), inputs.scope(), inputs.text("prompt").strip()
         budget = inputs.number("budget", least=1)
         as_of = inputs.time("as_of", "The time")
-        filler = not inputs.text("no_filler", "")
-        loaded = retrieval.load(caller, scope, prompt or None, budget, as_of=as_of, filler=filler)
-        left_out = retrieval.notes_left_out(caller, scope, prompt, loaded, _MOST_LEFT_OUT, as_of)
+        filler, shared = not inputs.text("no_filler", ""), request.form.getlist("with_shared")
+        loaded = retrieval.load(
+            caller, scope, prompt or None, budget, as_of=as_of, filler=filler, shared=shared
+        )
+        left_out = retrieval.notes_left_out(caller, scope, prompt, loaded, _MOST_LEFT_OUT, as_of, shared)
         return show("preview_block", loaded=loaded, budget=budget, left_out=left_out)
 
 
