@@ -8,13 +8,22 @@ for review on the Failures page, and once approved is in the log of the next suc
 This DAG's XComs and logs quote other DAGs' errors, so let only those read it who may read every DAG's logs.
 """
 
+import pendulum
 from airflow.sdk import DAG, task, task_group
 
 from airflow_agent_memory import AgentMemoryHook
 
 KINDS_PER_RUN = 20
 
-with DAG("failure_triage", doc_md=__doc__, tags=["agent-memory"], schedule="@hourly", max_active_runs=1):
+with DAG(
+    "failure_triage",
+    doc_md=__doc__,
+    tags=["agent-memory"],
+    schedule="@hourly",
+    start_date=pendulum.datetime(2025, 1, 1),
+    catchup=False,
+    max_active_runs=1,
+):
 
     @task
     def new_kinds():

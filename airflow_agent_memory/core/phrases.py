@@ -23,8 +23,8 @@ UNSPACED = (
 )
 
 _IS_UNSPACED = re.compile(f"[{UNSPACED}]").match
-# A wrapped line of a quotation starts with its marker.
-_SPACE = r"(?:\n(?:[ \t]*>)+|\s|\\{1,4}(?:[nrt]|u00a0|u3000)|%20)+"
+# A wrapped line of a quotation starts with its marker, and a URL's query has a plus for a space.
+_SPACE = r"(?:\n(?:[ \t]*>)+|\s|\\{1,4}(?:[nrt]|u00a0|u3000)|%20|\+)+"
 _LOOK_ALIKES = ("'\u2018\u2019\u02bc", '"\u201c\u201d', "-\u2010\u2011")
 _ESCAPE = re.compile(r"""\\+(?:u([0-9a-fA-F]{4})|([nrt])|(["']))|(?:%[0-9A-Fa-f]{2})+""")
 # Room for two characters, each escaped as a surrogate pair in JSON that is itself in JSON.

@@ -77,6 +77,8 @@ class FailureCalls:
         """
         Save a note, and tie it to a kind of failure. For another DAG's failure, it is a proposal.
 
+        It is one from a hook with a ``key`` too, since every key is given a fix.
+
         :param failure: The kind, or the id of one of the hook's DAG.
         :param text: What to do when a task fails so.
         :param scope: Where to keep the note: the failing DAG's memory, ``global`` or ``shared:NAME``.
@@ -86,7 +88,7 @@ class FailureCalls:
             path = (*Scope(failure.dag_id).path, "failures", failure.id)
         else:
             path = (*self.scope.path, "failures", checked_name(failure, "The failure's id"))
-        body = {"text": checked(text, "The fix"), "scope": scope, "review": review}
+        body = {"text": checked(text, "The fix"), "scope": scope, "review": review or self.key is not None}
         return from_json(Change, self.get_conn().call("POST", *path, "fix", body=body))
 
     def proposals(self, *, limit: int = 100, offset: int = 0) -> list[PendingProposal]:

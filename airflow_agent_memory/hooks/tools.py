@@ -8,6 +8,7 @@ from functools import wraps
 from typing import TYPE_CHECKING, ParamSpec
 
 from airflow_agent_memory.core.errors import AgentMemoryError, InvalidInput, NotAuthenticated, NotFound
+from airflow_agent_memory.core.scope import SHARED_PREFIX
 from airflow_agent_memory.hooks.results import Change, Note
 
 if TYPE_CHECKING:
@@ -80,6 +81,9 @@ def plain_tools(hook: "AgentMemoryHook", write: str) -> list[Callable[..., str]]
         matches = describe_matches(hook.recall(query))
         return json.dumps(matches, ensure_ascii=False) if matches else NO_MATCH
 
+    if hook.shared and remember.__doc__:
+        names = " or ".join(f'"{SHARED_PREFIX}{name}"' for name in hook.shared)
+        remember.__doc__ = remember.__doc__.replace('("global")', f'("global"), or for a team ({names})')
     tools: list[Callable[..., str]] = [recall] if write == "off" else [remember, forget, recall]
     return [_answering_refusals(tool) for tool in tools]
 

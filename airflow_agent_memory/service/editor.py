@@ -76,10 +76,7 @@ def save_document(
 def save_note(caller: Caller, scope: Scope, note_id: str, before: str, after: str) -> Clash | None:
     """Save a note, or return a clash if its text is no longer ``before``. A deleted note counts as empty."""
     caller.require("PUT", scope)
-    try:
-        stored = reading.get(caller, scope, note_id).text
-    except NotFound:
-        stored = ""
+    stored = note_text(caller, scope, note_id)
     present, before, after = map(with_lf, (stored, before, after))
     if after in (before, present):
         return None
@@ -90,6 +87,14 @@ def save_note(caller: Caller, scope: Scope, note_id: str, before: str, after: st
     else:
         writing.remember(caller, scope, after)
     return None
+
+
+def note_text(caller: Caller, scope: Scope, note_id: str) -> str:
+    """The text of a note, or an empty string if it is gone."""
+    try:
+        return reading.get(caller, scope, note_id).text
+    except NotFound:
+        return ""
 
 
 def file_text(caller: Caller, agent: str, path: str) -> str:

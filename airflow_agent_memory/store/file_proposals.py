@@ -130,11 +130,6 @@ def update(connection: Connection, proposal: FileProposal, **values: Any) -> Non
         chunks.drop_owner(connection, agent_id, proposal.id)
 
 
-def delete(connection: Connection, agent: Agent, proposal: FileProposal) -> None:
-    connection.execute(table.delete().where(table.c.id == proposal.id))
-    chunks.drop_owner(connection, agent.id, proposal.id)
-
-
 def blank_rejected(connection: Connection, agent: Agent, before: datetime) -> None:
     """Erase the texts of old rejections. Their digests still keep them from being proposed again."""
     where = (table.c.agent_id == agent.id) & (table.c.status == "rejected") & (table.c.decided_at < before)

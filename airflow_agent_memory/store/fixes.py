@@ -86,3 +86,8 @@ def retarget(connection: Connection, proposal_id: str, note_id: str) -> None:
     # The column has no index, so an UPDATE by it could lock every row on MySQL.
     if ties := connection.scalars(sa.select(table.c.id).where(table.c.target_id == proposal_id)).all():
         connection.execute(table.update().where(table.c.id.in_(ties)), {"target_id": note_id})
+
+
+def is_tied(connection: Connection, target_id: str) -> bool:
+    """Whether a note or a proposal is tied to any kind of failure."""
+    return connection.scalar(sa.select(table.c.id).where(table.c.target_id == target_id).limit(1)) is not None

@@ -5,7 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
+from itertools import chain, islice
 
+from airflow_agent_memory.core import admission
 from airflow_agent_memory.core.scope import Scope
 from airflow_agent_memory.service.notes import overview
 from airflow_agent_memory.ui import gate, inputs
@@ -13,6 +15,7 @@ from airflow_agent_memory.ui import gate, inputs
 _MOST_SUGGESTED = 3
 # Each id is compared with every DAG's, so a long list gets suggestions only for its start.
 _MOST_COMPARED = 10
+_MOST_WARNINGS = 10
 
 
 @dataclass(frozen=True)
@@ -62,3 +65,13 @@ def _closest(typed: str, known: Sequence[str]) -> list[str]:
     near = get_close_matches(wanted, lowered, _MOST_SUGGESTED, cutoff=0.65)
     found = dict.fromkeys([*near, *(one for one in lowered if wanted in one)])
     return [lowered[one] for one in found][:_MOST_SUGGESTED]
+
+
+def admission_warnings(patterns: Sequence[str] | None) -> list[str]:
+    """These are saved all the same, because a DAG may be admitted before it is deployed."""
+    globs = [one for one in patterns or () if admission.is_glob(one)]
+    dag_ids = [one for one in patterns or () if not admission.is_glob(one)]
+    known = overview.active_dags(gate.caller()) if globs else []
+    unmatched = (one for one in globs if not any(admission.admits([one], dag_id) for dag_id in known))
+    warnings = chain(map(str, unknown_dags(dag_ids)), (f"No DAG matches {one!r}." for one in unmatched))
+    return list(islice(warnings, _MOST_WARNINGS))

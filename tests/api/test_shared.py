@@ -13,6 +13,7 @@ from airflow_agent_memory.service import shared
 from airflow_agent_memory.service.callers import Person, Trusted
 from airflow_agent_memory.service.notes import writing
 from airflow_agent_memory.service.upkeep.move import move
+from tests.api.failing import fail, fix
 from tests.api.memory import (
     AWS_KEY,
     ETL,
@@ -318,3 +319,13 @@ def test_bad_settings_are_refused_and_change_nothing(admin, configure):
     refused(admin.get(S, params={"key": "acme"}), 400, "'key'")
     refused(admin.post(f"{B}/load", json={"shared": ["warehouse"]}), 400, "Name a DAG")
     assert ok(admin.get(f"{B}/shared")) == before
+
+
+def test_a_proposal_is_not_moved_to_where_it_would_do_nothing(api, admin, configure):
+    configure(track_failures=True)
+    proposed = fix(api.task(), fail(api), review=True)["id"]
+    approve = f"{B}/proposals/{proposed}/approve"
+    refused(admin.post(approve, json={"scope": {"dag_id": "etl", "key": "acme"}}), 400, "every key")
+    share(admin, "other")
+    refused(admin.post(approve, json={"scope": {"dag_id": None, "shared": "warehouse"}}), 400, "Admit it")
+    ok(admin.post(approve))

@@ -9,7 +9,7 @@ from airflow.sdk import task
 
 from airflow_agent_memory import AgentMemoryHook
 from airflow_agent_memory.hooks.task import RunningTask
-from tests.api.failing import fix, kinds
+from tests.api.failing import fail, fix, kinds
 from tests.operators.in_process import new_dag, run
 
 # People copy a command from the log, so it must not be escaped there as it is for a template.
@@ -73,3 +73,17 @@ def test_only_a_failure_makes_a_call_and_its_error_is_not_changed_by_that_of_mem
     configure(track_failures=False)
     run(dag, "failed")
     assert (calls, told[1:]) == ([], [(error, None)])
+
+
+def test_a_fix_from_a_hook_with_a_key_waits_for_review(api):
+    kind = fail(api)
+    with new_dag() as dag:
+
+        @task
+        def save():
+            AgentMemoryHook(key="acme").save_fix(kind["id"], "Acme's own fix.")
+
+        save()
+    run(dag)
+    [kind] = kinds(api("admin"))
+    assert (kind["fix"], [one["text"] for one in kind["proposed_fixes"]]) == (None, ["Acme's own fix."])

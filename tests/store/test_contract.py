@@ -45,7 +45,7 @@ def test_twenty_tasks_at_once_make_one_note_of_one_fact_and_twenty_of_twenty():
     assert texts(Scope("etl", "same")) == ["The same fact."]
     assert sorted(texts()) == sorted(f"Fact {n}" for n in range(20))
     assert len(retrieval.search(ADMIN, ETL, "fact", 100)) == 20
-    assert [proposal.repeats for proposal in proposals.pending(ADMIN, 10).proposals] == [19]
+    assert [proposal.repeats for proposal in proposals.listed(ADMIN, 10).proposals] == [19]
 
 
 def test_a_limit_holds_exactly_under_concurrent_writers(configure):

@@ -88,3 +88,17 @@ def test_a_whole_text_that_drops_a_note_outside_the_conflict_says_so(diverged, m
     memory.sync("pull")
     memory.remember(STOCK)
     assert "1 note(s) that were not in conflict" in memory.resolve(content=TEAM_C + REFUNDS)["message"]
+
+
+def test_settling_an_agents_file_by_hand_keeps_a_line_that_was_appended(memory, reviewer):
+    file, path = f"{B}/agents/scout/files/USER.md", "memory/agents/scout/USER.md"
+    memory.admin.put(file, content="Log\nmon\n").raise_for_status()
+    memory.sync("publish")
+    reviewer.push({path: "Log\nmon fine\n"})
+    memory.admin.put(file, content="Log\nmon ok\n").raise_for_status()
+    memory.sync("pull")
+    shown = memory.call("GET", "/sync/diff", params={"path": path})["merged"]
+    memory.admin.put(file, content="Log\nmon ok\ntue late\n").raise_for_status()
+    settled = {"path": path, "content": "Log\nmon good\n", "edited_from": shown}
+    memory.call("POST", "/sync/resolve", json=settled)
+    assert memory.admin.get(file).text == "Log\nmon good\ntue late\n"

@@ -103,9 +103,15 @@ def test_after_a_partial_success_or_a_refusal_the_page_is_true_and_keeps_what_wa
     remember(client, "Fresh.", dag, review=True)
     user.open_alone("review", dag_id=name)
     user.field("Select all").check()
+    fresh = user.frame.locator("article", has_text="Fresh.")
+    fresh.get_by_role("button", name="Edit", exact=True).click()
+    fresh.get_by_label("Text to approve").fill("Fresher.")
     forget(client, "Old.", dag)
     user.button("Approve Selected").click()
-    expect(user.frame.locator("#many .alert")).to_contain_text("Approved 1 proposal. 1 could not be")
+    expect(user.frame.locator("#many .alert")).to_contain_text(
+        "Approved 1 proposal, 1 in your wording. 1 could not be"
+    )
+    expect(user.field("Text to approve")).to_have_count(1)
     expect(user.frame.locator("article")).to_have_count(1)
     expect(user.field("Select: New.")).to_be_checked()
 

@@ -29,7 +29,9 @@ def test_the_tab_shows_the_failure_with_a_box_that_saves_and_then_corrects_its_f
     note = fail(api)["fix_note"]
     assert "Edit Fix" in user.read("task", **TAB)
     assert f'name="replaces" value="{note["id"]}"' in user.page("task", **TAB)
-    user.do("failures/fix", which, text="Rerun it at noon.", home="dag", replaces=note["id"])
+    edit = {"text": "Rerun it at noon.", "home": "dag", "replaces": note["id"]}
+    assert user.post("failures/fix", which, **edit, before="What it said before a change.").status_code == 409
+    user.do("failures/fix", which, **edit, before=note["text"])
     assert (texts(api("user")), fail(api)["fix"]) == (["Rerun it at noon."], "Rerun it at noon.")
     assert ERROR not in user.read("task", **TAB | {"map_index": 0})
     remember(api.task("etl"), "The third try used memory.")

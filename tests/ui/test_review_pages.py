@@ -162,3 +162,11 @@ def test_the_task_tab_and_history_show_what_an_undo_took_back(api, admin, review
     assert "log.md Undone by admin" in tab
     assert re.search(r"Withdrawn .*Waits\.", tab)
     assert reviewer.read("history", **DAG).count("Undone by admin") == 1
+
+
+def test_the_overviews_link_for_global_memory_lists_only_its_proposals(admin, reviewer):
+    remember(admin, "For all.", B, review=True)
+    propose(admin, "For the DAG.")
+    assert "review?only=global" in reviewer.page("")
+    assert "1 Proposal for global memory" in reviewer.read("review", only="global")
+    assert "2 Proposals in all memories" in reviewer.read("review")

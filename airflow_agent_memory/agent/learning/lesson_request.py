@@ -18,6 +18,7 @@ from pydantic_ai.models import Model
 from pydantic_ai.settings import ModelSettings
 from pydantic_ai.usage import RunUsage, UsageLimits
 
+from airflow_agent_memory.core.lessons.checks import without_closing_request
 from airflow_agent_memory.core.lessons.quotes import Source, share_in
 
 MOST_LESSONS = 3
@@ -130,6 +131,8 @@ class LessonRequest:
 
 
 def _question(sources: Sequence[Source], old_notes: Sequence[str], ask: str) -> str:
+    if ask != _ASK_FOR_CORRECTION:  # There, the request says what the correction is about.
+        sources = [without_closing_request(one) if one.kind == "prompt" else one for one in sources]
     record = "\n\n".join(_LABELS[source.kind] + source.text for source in sources)
     record = record.replace("</record", "&lt;/record")
     question = f"<record>\n{record}\n</record>\n{ask}".rstrip()

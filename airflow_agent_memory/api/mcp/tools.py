@@ -182,11 +182,12 @@ class KnownFailuresTool(Tool):
 
     def run(self, caller: Caller, write: Write) -> Answer:
         answer: dict[str, Any]
+        dag_id = self.dag_id or caller.author.dag_id
         if self.error is None:
-            page = listing.page(caller, self.dag_id, _MAX_FOUND)
+            page = listing.page(caller, dag_id, _MAX_FOUND)
             answer = {"failures": list(map(_failure, page.failures)), "total_entries": page.total_entries}
         else:
-            found = listing.look_up(caller, self.error, self.dag_id)
+            found = listing.look_up(caller, self.error, dag_id)
             answer = {"failures": list(map(_failure, found.failures)), "fix": found.fix}
         if not settings.track_failures():
             answer["remark"] = f"{settings.track_failures} is off, so failures are not being recorded."

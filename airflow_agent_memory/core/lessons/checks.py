@@ -56,6 +56,17 @@ def check(subject: str, copied: str, wording: str, sources: Sequence[Source]) ->
     return Lesson(text, subject, remedy, Evidence(quote.source.kind, quote.text), changes)
 
 
+def without_closing_request(prompt: Source) -> Source:
+    """A prompt often ends with what it asks for, which a small model mistakes for the lesson."""
+    text = prompt.text.rstrip()
+    for sentence in reversed(prompt.sentences[1:]):
+        asks = cues.REQUEST.match(sentence.text) or cues.is_question(sentence.text)
+        if not asks or cues.ERROR.search(sentence.text) or cues.RULE.search(sentence.text):
+            break
+        text = text.removesuffix(sentence.text).rstrip()
+    return replace(prompt, text=text)
+
+
 def _completed(quote: Quote) -> Quote:
     """Widen a quote until it stands by itself. A model often points at a first attempt, or at "it worked"."""
     sentences = quote.source.sentences

@@ -38,6 +38,7 @@ SMALL_TALK = _any_of(r"I(?: am|'m| only| just| need| have)\b|nothing (?:was |has
 #: Tells of one event: it has a date, the past tense or the first person.
 EVENT = re.compile(
     r"\d{4}-\d\d-\d\d|\b(?:I|[Mm]y|was|were|had|again|[Yy]esterday|[Tt]oday|[Tt]onight|last \w+)\b"
+    r"|(?<!\bis )(?<!\bare )(?<!\bbe )\b(?:\w{2,}[^e\W]ed|ran|took) (?:at|in|on|for|after|with(?:out)?) \d"
 )
 REQUEST = re.compile(
     r"(?:please )?(?:call the \w+ tool|use the \w+ tool|confirm|write|draft|reply|answer|explain|"

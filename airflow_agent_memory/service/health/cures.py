@@ -132,6 +132,11 @@ def _plan(finding: Finding, wanted: Cure, scope: Scope) -> _Plan:
     removed = [note for note in own if note is not kept]
     if not (named or outlasts):
         removed = [note for note in removed if note.origin_revision <= kept.origin_revision]
+    if named and named.scope != scope and not named.pinned and any(note.pinned for note in removed):
+        raise InvalidInput(
+            f"A pinned note would give way to one in {named.scope} that is not pinned. Pin that one, or "
+            "unpin this one first."
+        )
     return _Plan(removed, kept if kept.scope == scope else None, wanted.text, outlasts)
 
 

@@ -19,7 +19,7 @@ MAX_NOTES_SHOWN = 50
 
 # What one view of the overview may check: notes count once for each scope that they are compared with.
 _MOST_SCOPES_RENEWED, _MOST_NOTES_RENEWED = 5, 3000
-_MOST_PARTITIONS_SHOWN = 20
+MOST_PARTITIONS_SHOWN = 20
 
 
 @dataclass(frozen=True)
@@ -95,13 +95,14 @@ def last_counts(caller: Caller, owners: Sequence[Scope]) -> dict[Scope, Checked]
 
 
 def partitions_with_findings(caller: Caller, scope: Scope) -> dict[Scope, Checked]:
+    """One more than a page shows, so that it can tell whether there are more."""
     caller.require("GET", scope)
     if scope.kind != "dag":
         return {}
     _renew_some([scope])
     with database.reading() as connection:
         return health.partitions_with_findings(
-            connection, scope, clock.now() - COUNTS_LAST, _MOST_PARTITIONS_SHOWN
+            connection, scope, clock.now() - COUNTS_LAST, MOST_PARTITIONS_SHOWN + 1
         )
 
 

@@ -63,7 +63,7 @@ def remember(
         heading = _checked_heading(heading, is_correction=replaces is not None, is_deferred=is_deferred)
     draft = Draft(screening.screen_note(text), pinned, expires_at, heading)
     if has_expired(expires_at, clock.now()):
-        raise InvalidInput("expires_at is in the past, so the note would never be used. Give a later time.")
+        raise InvalidInput("The expiry is in the past, so the note would never be used. Give a later time.")
     screening.screen_evidence(evidence)
     chain = _chain(caller, scope, inherit, shared)
     if not (replaces or heading or pinned or expires_at) and (shown := quoting.shown_as(chain, text)):

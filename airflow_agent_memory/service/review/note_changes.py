@@ -11,12 +11,12 @@ from airflow_agent_memory.core.notes.entry import Entry, EntryChanges
 from airflow_agent_memory.core.notes.note import Evidence, new_note_id
 from airflow_agent_memory.core.scope import Scope
 from airflow_agent_memory.core.text import fingerprint, text_key
-from airflow_agent_memory.service import audit, clock, screening
+from airflow_agent_memory.service import audit, clock, screening, shared
 from airflow_agent_memory.service.callers import Caller
 from airflow_agent_memory.service.notes import commits, planning
 from airflow_agent_memory.service.notes.planning import Draft
 from airflow_agent_memory.service.review import lifecycle
-from airflow_agent_memory.store import database, entries, proposals, revisions, scopes
+from airflow_agent_memory.store import database, entries, fixes, proposals, revisions, scopes
 from airflow_agent_memory.store.database import Connection
 from airflow_agent_memory.store.proposals import Action, Proposal, ProposedChange, change_fields
 from airflow_agent_memory.store.scopes import ScopeState
@@ -178,7 +178,13 @@ def _approve_elsewhere(caller: Caller, proposal: Proposal, draft: Draft, scope: 
             "contains it, or one within it."
         )
     caller.require("POST", scope)
+    if scope.shared and origin.dag_id and scope not in shared.admitting(origin.dag_id):
+        raise InvalidInput(
+            f"The DAG {origin.dag_id!r} could not read the note in {scope}. Admit it there first."
+        )
     with database.writing() as connection:
+        if scope.key is not None and fixes.is_tied(connection, proposal.id):
+            raise InvalidInput("This is the fix of a failure, which holds for every key. Leave the key out.")
         states = {one: scopes.lock(connection, one) for one in sorted((origin, scope), key=scopes.lock_order)}
         proposal = lifecycle.still_pending(connection, proposal)
         note, change = planning.add(connection, states[scope], draft)

@@ -47,10 +47,6 @@ def pending_file_count(caller: Caller) -> int:
         return file_proposals.count(connection, "pending")
 
 
-def pending(caller: Caller, limit: int, offset: int = 0, dag_id: str | None = None) -> PendingProposals:
-    return listed(caller, limit, offset, None if dag_id is None else Scope(dag_id))
-
-
 def listed(
     caller: Caller, limit: int, offset: int = 0, within: Scope | None = None, status: ListedStatus = "pending"
 ) -> PendingProposals:

@@ -7,7 +7,7 @@ function keyOf(form, name) {
 
 // What goes with the text, such as a chat's DAG. Without it, a restored text could be sent to the wrong place.
 function choices(form) {
-  return [...form.querySelectorAll("input:not([type=hidden], [type=file])")];
+  return [...form.querySelectorAll("input:not([type=hidden], [type=file]), select")];
 }
 
 // The radio buttons of one group share their name.

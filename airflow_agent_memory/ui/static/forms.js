@@ -83,6 +83,7 @@ export async function send(form, button) {
     const panel = form.closest("dialog") ?? form;
     return proceed(answer.location, answer.message, button?.id || `open-${panel.getAttribute("id")}`);
   }
+  discardFinished(answer?.html ?? "");
   // A refusal may have done a part of the work, or have met someone else's change.
   if (response && response.status !== 401 && !("atOnce" in form.dataset)) form = await refresh(form);
   hold(form, false);
@@ -96,5 +97,15 @@ export async function send(form, button) {
     Object.assign(form.querySelector("[data-cancel]"), { textContent: "Close" }).focus();
     // Also when Escape closes it.
     form.closest("dialog").addEventListener("close", () => location.reload());
+  }
+}
+
+// After a partial success, the texts that were taken are no longer drafts.
+function discardFinished(html) {
+  const listed = new DOMParser().parseFromString(html, "text/html").querySelector("[data-finished-forms]");
+  for (const id of listed?.dataset.finishedForms.match(/\S+/g) ?? []) {
+    const form = document.getElementById(id);
+    form?.reset();
+    if (form) drafts.drop(form);
   }
 }

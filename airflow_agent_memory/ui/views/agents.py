@@ -2,12 +2,9 @@
 
 from __future__ import annotations
 
-from itertools import chain, islice
-
 from flask import Response
 
 from airflow_agent_memory import settings
-from airflow_agent_memory.core import admission
 from airflow_agent_memory.core.errors import Conflict
 from airflow_agent_memory.core.scope import Scope
 from airflow_agent_memory.core.workspace.paths import IDENTITY_FILES
@@ -17,12 +14,11 @@ from airflow_agent_memory.service.notes import overview
 from airflow_agent_memory.ui import addresses, gate, inputs
 from airflow_agent_memory.ui.inputs import Pager
 from airflow_agent_memory.ui.rendering import render
-from airflow_agent_memory.ui.suggestions import unknown_dags
+from airflow_agent_memory.ui.suggestions import admission_warnings, unknown_dags
 from airflow_agent_memory.ui.views.base import View, action, done, page, render_agent
 
 _MESSAGES = 100
 _MOST_FOUND = 20
-_MOST_WARNINGS = 10
 
 
 class AgentsView(View):
@@ -36,7 +32,7 @@ class AgentsView(View):
         caller, name = gate.caller(), inputs.text("agent").strip()
         if agents.find(caller, name, "POST"):
             raise Conflict(f"There is an agent {name!r} already. Choose another name.")
-        if _admission_warnings(agents.create(caller, name, _admitted()).admitted_dags):
+        if admission_warnings(agents.create(caller, name, _admitted()).admitted_dags):
             message = "Created the agent. Check the DAGs that it admits."
             return done(message, addresses.page("agents/settings", agent=name))
         return done("Created the agent. Now say who it is.", addresses.page("identity", agent=name))
@@ -52,7 +48,7 @@ class AgentsView(View):
         agent = agents.use(gate.caller(), inputs.text("agent"))
         keys = agent_keys.page(gate.caller(), agent.name, 0).total_entries
         return render_agent(
-            "agent_settings", agent.name, keys=keys, warnings=_admission_warnings(agent.admitted_dags)
+            "agent_settings", agent.name, keys=keys, warnings=admission_warnings(agent.admitted_dags)
         )
 
     @action("agents/admit")
@@ -68,16 +64,6 @@ class AgentsView(View):
 
 def _admitted() -> list[str] | None:
     return None if inputs.text("admits") == "all" else inputs.text("dag_ids").replace(",", " ").split()
-
-
-def _admission_warnings(patterns: list[str] | None) -> list[str]:
-    """These are saved all the same, because an agent may be set up before its DAG is deployed."""
-    globs = [one for one in patterns or () if admission.is_glob(one)]
-    dag_ids = [one for one in patterns or () if not admission.is_glob(one)]
-    known = overview.active_dags(gate.caller()) if globs else []
-    unmatched = (one for one in globs if not any(admission.admits([one], dag_id) for dag_id in known))
-    warnings = chain(map(str, unknown_dags(dag_ids)), (f"No DAG matches {one!r}." for one in unmatched))
-    return list(islice(warnings, _MOST_WARNINGS))
 
 
 class ChatView(View):
@@ -104,10 +90,11 @@ class ChatView(View):
             sessions=listed.sessions,
             pager=pager.of(listed.total_entries),
             query=query,
-            matches=sessions.search(caller, name, query, _MOST_FOUND, key=key) if query else [],
+            matches=sessions.search(caller, name, query, _MOST_FOUND + 1, key=key) if query else [],
+            most=_MOST_FOUND,
             transcript=transcript,
             skipped=skipped,
-            new_name=f"Chat of {clock.now():%Y-%m-%d %H:%M:%S}",
+            new_name=f"Chat of {clock.now():%Y-%m-%d %H:%M:%S} UTC",
             dag_ids=overview.active_dags(caller),
             may_chat=agents.may(caller, "POST"),
             may_delete=agents.may(caller, "DELETE") and caller.may("DELETE", Scope(owner)),

@@ -8,12 +8,15 @@ from functools import cache
 from flask import Response
 
 from airflow_agent_memory import settings
+from airflow_agent_memory.core.notes.merge import Clash
 from airflow_agent_memory.core.scope import Scope
+from airflow_agent_memory.core.text import with_lf
+from airflow_agent_memory.service import editor
 from airflow_agent_memory.service.failures import fixing, listing
 from airflow_agent_memory.ui import gate, inputs
 from airflow_agent_memory.ui.inputs import Pager
 from airflow_agent_memory.ui.rendering import render
-from airflow_agent_memory.ui.views.base import View, action, done, page, render_scope
+from airflow_agent_memory.ui.views.base import View, action, done, page, render_scope, show
 
 
 def writable_homes() -> Callable[[str], dict[str, Scope]]:
@@ -43,12 +46,12 @@ class FailuresView(View):
 
     @action("failures/fix")
     def fix(self) -> Response:
-        fixing.save(
-            gate.caller(),
-            inputs.text("dag_id"),
-            inputs.text("id"),
-            inputs.text("text"),
-            scope=inputs.text("home", "dag"),
-            replaces=inputs.text("replaces", "") or None,
-        )
+        caller, dag_id, text = gate.caller(), inputs.text("dag_id"), inputs.text("text")
+        home, replaces = inputs.text("home", "dag"), inputs.text("replaces", "") or None
+        if replaces and (scope := writable_homes()(dag_id).get(home)):
+            before, present = with_lf(inputs.before()), with_lf(editor.note_text(caller, scope, replaces))
+            if present != before:
+                return show("clash", 409, clash=Clash(before, text, present))
+            replaces = replaces if present else None
+        fixing.save(caller, dag_id, inputs.text("id"), text, scope=home, replaces=replaces)
         return done("Saved. The next such failure shows this fix.")

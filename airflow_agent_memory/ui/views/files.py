@@ -29,8 +29,8 @@ class FilesView(View):
     def index(self) -> str:
         caller, name, folder = gate.caller(), inputs.text("agent"), _folder()
         if query := inputs.text("q", "").strip():
-            found = browsing.search(caller, name, query, _MOST_FOUND, _key())
-            return render_agent("file_search", name, _key(), query=query, found=found)
+            found = browsing.search(caller, name, query, _MOST_FOUND + 1, _key())
+            return render_agent("file_search", name, _key(), query=query, found=found, most=_MOST_FOUND)
         items, pager = Pager.asked(50).cut(browsing.folder(caller, name, folder, _key()))
         return render_agent("files", name, _key(), folder=folder, items=items, pager=pager)
 

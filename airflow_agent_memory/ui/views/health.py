@@ -34,6 +34,7 @@ class HealthView(View):
             dismissed=dismissed,
             pager=pager.of(health.total_entries),
             ailing=findings.partitions_with_findings(caller, scope),
+            most_ailing=findings.MOST_PARTITIONS_SHOWN,
             unused_days=settings.unused_after_days(),
         )
 

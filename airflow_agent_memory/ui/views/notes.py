@@ -8,6 +8,7 @@ from flask import Response, request
 
 from airflow_agent_memory.core.errors import InvalidInput
 from airflow_agent_memory.core.scope import Scope
+from airflow_agent_memory.core.text import with_lf
 from airflow_agent_memory.service import clock, editor, preconditions
 from airflow_agent_memory.service.notes import bulk, documents, overview, reading, writing
 from airflow_agent_memory.service.search import retrieval
@@ -91,11 +92,10 @@ class NotesView(View):
 
     @action("notes/edit")
     def edit(self) -> Response:
-        before = inputs.before()
-        clash = editor.save_note(
-            gate.caller(), inputs.scope(), inputs.text("id"), before, inputs.text("text")
-        )
-        return show("clash", 409, clash=clash) if clash else done("Saved the note.")
+        before, after = inputs.before(), inputs.text("text")
+        if clash := editor.save_note(gate.caller(), inputs.scope(), inputs.text("id"), before, after):
+            return show("clash", 409, clash=clash)
+        return done("There was nothing to save." if with_lf(after) == with_lf(before) else "Saved the note.")
 
     @action("notes/pin")
     def pin(self) -> Response:

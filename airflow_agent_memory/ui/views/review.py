@@ -20,7 +20,8 @@ class ReviewView(View):
     @page("review")
     def index(self) -> str:
         caller, scope, pager = gate.caller(), inputs.scope(), Pager.asked()
-        within, is_rejected = None if scope == GLOBAL else scope, inputs.text("status", "") == "rejected"
+        within = None if scope == GLOBAL and inputs.text("only", "") != "global" else scope
+        is_rejected = inputs.text("status", "") == "rejected"
         found = proposals.listed(
             caller, pager.size, pager.offset, within, "rejected" if is_rejected else "pending"
         )
@@ -35,7 +36,7 @@ class ReviewView(View):
             "now": clock.now(),
             "pager": pager.of(found.total_entries),
         }
-        if within:
+        if scope != GLOBAL:
             return render_scope("review", scope, frame="scope.html", **context)
         return render("review", frame="page.html", **context)
 
@@ -69,7 +70,7 @@ class ReviewView(View):
             raise InvalidInput("Select the proposals to approve or reject.")
         if reason and decision == "approve":
             raise InvalidInput("Only a rejection keeps a reason. To approve, empty that field first.")
-        refusals, reworded = [], 0
+        refusals, decided, reworded = [], [], 0
         for proposal_id in ids:
             try:
                 if decision == "approve":
@@ -80,13 +81,15 @@ class ReviewView(View):
                     proposals.reject(gate.caller(), proposal_id, reason)
             except AgentMemoryError as error:
                 refusals.append(error)
+            else:
+                decided.append(proposal_id)
         if len(refusals) == len(ids) and len({str(error) for error in refusals}) == 1:
             raise refusals[0]
         verb = "Approved" if decision == "approve" else "Rejected"
         wording = f", {reworded:,} in your wording" if reworded else ""
-        outcome = f"{verb} {count(len(ids) - len(refusals), 'proposal')}{wording}."
+        outcome = f"{verb} {count(len(decided), 'proposal')}{wording}."
         if refusals:
-            return show("partly_decided", outcome=outcome, refusals=list(map(str, refusals)))
+            return show("partly_decided", outcome=outcome, decided=decided, refusals=list(map(str, refusals)))
         return done(outcome)
 
     @action("review/reopen")

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from flask import Response
 
-from airflow_agent_memory.core.admission import is_glob
 from airflow_agent_memory.core.scope import Scope
 from airflow_agent_memory.service import shared
 from airflow_agent_memory.ui import addresses, gate, inputs
 from airflow_agent_memory.ui.inputs import Pager
 from airflow_agent_memory.ui.rendering import render
-from airflow_agent_memory.ui.suggestions import unknown_dags
+from airflow_agent_memory.ui.suggestions import admission_warnings
 from airflow_agent_memory.ui.views.base import View, action, done, page, render_scope
 
 
@@ -39,7 +38,7 @@ class SharedView(View):
             teams=list(dict.fromkeys([memory.team, *shared.teams_open_to(caller)])),
             dag_ids=dag_ids,
             pager=pager,
-            unknown=unknown_dags(one for one in memory.admitted_dags if not is_glob(one)),
+            warnings=admission_warnings(memory.admitted_dags),
         )
 
     @action("shared/admit")

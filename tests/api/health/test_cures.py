@@ -126,3 +126,11 @@ def test_bad_cures_and_callers_are_refused(api, admin, task):
     refused(cure(api("viewer"), finding), 403)
     refused(cure(task, finding), 403)
     assert [note["id"] for note in notes(admin)] == before
+
+
+def test_a_pinned_note_does_not_give_way_to_a_wider_one_that_is_not_pinned(admin):
+    [wider] = save(admin, KEPT, scope=B)
+    save(admin, RETAINED, pinned=True)
+    [duplicate] = findings(admin)
+    refused(cure(admin, {"finding": duplicate["id"], "action": "keep", "note": wider}), 400, "not pinned")
+    assert texts(admin) == [RETAINED]

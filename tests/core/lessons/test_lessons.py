@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from airflow_agent_memory.core.lessons.checks import Unsupported, check
+from airflow_agent_memory.core.lessons.checks import Unsupported, check, without_closing_request
 from airflow_agent_memory.core.lessons.quotes import Source, clipped, find_quote
 
 ERROR = "ORA-01555: snapshot too old"
@@ -181,3 +181,23 @@ def test_what_only_describes_this_request_is_no_lesson(text, quote):
 def test_a_standing_fact_in_a_prompt_is_kept():
     text = "The feed of Acme comes at 02:00."
     assert lesson("", text, text=f"{text} Plan the load.").text == text
+
+
+@pytest.mark.parametrize(
+    ("prompt", "kept"),
+    [
+        (f"{FIX}\nWhat now? Write the report.", FIX),
+        ("Explain this.", "Explain this."),
+        (f"Hello. Explain why it failed with {ERROR}.", f"Hello. Explain why it failed with {ERROR}."),
+        ("Hello. Can you always send a PDF?", "Hello. Can you always send a PDF?"),
+    ],
+)
+def test_a_closing_request_is_left_out_unless_it_holds_an_error_or_a_rule(prompt, kept):
+    assert without_closing_request(Source("prompt", prompt)).text == kept
+
+
+def test_when_one_run_ended_is_no_lesson_but_when_a_feed_is_delivered_is():
+    once, daily = "The run ended at 02:47 UTC.", "The feed is delivered at 02:47 UTC."
+    with pytest.raises(Unsupported, match="one run only"):
+        lesson("run", once, text=once)
+    assert lesson("feed", daily, text=daily).text == daily

@@ -34,6 +34,12 @@ def test_a_name_that_is_wrapped_over_two_lines_is_erased(admin):
     assert content(admin) == "- Ask [erased] first.\n\n> So said [erased] on Monday.\n\nAnn > Lee stays.\n"
 
 
+def test_a_name_in_the_query_of_a_url_is_erased(admin):
+    remember(admin, "See https://crm.example.com/s?q=Ann+Lee first.")
+    erase(admin, text="Ann Lee")
+    assert texts(admin) == ["See https://crm.example.com/s?q=[erased] first."]
+
+
 def test_erasing_a_key_leaves_a_longer_key_and_says_so(admin):
     for key in ("acme", "acme-eu"):
         remember(admin, "Pays late.", key=key)
