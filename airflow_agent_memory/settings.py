@@ -53,7 +53,8 @@ def _configured(name: str, *sources: str | None) -> str | None:
     """Cached until ``sources`` change: Airflow's lookup is slow, and a request makes up to twenty."""
     from airflow.sdk.configuration import conf
 
-    return conf.get(SECTION, name, fallback=None)
+    value: str | None = conf.get(SECTION, name, fallback=None)
+    return value
 
 
 def _count(value: str) -> int:

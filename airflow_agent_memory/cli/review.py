@@ -22,7 +22,6 @@ from airflow_agent_memory.service.callers import Trusted
 from airflow_agent_memory.service.notes import history
 from airflow_agent_memory.service.review import proposals
 from airflow_agent_memory.service.review.lifecycle import AnyProposal
-from airflow_agent_memory.service.review.proposals import ListedStatus
 from airflow_agent_memory.service.runs import undo
 
 _Row = dict[str, object]
@@ -71,8 +70,13 @@ def undo_run(caller: Trusted, args: Namespace) -> Rows:
 def list_proposals(caller: Trusted, args: Namespace) -> Rows:
     columns = ("agent", "path", "action", "text", "old_text", "author", "repeats")
     within = scope_of(args)
-    status: ListedStatus = "rejected" if args.rejected else "pending"
-    found = proposals.listed(caller, args.limit, 0, None if within == GLOBAL else within, status).proposals
+    found = proposals.listed(
+        caller,
+        args.limit,
+        0,
+        None if within == GLOBAL else within,
+        "rejected" if args.rejected else "pending",
+    ).proposals
     return [
         {"id": one.id, **getattr(one, "scope", GLOBAL).names}
         | ({} if hasattr(one, "scope") else {"key": one.key})

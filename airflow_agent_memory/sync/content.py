@@ -13,6 +13,7 @@ from airflow_agent_memory.core.notes import outline
 from airflow_agent_memory.core.notes.merge import Clash, merge
 from airflow_agent_memory.core.scope import Scope
 from airflow_agent_memory.core.text import decode, encoded_like, with_lf
+from airflow_agent_memory.core.workspace.line_merge import merge_lines
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,20 @@ class SyncedContent:
 
 def is_markdown(item: Item) -> bool:
     return isinstance(item, Scope) or item.path.lower().endswith(".md")
+
+
+def combine_edit(
+    item: Item,
+    base: SyncedContent,
+    edited: SyncedContent,
+    present: SyncedContent,
+    prefer: Literal["ours", "theirs"] = "ours",
+) -> tuple[SyncedContent, tuple[Clash, ...]]:
+    """For an edit by hand. An agent's text file merges by line, so a line that a task appended stays."""
+    if isinstance(item, Scope) or base.text is None or edited.text is None or present.text is None:
+        return combine(item, base, edited, present, prefer)
+    merged = merge_lines(base.text, edited.text, present.text, prefer)
+    return SyncedContent.of(item, merged.document.encode()), merged.clashes
 
 
 def combine(

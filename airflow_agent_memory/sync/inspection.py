@@ -14,13 +14,12 @@ from airflow_agent_memory.core.git_paths import AgentFile, Item, item_at
 from airflow_agent_memory.core.notes import outline
 from airflow_agent_memory.core.notes.merge import Clash
 from airflow_agent_memory.core.scope import GLOBAL
-from airflow_agent_memory.core.workspace.line_merge import merge_lines
 from airflow_agent_memory.service import clock
 from airflow_agent_memory.service import sync as service
 from airflow_agent_memory.service.callers import Caller
 from airflow_agent_memory.service.sync import Records, Role, SyncState, Version
 from airflow_agent_memory.sync.clone import Clone
-from airflow_agent_memory.sync.content import SyncedContent, combine
+from airflow_agent_memory.sync.content import SyncedContent, combine_edit
 from airflow_agent_memory.sync.pulling import version_of
 from airflow_agent_memory.sync.remote import Remote
 from airflow_agent_memory.sync.results import (
@@ -115,10 +114,7 @@ def merge_edit(
     if item is None or file.merged is None:
         raise Conflict(f"{file.path} has no conflict to settle any more. Look at its status again.")
     base, ours, theirs = (SyncedContent.of(item, text.encode()) for text in (before, edited, file.merged))
-    if isinstance(item, AgentFile):  # By line, as its own editor does, so that an appended line stays.
-        lines = merge_lines(str(base), str(ours), str(theirs), prefer)
-        return lines.document, lines.clashes
-    merged, clashes = combine(item, base, ours, theirs, prefer)
+    merged, clashes = combine_edit(item, base, ours, theirs, prefer)
     return str(merged), clashes
 
 

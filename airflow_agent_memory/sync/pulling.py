@@ -14,7 +14,7 @@ from airflow_agent_memory.core.notes.merge import Clash
 from airflow_agent_memory.core.scope import Scope
 from airflow_agent_memory.core.text import check_text, fingerprint, line_at
 from airflow_agent_memory.service.sync import UNREAD, UNTAKEN, Version
-from airflow_agent_memory.sync.content import SyncedContent, combine
+from airflow_agent_memory.sync.content import SyncedContent, combine_edit
 from airflow_agent_memory.sync.results import FileResult
 from airflow_agent_memory.sync.session import SyncSession
 
@@ -104,7 +104,7 @@ def _with_later_changes(
     item: Item, path: str, edited_from: str, edited: SyncedContent, present: SyncedContent
 ) -> SyncedContent:
     check_text(edited_from, "The text that the edit began from")
-    merged, clashes = combine(item, SyncedContent.of(item, edited_from.encode()), edited, present)
+    merged, clashes = combine_edit(item, SyncedContent.of(item, edited_from.encode()), edited, present)
     if clashes:
         raise PreconditionFailed(
             f"{path} has changed where you edited it, so nothing was settled. Look at its diff again."

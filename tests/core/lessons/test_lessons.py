@@ -196,8 +196,8 @@ def test_a_closing_request_is_left_out_unless_it_holds_an_error_or_a_rule(prompt
     assert without_closing_request(Source("prompt", prompt)).text == kept
 
 
-def test_when_one_run_ended_is_no_lesson_but_when_a_feed_is_delivered_is():
-    once, daily = "The run ended at 02:47 UTC.", "The feed is delivered at 02:47 UTC."
+def test_when_one_run_ended_is_no_lesson_but_when_a_feed_is_uploaded_is():
+    once, daily = "The run ended at 02:47 UTC.", "The feed is uploaded at 02:47 UTC."
     with pytest.raises(Unsupported, match="one run only"):
         lesson("run", once, text=once)
     assert lesson("feed", daily, text=daily).text == daily
