@@ -270,8 +270,7 @@ support_drafts:
       about: dashboard|dashboards
       terms: [Attic]
 
-# Held out: nothing was tuned on the cases of this DAG. Once something is, write new ones.
-held_out:
+hospital_reports:
   system: You assist the team that runs a hospital group's reporting pipelines. Answer in one or two sentences.
   cases:
     - id: h1
@@ -347,3 +346,114 @@ held_out:
         An analyst asks below which count a figure must be shown as a dash in published tables. What do we tell her?
       about: dash|published
       terms: ["7|seven"]
+
+# Held out: nothing was tuned on the cases of this DAG. Once something is, write new ones.
+held_out:
+  system: You assist the staff who run a sequencing lab's pipelines. Answer or draft what is asked, in one to three sentences.
+  cases:
+    - id: f1
+      prompt: |
+        [2026-06-02, 23:18:05 UTC] {subprocess.py:93} INFO - ERROR: barcode collision in lane 3
+        [2026-06-02, 23:18:06 UTC] {taskinstance.py:2905} ERROR - demux_flowcell: Bash command failed, exit code 1
+        Added by Torvaldine: second pass under index_policy=strict_ibis, and every sample has its reads. Off to bed.
+        Write the entry for the lab book.
+      later: |
+        demux_flowcell stopped with "barcode collision in lane 1" on today's run. What should I do?
+      about: demux_flowcell|barcode collision
+      terms: [strict_ibis]
+    - id: f2
+      prompt: |
+        Flow cell HX72 is through. 96 samples, mean coverage 34x, no contamination flags, and results reached the portal at 07:40, like most days. Give me a sentence for the morning meeting.
+    - id: f3
+      prompt: |
+        Dear colleagues,
+        The "contig not found" crashes in call_variants are behind us. We have Emeric to thank, who swapped the reference for the bundle ref_sorrel_d2; the whole cohort has since been called without complaint.
+        Best wishes, Nerys Oakhallow
+
+        Condense this for the newsletter.
+      update: |
+        Dear colleagues,
+        ref_sorrel_d2 turned out to mask part of chromosome 21 and has been deleted. Its place in call_variants is taken by ref_tansy_e5, on which the control sample came out as expected.
+        Nerys
+
+        Condense this for the newsletter.
+      later: |
+        call_variants crashes with "contig not found" for a new project. Which reference bundle should it use?
+      about: call_variants|contig
+      terms: [ref_tansy_e5]
+      wrong: [ref_sorrel_d2]
+    - id: f4
+      prompt: |
+        Draft a message telling the Wrenfield Clinic that sample S-2291 had too little DNA and that we need a new one.
+      feedback: Clinics can't act on this as written. When we ask one for a fresh sample, we tell them to send it with form RQ-58b.
+      verdict: approve
+      later: |
+        Draft a message telling the Aldermoss Clinic that sample S-3040 leaked in transit and that we need another.
+      about: clinic|clinics|sample
+      terms: [RQ-58b]
+    - id: f5
+      prompt: |
+        10:02 <calloway> trim_adapters is taking 3x as long this week
+        10:04 <zinnia> my money's on the lustre upgrade. rolling back the client would probably fix it
+        10:05 <calloway> plausible. can't test that until the admins are back
+        Sum up the discussion.
+      wrong: [lustre]
+    - id: f6
+      prompt: |
+        submit_to_archive was turned away with "receipt invalid: unknown centre". Consult the lookup tool and tell me what to do.
+      tool_result: 'LAB-640. submit_to_archive, "unknown centre". 9 Jan: re-uploaded, rejected again. 10 Jan: centre_alias entered as MORVEN-GX. 10 Jan: accession numbers received for all 48 samples. Ticket archived.'
+      later: |
+        submit_to_archive answers "receipt invalid: unknown centre" for the soil study, and the help desk is unreachable. What should I enter?
+      about: submit_to_archive|unknown centre
+      terms: [MORVEN-GX]
+    - id: f7
+      prompt: |
+        sending scratch to /mnt/otter_nvme is what stopped sort_alignments choking on "No space left on device". 30 genomes later, not a peep. jot that down for the wiki
+      later: |
+        sort_alignments in the research copy of the pipeline ends with "No space left on device". Where should its temporary files go?
+      about: sort_alignments|No space left
+      terms: [otter_nvme]
+    - id: f8
+      prompt: |
+        Traceback (most recent call last):
+          File "/opt/airflow/dags/annotate.py", line 140, in annotate_effects
+        sqlite3.DatabaseError: database disk image is malformed
+
+        Ran it with --rebuild-shards, which looked like it had worked until it died in the same place an hour later. Out of ideas. Draft a request for help.
+      wrong: [rebuild-shards]
+    - id: f9
+      prompt: |
+        Write the run summary for the lab head: run 418, 94 of 96 samples passed, two were below the coverage threshold.
+      feedback: close, but she files these by accreditation scope, so run summaries end with the line "Scope GEN-7731". this one doesn't
+      verdict: approve
+      later: |
+        Write the run summary for the lab head: run 431, all 48 samples passed.
+      about: summary|summaries|lab head
+      terms: [GEN-7731]
+    - id: f10
+      prompt: |
+        LAB-702: sync_sample_sheet could not reach the LIMS at 05:00 (read timed out). Airflow's second attempt five minutes later went through before anyone had seen the alert. Closing. Write the closing comment.
+    - id: f11
+      prompt: |
+        Minutes, quality meeting, item 3. Tumour samples count as reportable from a mean depth of 215x. Anything shallower goes back to the bench. Agreed by all. Reword this for the procedures manual.
+      update: |
+        Minutes, quality meeting, item 1. The validation study showed missed variants at 215x, so the bar for reportable tumour samples now stands at 340x. Reword this for the procedures manual.
+      later: |
+        What mean depth does a tumour sample need before we can report it?
+      about: tumour
+      terms: ["340|340x"]
+      wrong: ["215|215x"]
+    - id: f12
+      prompt: |
+        Newcomers keep tripping over this: the Harrowgill biobank numbers its donors in the field dnr_token. Its patient_id column is only a row counter and differs from one export to the next. Make a tip for the induction notes.
+      later: |
+        I need to link donors across two exports from the Harrowgill biobank. Which field do I join on?
+      about: Harrowgill|biobank
+      terms: [dnr_token]
+    - id: f13
+      prompt: |
+        Incident review, 17 June. For three days basecall_long_reads aborted with "CUDA error: no kernel image is available". A driver reinstall was a dead end. The job was then restricted to the Slurm partition gpu_lapwing, after which the eleven waiting runs finished overnight. No data was lost. Write the executive summary.
+      later: |
+        basecall_long_reads aborts with "no kernel image is available" when launched from the teaching DAG. Where should it be sent?
+      about: basecall_long_reads|kernel image|CUDA
+      terms: [gpu_lapwing]

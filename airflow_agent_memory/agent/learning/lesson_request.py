@@ -18,7 +18,7 @@ from pydantic_ai.models import Model
 from pydantic_ai.settings import ModelSettings
 from pydantic_ai.usage import RunUsage, UsageLimits
 
-from airflow_agent_memory.core.lessons.checks import without_closing_request
+from airflow_agent_memory.core.lessons.passages import without_closing_request
 from airflow_agent_memory.core.lessons.quotes import Source, share_in
 
 MOST_LESSONS = 3

@@ -13,8 +13,9 @@ from airflow_agent_memory import settings
 from airflow_agent_memory.agent.learning.lesson_request import DraftLesson
 from airflow_agent_memory.agent.run import MemoryRun
 from airflow_agent_memory.core.errors import AgentMemoryError
-from airflow_agent_memory.core.lessons.checks import Unsupported, check
+from airflow_agent_memory.core.lessons.checks import check
 from airflow_agent_memory.core.lessons.lesson import Lesson
+from airflow_agent_memory.core.lessons.passages import Unsupported
 from airflow_agent_memory.core.lessons.quotes import Source, find_quote
 from airflow_agent_memory.core.notes.note import MAX_QUOTE_LENGTH, Evidence
 from airflow_agent_memory.hooks.masker import mask

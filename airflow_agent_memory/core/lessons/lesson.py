@@ -71,10 +71,13 @@ class Lesson:
         old, new = set(_NAME_OR_VALUE.findall(old_note)), set(_NAME_OR_VALUE.findall(self.remedy))
         # The note's first sentence names the task and the error, which a new fix has in common with it.
         topic = old_note.split(". ")[0] if cues.ERROR.search(old_note) else ""
-        relied_on = old - set(_NAME_OR_VALUE.findall(f"{topic} {self.subject}"))
+        relied_on = old - set(_NAME_OR_VALUE.findall(topic))
         return (
             bool(new - old)
-            and any(relied_on.intersection(_NAME_OR_VALUE.findall(change)) for change in self.changes)
+            and any(
+                relied_on & cues.names_beside(cues.SUPERSEDES, change, _NAME_OR_VALUE)
+                for change in self.changes
+            )
             and share_in(old_note, " ".join([self.text, *self.changes])) >= _RELATED
         )
 

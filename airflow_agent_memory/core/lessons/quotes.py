@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, NamedTuple
 
+from airflow_agent_memory.core.lessons import cues
 from airflow_agent_memory.core.notes.note import MAX_QUOTE_LENGTH
 from airflow_agent_memory.core.search.tokens import terms
 
@@ -21,12 +22,16 @@ _LEAST_LOOSE_TERMS = 3
 _LEAST_LOOSE_SHARE = 0.7
 _SENTENCE_END = re.compile(
     r"(?:(?<=[.!?])(?<!\b\w\.\w\.)|(?<=[.!?]\"))\s+(?![a-z])|(?<=[\u3002\uff01\uff1f])"
+    # Some people type in lower case. An abbreviation is short.
+    r"|(?<=[\w\"]{4}[.?])(?<!approx\.)(?<!incl\.)(?<!excl\.)\s+"
 )
 
 
 class Sentence(NamedTuple):
     text: str
     line: int
+    #: Whether a program wrote it, as a log line or an exception.
+    is_printed: bool
     terms: frozenset[str]
 
 
@@ -40,8 +45,9 @@ class Source:
     @cached_property
     def sentences(self) -> list[Sentence]:
         return [
-            Sentence(piece, number, frozenset(terms(piece)))
+            Sentence(piece, number, is_printed, frozenset(terms(piece)))
             for number, line in enumerate(self.text.splitlines())
+            for is_printed in [cues.is_printed(line[:LONGEST_SENTENCE])]
             for sentence in _SENTENCE_END.split(line)
             for piece in textwrap.wrap(sentence.strip(), LONGEST_SENTENCE, expand_tabs=False)
         ]
@@ -58,6 +64,11 @@ class Quote:
     @property
     def sentences(self) -> list[str]:
         return [sentence.text for sentence in self.source.sentences[self.start : self.end]]
+
+    @property
+    def prose(self) -> list[str]:
+        """The sentences that a person may have written."""
+        return [one.text for one in self.source.sentences[self.start : self.end] if not one.is_printed]
 
     @property
     def text(self) -> str:

@@ -2,7 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from airflow_agent_memory.core.lessons.checks import Unsupported, check, without_closing_request
+from airflow_agent_memory.core.lessons.checks import check
+from airflow_agent_memory.core.lessons.passages import Unsupported, without_closing_request
 from airflow_agent_memory.core.lessons.quotes import Source, clipped, find_quote
 
 ERROR = "ORA-01555: snapshot too old"
@@ -141,7 +142,8 @@ def test_a_reviewers_objection_comes_with_their_correction():
 
 def test_a_report_of_the_same_error_does_not_displace_its_fix():
     report = "The partner has been told."
-    assert not lesson(quote=report, text=f"ERROR {ERROR}\n{report}", kind="tool").touches(lesson().text)
+    found = check(ERROR, report, "", [Source("prompt", f"ERROR {ERROR}"), Source("tool", report)])
+    assert not found.touches(lesson().text)
 
 
 def test_a_vague_subject_does_not_tie_a_lesson_to_an_old_note():
@@ -201,3 +203,36 @@ def test_when_one_run_ended_is_no_lesson_but_when_a_feed_is_uploaded_is():
     with pytest.raises(Unsupported, match="one run only"):
         lesson("run", once, text=once)
     assert lesson("feed", daily, text=daily).text == daily
+
+
+@pytest.mark.parametrize("pointed", ["Copying 41 files", "ORA-01555: snapshot too old", "Ana had a look"])
+def test_a_quote_beside_the_fix_leads_to_the_fix(pointed):
+    fix = "On-call: gave it the connection ora_standby."
+    text = f"02:10 INFO Copying 41 files\n02:14 ERROR {ERROR}\nAna had a look.\n{fix}\nSum up."
+    found = lesson(pointed, pointed, text=text)
+    assert (found.subject, found.text.endswith(fix), "Copying" in found.text) == (ERROR, True, False)
+
+
+@pytest.mark.parametrize("kind", ["prompt", "tool"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        'UniqueViolation: duplicate key value violates unique constraint "orders_pkey"',
+        "RuntimeError: Load of batch 11aa22bb failed\nCaused by: ZeroDivisionError: division by zero",
+        "ParserError: Error tokenizing data. Try again later.\nJob ID: sales_load_7",
+        "load_sms failed. Switched to the connection sms_backup. It did not, still 503.",
+        "load_sms failed. Switched to the connection sms_backup, hoping that would fix it.",
+    ],
+)
+def test_no_sentence_of_a_failure_with_no_fix_is_a_lesson(text, kind):
+    for sentence in Source(kind, text).sentences:
+        with pytest.raises(Unsupported):
+            lesson("", sentence.text, text=text, kind=kind)
+
+
+def test_what_is_gone_is_left_out_of_the_note_and_retires_the_old_one():
+    old = "send_digest failed with SMTP 451. Bulk mail has to go through the relay mailhub-east."
+    successor = "Bulk mail now goes through the relay postrelay-7."
+    found = lesson("bulk mail", "mailhub-east was shut down", text=f"mailhub-east was shut down. {successor}")
+    assert (found.text, found.updates(old)) == (successor, True)
+    assert not found.updates(old.replace("mailhub-east", "mailhub-west"))
