@@ -41,8 +41,8 @@ _BOMS = {
 # Control characters, except whitespace and the terminal codes that pasted logs contain.
 _CONTROL = re.compile(r"[\x00-\x06\x0e-\x19\x1c-\x1f]")
 # charset_normalizer gives the Latin code pages equal scores, so it cannot rule these out. In order, they are
-# how Turkish, Polish, Cyrillic or Greek, Mac Roman, and UTF-8 mixed into a file read as Windows-1252.
-_MISREAD = re.compile(r"[ðýþÐÝÞ\ufffd]|[^\W\d][¹³¿¾][^\W\d]|[À-ÿ]{4}|[a-z][ŽŸ]|Ã[¡-¿]|â€")
+# how Turkish, Polish or Czech, Cyrillic or Greek, Mac Roman, and UTF-8 within a file read as Windows-1252.
+_MISREAD = re.compile(r"[ðýþÐÝÞ\ufffd]|[^\W\d][¹³¿¾][^\W\d]|èk|ê[bdkz]|[À-ÿ]{4}|[a-z][ŽŸ]|Ã[¡-¿]|â€")
 # Czech č, ř, ě, ů and ň read as è, ø, ì, ù and ò, but in places where Western languages do not put them.
 _CZECH = re.compile(r"[èø][aeiouáí]|[ìùò][^\W\d]", re.IGNORECASE)
 

@@ -86,14 +86,14 @@ def hand_over_proposals(connection: Connection, source: ScopeState, target: Scop
 
 
 def only_appended(connection: Connection, seen: ScopeState, now: ScopeState) -> bool:
-    """Whether all that happened to a scope since ``seen`` is that blocks were added at its end."""
+    """Whether all that happened to a scope since ``seen`` is that notes were added at its end."""
     if (seen.id, seen.generation) != (now.id, now.generation):
         return False
     removed = (entry.c.scope_id == now.id) & entry.c.removed_revision.between(seen.revision + 1, NEVER - 1)
     inserted = (
         (entry.c.added_revision > seen.revision)
         & (entry.c.scope_id + 0 == now.id)
-        & (entry.c.position <= seen.last_position)
+        & ((entry.c.position <= seen.last_position) | (entry.c.is_note == sa.false()))
     )
     return not any(
         connection.scalar(sa.select(entry.c.version).where(one).limit(1)) for one in (removed, inserted)

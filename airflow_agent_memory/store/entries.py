@@ -229,6 +229,21 @@ def last_heading(connection: Connection, state: ScopeState) -> str:
     return connection.scalar(_LAST_HEADING, {"scope": state.id}) or ""
 
 
+_LAST_BLOCKS = _BLOCKS.where(table.c.scope_id == sa.bindparam("scope"), _IS_LIVE).order_by(
+    table.c.position.desc()
+)
+
+
+def last_blocks(connection: Connection, state: ScopeState, limit: int) -> list[NoteVersion]:
+    """The end of the document, last block first."""
+    return _notes(state, connection.execute(_LAST_BLOCKS.limit(limit), {"scope": state.id}))
+
+
+def is_followed_by_note(connection: Connection, state: ScopeState, entry: Entry) -> bool:
+    after = sa.select(table.c.is_note).where(_of(state), _IS_LIVE, table.c.position > entry.position)
+    return bool(connection.scalar(after.order_by(table.c.position).limit(1)))
+
+
 def headings(connection: Connection, state: ScopeState) -> list[str]:
     """The path of each section."""
     query = sa.select(table.c.heading).where(_of(state), _IS_LIVE, ~_IS_NOTE, table.c.heading != "")

@@ -42,6 +42,11 @@ def main() -> None:
         "--cases", nargs="+", choices=names, default=names, metavar="NAME", help="ids of cases, or their DAGs"
     )
     add(
+        "--quick",
+        action="store_true",
+        help="skip a teaching run's own answer if it has no tools; nothing scores it or learns from it",
+    )
+    add(
         "--output",
         type=Path,
         default=Path("learning-results.json"),
@@ -60,14 +65,14 @@ def main() -> None:
         try:
             with throwaway_airflow(arguments.connection, log):
                 for mode in dict.fromkeys(arguments.modes):
-                    run_mode(mode, chosen, results, output)
+                    run_mode(mode, chosen, results, output, quick=arguments.quick)
         except (RuntimeError, subprocess.CalledProcessError) as error:
             sys.exit(f"{error}\nAirflow's log is in {log}.")
     baseline = results.get("none", [])
     print(table({mode: summarize(results[mode], cases, baseline) for mode in MODES if results.get(mode)}))
 
 
-def run_mode(mode: str, cases: Sequence[Case], results: Results, output: Path) -> None:
+def run_mode(mode: str, cases: Sequence[Case], results: Results, output: Path, *, quick: bool) -> None:
     """Save after each DAG. No memory is shared between DAGs, so a stopped benchmark can resume there."""
     from benchmarks.learning.running import run_step
 
@@ -79,7 +84,7 @@ def run_mode(mode: str, cases: Sequence[Case], results: Results, output: Path) -
             continue
         runs = [run for run in earlier if dag_of[run.case] != dag]
         for case, stage in plan:
-            run = run_step(f"{dag}_{list(MODES).index(mode)}", case, stage, MODES[mode])
+            run = run_step(f"{dag}_{list(MODES).index(mode)}", case, stage, MODES[mode], quick=quick)
             runs.append(run)
             outcome = "failed" if run.error else "done"
             report(f"{mode} {case.id} {stage}: {outcome}, {len(run.written)} note(s), {run.seconds} s")

@@ -19,7 +19,7 @@ from airflow.providers.standard.exceptions import HITLRejectException
 from airflow.sdk import DAG, get_current_context
 from airflow.serialization.definitions.dag import SerializedDAG
 from airflow.serialization.serialized_objects import LazyDeserializedDAG
-from pydantic_ai import FunctionToolset
+from pydantic_ai import FunctionToolset, ModelResponse, TextPart
 from pydantic_ai.usage import UsageLimits
 
 from airflow_agent_memory.api.app import in_process_transport
@@ -32,7 +32,9 @@ REQUEST_LIMIT = 4
 MODEL_SETTINGS = {"temperature": 0, "max_tokens": 100}
 
 
-def run_step(dag_id: str, case: Case, stage: Stage, memory: dict[str, Any] | None) -> Run:
+def run_step(
+    dag_id: str, case: Case, stage: Stage, memory: dict[str, Any] | None, *, quick: bool = False
+) -> Run:
     run = Run(case.id, stage)
     with DAG(dag_id) as dag:
         _observed_operator(case, run)(
@@ -49,7 +51,7 @@ def run_step(dag_id: str, case: Case, stage: Stage, memory: dict[str, Any] | Non
     _register(dag)
     run.notes_before, waiting = _stored(dag_id)
     started = time.monotonic()
-    with _recording_requests(run):
+    with _recording_requests(run, skips_answers=quick and stage != "later"):
         state = dag.test().state
     run.seconds = round(time.monotonic() - started, 1)
     if not run.requests:
@@ -94,13 +96,15 @@ def _lookup(result: str) -> FunctionToolset[Any]:
 
 
 @contextmanager
-def _recording_requests(run: Run) -> Iterator[None]:
+def _recording_requests(run: Run, *, skips_answers: bool) -> Iterator[None]:
     """Wrap the model's class, since the learning request is in neither the agent's messages nor its usage."""
     model_class = type(PydanticAIHook(llm_conn_id="pydanticai_default").get_conn())
     request = model_class.request
 
-    async def recorded(model: Any, messages: Any, *args: Any, **kwargs: Any) -> Any:
-        response = await request(model, messages, *args, **kwargs)
+    async def recorded(model: Any, messages: Any, settings: Any, parameters: Any) -> Any:
+        if skips_answers and parameters.output_mode == "text" and not parameters.function_tools:
+            return ModelResponse([TextPart("Noted.")])
+        response = await request(model, messages, settings, parameters)
         sent = [getattr(messages[-1], "instructions", None), *_texts(messages)]
         run.requests.append(
             {

@@ -110,9 +110,10 @@ def test_what_an_assistant_loads_or_recalls_counts_as_used(assistant, admin):
     assert used == ["Initech ships by sea.", "Acme pays late.", "Globex pays early.", "Hooli is new."]
 
 
-def test_the_steps_around_several_matches_are_given_once(assistant, admin):
+@pytest.mark.parametrize("where", [{"dag_id": "etl"}, {}])
+def test_the_steps_around_several_matches_are_given_once(assistant, admin, where):
     put(admin, "To restart:\n\n1. Stop the loader.\n2. Clear the lock.\n3. Start the loader.\n")
-    first, second = assistant().call("recall", query="loader", dag_id="etl")["notes"]
+    first, second = assistant().call("recall", query="loader", **where)["notes"]
     assert "2. Clear the lock." in first["context"]
     assert "context" not in second
 

@@ -1,8 +1,10 @@
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
 from airflow_agent_memory.service import clock
+from airflow_agent_memory.service.callers import Trusted
+from airflow_agent_memory.service.upkeep import retention
 from tests.api.memory import ETL, content, forget, found, load, notes, ok, put, remember, texts
 
 NEVER = "Never do these in production:\n\n- Truncate the orders table\n"
@@ -45,7 +47,32 @@ def test_a_remembered_note_is_not_an_item_of_the_list_before_it(any_database, ad
     remember(admin, "Vacuum daily", replaces=saved["id"])
     assert [note["context"] for note in search(admin, "vacuum")] == [None]
     assert "Never" not in load(admin, q="vacuum", filler=False)["block"]
+    assert content(admin).endswith("\n# Notes\n\n- Vacuum daily\n")
+
+
+def test_history_tells_a_remembered_note_from_the_items_of_a_very_long_list(admin):
+    put(admin, NEVER + "".join(f"- Drop t{n}\n" for n in range(40)))
+    saved = remember(admin, "Vacuum weekly")
+    assert [note["context"] for note in search(admin, "vacuum")] == [None]
     assert f"(End of list.)\n- [{saved['id']}]" in load(admin)["block"]
+
+
+def test_a_task_only_proposes_to_forget_a_lead_in(api, admin):
+    put(admin, NEVER)
+    task = api.task("etl")
+    assert forget(task, "Never do these in production:")["outcome"] == "proposed"
+    assert content(admin) == NEVER
+    forget(task, "Truncate the orders table")
+    assert forget(task, "Never do these in production:")["outcome"] == "forgotten"
+
+
+def test_clean_does_not_free_the_items_of_an_expired_lead_in(any_database, admin, monkeypatch):
+    put(admin, NEVER)
+    soon = clock.now() + timedelta(days=1)
+    ok(admin.patch(f"{ETL}/notes/{notes(admin)[0]['id']}", json={"expires_at": soon.isoformat()}))
+    monkeypatch.setattr(clock, "now", lambda: soon + timedelta(days=1))
+    retention.clean(Trusted("admin"), clock.now(), dry_run=False)
+    assert search(admin, "truncate") == []
 
 
 def test_an_item_that_is_corrected_or_added_in_the_document_keeps_its_lead_in(admin):

@@ -64,6 +64,19 @@ def test_a_changed_file_updates_its_notes_and_leaves_the_others(any_database, se
     assert "Owner" not in content(admin)
 
 
+def test_a_file_from_another_folder_of_the_same_name_replaces_nothing(cli, seed, admin, tmp_path):
+    seed()
+    before = content(admin)
+    other = tmp_path / "billing" / "runbooks"
+    other.mkdir(parents=True)
+    (other / "orders.md").write_text("# Invoices\n\n- Send them on Fridays.\n")
+    with pytest.raises(SystemExit, match="neither its title nor a note"):
+        cli("import", other, "-d", "etl")
+    assert content(admin) == before
+    cli("import", other, "-d", "etl", "--overwrite")
+    assert "Send them on Fridays." in content(admin)
+
+
 def test_what_people_changed_stays_until_the_import_may_overwrite_it(seed, admin, folder):
     seed()
     remember(admin, "Ask Sam.", replaces="Ask Dana.", pinned=True)

@@ -109,6 +109,8 @@ def test_western_text_is_read_as_windows_1252_with_a_warning(text, caplog):
         "Načtení selhalo".encode("cp1250"),
         "Děkuji".encode("cp1250"),
         "Večer".encode("cp1250"),
+        "Počkej na soubor.".encode("cp1250"),
+        "Będzie dobrze".encode("cp1250"),
         "The nightly load prints Ошибка when the feed is late".encode("cp1251"),
         "Błąd połączenia".encode("cp1250"),
         "注文は遅れる".encode("shift_jis"),

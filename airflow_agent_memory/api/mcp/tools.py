@@ -122,18 +122,14 @@ class RecallTool(_OnOneMemory):
     def run(self, caller: Caller, write: Write) -> Answer:
         scope = self.scope(caller)
         if scope == GLOBAL:
-            anywhere = retrieval.search_everywhere(caller, self.query, _MAX_FOUND)
-            uses.record(caller, anywhere)
-            notes = [_note(one) for one in anywhere]
+            found = retrieval.recall_everywhere(caller, self.query, _MAX_FOUND)
         else:
             names = _shared_with(caller, scope)
             found = retrieval.search(caller, scope, self.query, _MAX_FOUND, inherit=True, shared=names)
-            uses.record(caller, found)
-            # Several matches in one list or procedure have the same context, which is given once.
-            contexts = {one.context: one.context for one in found}
-            notes = [
-                _note(one, date=one.written_on, context=contexts.pop(one.context, None)) for one in found
-            ]
+        uses.record(caller, found)
+        # Several matches in one list or procedure have the same context, which is given once.
+        contexts = {one.context: one.context for one in found}
+        notes = [_note(one, date=one.written_on, context=contexts.pop(one.context, None)) for one in found]
         return {"notes": notes} if notes else NO_MATCH
 
 

@@ -89,7 +89,7 @@ def _items(notes: Sequence[NoteVersion], language: str) -> Iterator[_Item]:
         kind = kinds.kind_of(note)
         if lead_in and (kind == kinds.PARAGRAPH or _saved_as(lead_in) != _saved_as(note)):
             lead_in = None
-        if kinds.announces(note):
+        if kinds.announces(note.text):
             lead_in = note
         elif (
             kind in (kinds.ITEM, kinds.PARAGRAPH) and len(note.text) <= MAX_LENGTH and "```" not in note.text

@@ -14,6 +14,12 @@ from airflow_agent_memory.core.notes.alignment import unmoved
 from airflow_agent_memory.core.notes.entry import POSITION_STEP, Entry
 from airflow_agent_memory.core.text import fingerprint
 
+_ANOTHER_FILE = (
+    "{} shares neither its title nor a note with the file that was imported under that name. If it is from "
+    "another folder, rename the folder or import it through a link with another name. If it replaces that "
+    "file, add --overwrite."
+)
+
 
 @dataclass(frozen=True)
 class ImportedSource:
@@ -73,13 +79,25 @@ class FolderMerge:
             document = file.under(titles[path])
             incoming = layout.parse(document, most_blocks=len(document)) or []
             result = FileImport(path, "unchanged" if path in self.sources else "new", titles[path])
-            self.sources[path] = ImportedSource(path, digest(file.body), self._merge_file(result, incoming))
+            if self._is_another_file(path, incoming):
+                result.status, result.cause = "refused", _ANOTHER_FILE.format(path)
+            else:
+                blocks = self._merge_file(result, incoming)
+                self.sources[path] = ImportedSource(path, digest(file.body), blocks)
             self.results.append(result)
         for path in gone:
             result = FileImport(path, "pruned" if prune else "gone")
             if prune:
                 self._remove(result, self.sources.pop(path).blocks)
             self.results.append(result)
+
+    def _is_another_file(self, path: str, incoming: Sequence[Entry]) -> bool:
+        """Two folders may both be named "docs", and one's README must not replace the other's."""
+        if self._overwrite or path not in self.sources:
+            return False
+        title, *blocks = self.sources[path].blocks
+        notes = {was for _, is_note, was in blocks if is_note}
+        return bool(notes) and {title[2], *notes}.isdisjoint(digest(entry.text) for entry in incoming)
 
     def _follow_renames(self, folder: str, files: Mapping[str, TitledFile]) -> None:
         """A new path continues an old one with the same title and body, or in this folder the same title."""

@@ -9,7 +9,8 @@ from airflow_agent_memory.core.notes.note import BULLET, HEADING, NoteVersion
 from airflow_agent_memory.core.notes.tables import split_table
 
 #: Plain integers, because the index keeps them in an array. ``BLOCK`` is code or a table.
-ITEM, STEP, PARAGRAPH, QUOTE, BLOCK, TITLE = range(6)
+#: ``LIST_HEAD`` is an item that ends with a colon, and so introduces the items after it.
+ITEM, STEP, PARAGRAPH, QUOTE, BLOCK, TITLE, LIST_HEAD = range(7)
 #: A bit that is added to the kind of a note that holds a table.
 HAS_TABLE = 8
 
@@ -20,6 +21,8 @@ _CODE_INDENT = 4
 
 def kind_of(note: NoteVersion) -> int:
     kind = ITEM if note.marker == BULLET else _kind(note)
+    if kind == ITEM and announces(note.text):
+        kind = LIST_HEAD
     return kind | HAS_TABLE if "|" in note.text and split_table(note.text) else kind
 
 
@@ -34,9 +37,9 @@ def without_step_number(text: str, raw: str) -> str:
     return text if number_of(raw) is None else _SHOWN_NUMBER.sub("", text)
 
 
-def announces(note: NoteVersion) -> bool:
+def announces(text: str) -> bool:
     """Whether the text ends with a colon, and so says nothing without what follows it."""
-    return note.text.rstrip("*_ ").endswith((":", "\uff1a"))
+    return text.rstrip("*_ ").endswith((":", "\uff1a"))
 
 
 def _kind(note: NoteVersion) -> int:

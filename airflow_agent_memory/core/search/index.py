@@ -101,6 +101,9 @@ class NoteIndex:
         if known := {self._slots[version]: vectors[version] for version in vectors if version in self._slots}:
             self.vectors.put(list(known), list(known.values()), len(self._columns["live"]))
 
+    def holds(self, note: NoteVersion) -> bool:
+        return note.version in self._slots
+
     def lacks_vectors(self) -> bool:
         return bool((self.column("live") & ~self.vectors.present(len(self._notes))).any())
 

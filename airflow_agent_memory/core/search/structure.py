@@ -19,6 +19,7 @@ from airflow_agent_memory.core.notes.kinds import (
     BLOCK,
     HAS_TABLE,
     ITEM,
+    LIST_HEAD,
     PARAGRAPH,
     QUOTE,
     STEP,
@@ -38,6 +39,8 @@ _MOST_LEAD_INS = 8
 _MOST_STEPS = 500
 _MOST_CHECKED_ITEMS = 200
 _MOST_CACHED = 10_000
+# As in "or" or "and after that", between two commands.
+_MOST_CONNECTING_WORDS = 3
 
 
 class Structure:
@@ -147,7 +150,13 @@ class Structure:
     @cached_property
     def _kinds(self) -> Ints:
         kinds: Ints = self._index.in_order("kind") % HAS_TABLE
+        kinds[kinds == LIST_HEAD] = ITEM
         return kinds
+
+    @cached_property
+    def _list_heads(self) -> Sequence[int]:
+        is_head = self._index.in_order("kind")[:-1] % HAS_TABLE == LIST_HEAD
+        return np.flatnonzero(is_head & (self._kinds[1:] == ITEM)).data
 
     @cached_property
     def _kind_values(self) -> Sequence[int]:
@@ -177,8 +186,12 @@ class Structure:
             return None
         if kind == ITEM:
             lead_in = max(_last_before(self._prose, place), _last_before(self._steps, place))
+            if _last_before(self._list_heads, place + 1) != place:
+                lead_in = max(lead_in, _last_before(self._list_heads, place))
             return lead_in if lead_in >= start and self._is_listed(lead_in, place) else None
-        if announces(self.note(place - 1)):
+        if announces(self.note(place - 1).text):
+            return place - 1
+        if kind == PARAGRAPH and self._connects_blocks(place):
             return place - 1
         if kind == PARAGRAPH:
             # A paragraph between two steps belongs to the first of them.
@@ -188,6 +201,17 @@ class Structure:
         if kind == STEP and _last_before(self._steps, place) > parent:
             return None
         return parent if parent >= start else None
+
+    def _connects_blocks(self, place: int) -> bool:
+        is_between = (
+            place + 1 in self.section(place) and self.kind(place - 1) == self.kind(place + 1) == BLOCK
+        )
+        if not is_between:
+            return False
+        note = self.note(place)
+        words = len(note.text.split())
+        # "To undo:" starts something new, and "Or:" does not.
+        return words <= (1 if announces(note.text) else _MOST_CONNECTING_WORDS)
 
     def _is_listed(self, lead_in: int, item: int) -> bool:
         """Whether a bullet was written as an item. A remembered note only happens to be at a list's end."""

@@ -206,7 +206,7 @@ class Choice:
         """Every note is shown as a bullet, so the next one under this heading could pass for an item."""
         structure, last = self._structure, unit.members[-1] if unit.members else first
         is_list = len(unit.members) > 1 and structure.kind(last) == ITEM
-        is_open = structure.kind(last) != ITEM and announces(structure.note(last))
+        is_open = structure.kind(last) != ITEM and announces(structure.note(last).text)
         return (is_list or is_open) and last + 1 in structure.section(first)
 
     def _is_hidden(self, place: int) -> bool:
@@ -215,7 +215,7 @@ class Choice:
             return False
         lead_ins = map(self._structure.note, self._structure.lead_ins(place))
         return self._structure.note(place).is_expired(self._now) or any(
-            note.is_expired(self._now) and announces(note) for note in lead_ins
+            note.is_expired(self._now) and announces(note.text) for note in lead_ins
         )
 
     def _header(self, place: int) -> str:

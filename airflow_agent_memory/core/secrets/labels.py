@@ -81,8 +81,8 @@ _LINK = re.compile(
       | (?:(?:\ (?:{_PREPOSITION})(?:\ [^\s;,=]{{0,59}}[^\s;,=.:!?]){{1,6}}?
            | \ (?:that\ )?(?:we|i|they|you)\ use | \ \([^()\n]{{1,40}}\))?)
         (?: (?P<stated>(?:\ (?:has\ been|was|is|got))?\ {_VERB.replace(" ", "[ ]")}
-                       (?:\ (?:now|still|just|currently|always))?(?::|(?=\s)))
-          | (?P<introduced>\ ?:|\ =) )
+                       (?:\ (?:now|still|just|currently|always))?(?:{_SPACE}?:|(?=\s)))
+          | (?P<introduced>{_SPACE}?:|\ [\u2013\u2014](?=\ )|\ =) )
       | (?P<loose>['\u2019]s|,|\ to)?(?=\ )
     )
     (?:[*_]{{1,2}}(?=\ ))?+ {_SPACE}{{0,40}}+
@@ -92,7 +92,7 @@ _LINK = re.compile(
     re.VERBOSE,
 )
 _QUOTES = {'"': '"', "'": "'", "`": "`", '\\"': '\\"', "**": "**", "“": "”", "\u2018": "\u2019", "«": "»"}
-_OPENING_QUOTE = re.compile(r"""(?:\*\*(?=`))?(\*\*(?!\*)|\\"|["'`“\u2018«])""")
+_OPENING_QUOTE = re.compile(r"""(?:\*\*(?=`))?(\*\*(?!\*)|\\"|["'`“\u2018«])(?:(?<=«)[^\S\r\n])?""")
 _UNQUOTED = re.compile(r"""(?:(?![&;,]\w{1,30}+=|</|\]\(|\\[nr"]|["'`](?!\w))[^\s。\uff0c]){0,200}""")
 _REST_OF_WORD = re.compile(r"""[^\s"'`]*""")
 _PUNCTUATION = ".,;:!?)]}>|"
@@ -205,7 +205,7 @@ def _value_span(text: str, start: int) -> tuple[int, int, str]:
     if closer:
         end = text.find(closer, start, start + _JUDGED_LENGTH)
         if end >= 0 and "\n" not in text[start:end] and not text[start].isspace():
-            return start, end, closer
+            return start, start + len(text[start:end].rstrip()) if closer == "»" else end, closer
     match = _UNQUOTED.match(text, start)
     word = match.group() if match else ""
     value = word.rstrip(_PUNCTUATION)
@@ -269,7 +269,8 @@ def _is_password(mention: _Mention) -> bool:
     if link is None:
         return _is_password_after_space(mention)
     if link == "loose":
-        return before.endswith(" ") and "=" not in value and looks_like_token(value) and not is_title(value)
+        is_label = before.endswith(" ") or (between == " to " and label in ("hasło", "haslo"))
+        return is_label and "=" not in value and looks_like_token(value) and not is_title(value)
     if " " in value:
         return link != "introduced"
     if is_name(value) and (quote == "`" or not is_final) and not is_passphrase(value):

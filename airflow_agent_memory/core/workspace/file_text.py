@@ -19,9 +19,13 @@ SQLITE_HEADER = b"SQLite format 3\0"
 _CONTROL_BYTES = bytes(range(1, 9)) + bytes(range(14, 32))
 _SAMPLE_BYTES = 64 * 1024
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?\n)---[ \t]*(?:\n|$)", re.DOTALL)
-# The field, up to the next field or comment. People wrap a description without indenting it.
+_LINKING_WORDS = ("and", "as", "for", "of", "or", "the", "to", "with")
+_UNFINISHED = "|".join(f"(?<={end})" for end in (",", *(f"[ ]{word}" for word in _LINKING_WORDS)))
+# The field, up to the next field or comment. People wrap a description without indenting it, so a line
+# that starts with "word:" is no field if the line before it stops in mid-sentence.
 _DESCRIPTION_FIELD = re.compile(
-    r"""^["']?description["']? *:(.*+(?:\n(?![\w.-]++:(?:\s|$)|\# ).*+)*+)""", re.MULTILINE
+    rf"""^["']?description["']? *:(.*+(?:(?:(?:{_UNFINISHED})\n|\n(?![\w.-]++:(?:\s|$)|\# )).*+)*+)""",
+    re.MULTILINE,
 )
 _BLOCK_INDICATOR = re.compile(r"[>|][0-9+-]{0,2}[ \t]*(?:#.*)?\n")
 # Four times what the Agent Skills format allows, and a third of the room for all skills in a prompt.

@@ -15,7 +15,7 @@ from airflow_agent_memory.core.scope import Scope
 from airflow_agent_memory.core.text import text_key
 from airflow_agent_memory.service import clock, preconditions, screening
 from airflow_agent_memory.service.callers import Caller, Method, Task
-from airflow_agent_memory.service.notes import commits, planning, quoting, reading
+from airflow_agent_memory.service.notes import commits, placement, planning, quoting, reading
 from airflow_agent_memory.service.notes.confirmations import confirmed
 from airflow_agent_memory.service.notes.planning import Draft, Outcome, Written, written
 from airflow_agent_memory.service.review import note_changes, policy
@@ -195,6 +195,8 @@ def _change(
         )
         if not change:
             return written(home, note, "existing")
+        if isinstance(caller, Task) and not draft:
+            review = review or placement.introduces_others(connection, state, old[0])
         if review:
             return _propose(connection, caller, state, old, note if draft else None, evidence)
         action = "replace" if draft else "forget"

@@ -83,13 +83,9 @@ def search(
     with indexes.borrowed(_revisions(chain, as_of), model_key) as found:
         now = as_of or clock.now()
         units = _in_context(found, ranking.search(found, query, limit, now, meaning), query, now)
-        notes = tuple(unit.note for unit in units)
-        days = context.days_of(notes, found[-1]) if notes else {}
-    _record(caller, "recall", Selection(notes, 0), as_of)
-    return [
-        FoundNote(*_summary(note), days.get(note.origin_revision), unit.step, unit.context)
-        for note, unit in zip(notes, units, strict=True)
-    ]
+        notes = _dated(found, units)
+    _record(caller, "recall", Selection(tuple(unit.note for unit in units), 0), as_of)
+    return notes
 
 
 def scopes_to_search(caller: Caller, scope: Scope, inherit: bool, shared: Collection[str]) -> list[Scope]:
@@ -113,6 +109,23 @@ def search_everywhere(
     caller: Caller, query: str, limit: int, *, partitions_of: str | None = None
 ) -> list[NoteSummary]:
     """One search over every scope that a person may read, or only over the partitions of one DAG."""
+    return [NoteSummary.of(note) for note in _best_everywhere(caller, query, limit, partitions_of)]
+
+
+def recall_everywhere(caller: Caller, query: str, limit: int) -> list[FoundNote]:
+    """As :func:`search_everywhere`, with each note's context, which a model needs to read it rightly."""
+    best = _best_everywhere(caller, query, limit, None)
+    by_version: dict[int, FoundNote] = {}
+    for scope in {note.scope for note in best}:
+        with indexes.borrowed(_revisions([scope], None)) as found:
+            # The scope may have changed since it was searched.
+            notes = [note for note in best if any(index.holds(note) for index in found)]
+            units = _in_context(found, notes, query, clock.now())
+            by_version.update(zip((unit.note.version for unit in units), _dated(found, units), strict=True))
+    return [by_version[note.version] for note in best if note.version in by_version]
+
+
+def _best_everywhere(caller: Caller, query: str, limit: int, partitions_of: str | None) -> list[NoteVersion]:
     caller.require_person("search all DAGs' memory")
     with database.reading() as connection:
         every = scopes.all_states(connection, partitions_of)
@@ -128,7 +141,7 @@ def search_everywhere(
     texts = [f"{note.heading}\n{note.text}" for note in best]
     order = ranking.rank_texts(texts, query, limit, settings.language())
     # Notes that matched only by embedding come last.
-    return [NoteSummary.of(best[place]) for place in dict.fromkeys([*order, *range(len(best))])][:limit]
+    return [best[place] for place in dict.fromkeys([*order, *range(len(best))])][:limit]
 
 
 def load(
@@ -215,6 +228,14 @@ def _in_context(
     structures = [structure_of(index, context.added_alone) for index in found if len(index)]
     by_scope = {structure.note(0).scope: structure for structure in structures}
     return list(filter(None, (in_context(by_scope[note.scope], note, query, now) for note in notes)))
+
+
+def _dated(found: Sequence[NoteIndex], units: Sequence[InContext]) -> list[FoundNote]:
+    days = context.days_of((unit.note for unit in units), found[-1]) if units else {}
+    return [
+        FoundNote(*_summary(unit.note), days.get(unit.note.origin_revision), unit.step, unit.context)
+        for unit in units
+    ]
 
 
 def _revisions(chain: Sequence[Scope], as_of: datetime | None) -> list[tuple[ScopeState, int | None]]:

@@ -17,7 +17,7 @@ from airflow_agent_memory.service import audit, clock
 from airflow_agent_memory.service.callers import Trusted
 from airflow_agent_memory.service.conversations import upkeep as conversations
 from airflow_agent_memory.service.failures import upkeep as failures
-from airflow_agent_memory.service.notes import commits
+from airflow_agent_memory.service.notes import commits, placement
 from airflow_agent_memory.service.runs.held import ending
 from airflow_agent_memory.service.upkeep import archive, batches
 from airflow_agent_memory.service.workspace import history as file_history
@@ -115,7 +115,12 @@ def _drop_revisions(seen: ScopeState, kept_from: int, old: list[int]) -> None:
 
 def _forget_expired(caller: Trusted, seen: ScopeState, before: datetime, dry_run: bool) -> int:
     with database.reading() as connection:
-        expired = entries.expired(connection, seen, before)
+        # An expired lead-in stays, because it is what keeps its items out of prompts.
+        expired = [
+            note
+            for note in entries.expired(connection, seen, before)
+            if not placement.introduces_others(connection, seen, note)
+        ]
     if dry_run:
         return len(expired)
     forgotten = 0

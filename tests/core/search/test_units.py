@@ -60,6 +60,23 @@ def test_a_sentence_and_its_code_come_together(lead_in, query):
     assert shown(document + OTHERS, query) == [lead_in, "```", "vacuum", "```"]
 
 
+def test_a_bullet_that_ends_with_a_colon_leads_the_bullets_up_to_the_next_such():
+    document = (
+        "- Be calm\n- Never do these:\n- Truncate orders\n- Always do these:\n- Take a backup\n" + OTHERS
+    )
+    assert shown(document, "truncate")[:2] == ["Never do these:", "Truncate orders"]
+    assert shown(document, "backup") == ["Always do these:", "Take a backup"]
+    assert shown(document, "calm") == ["Be calm"]
+
+
+@pytest.mark.parametrize(
+    ("between", "first"), [("or", "Never run:"), ("Or:", "Never run:"), ("To undo:", "To undo:")]
+)
+def test_a_second_command_keeps_the_lead_in_of_the_first_if_only_a_word_joins_them(between, first):
+    document = f"Never run:\n\n```\ndrop\n```\n\n{between}\n\n```\ntruncate\n```\n"
+    assert shown(document + OTHERS, "truncate")[0] == first
+
+
 def test_an_item_of_a_long_list_comes_with_the_lead_in_and_a_remark():
     document = "Never do these:\n" + "".join(f"- Drop table t{n}\n" for n in range(2000))
     assert shown(document, "t1500") == [

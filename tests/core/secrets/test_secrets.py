@@ -76,6 +76,8 @@ IN_CONTEXT = [
         (form, value)
         for form in [
             *["Le mot de passe est {}", "Mot de passe de la base : {}", "Hasło: {}", "Hasło do bazy to: {}"],
+            *["Le mot de passe est : {}", "Le mot de passe est\u00a0: {}", "Le mot de passe est « {} »"],
+            *["The password is : {}", "Hasło to {}", "Пароль от базы данных \u2014 {}"],
             *["Şifre: {}", "Veritabanı şifresi: {}", "Das Passwort lautet {}.", "Пароль от базы: {}"],
             *["Das Passwort für Oracle lautet: {}", "La contraseña de la base es {}", "Wachtwoord: {}"],
             *["|password|{}|", "checks_pass={}", "비밀번호는 {}"],

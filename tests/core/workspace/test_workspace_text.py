@@ -94,6 +94,7 @@ def test_a_rewritten_file_reads_as_the_new_text_and_an_unchanged_one_keeps_its_b
         pytest.param(
             "description: " + "a" * 20_000, "a" * 4096 + " [The description goes on in SKILL.md.]", id="huge"
         ),
+        ("description: For loads, for\nexample: late files\nname: x", "For loads, for example: late files"),
         ("description: >", None),
         ("x: " + "[" * 2000, None),
     ],

@@ -12,7 +12,7 @@ from airflow_agent_memory.core.scope import Scope
 from airflow_agent_memory.core.text import text_key
 from airflow_agent_memory.service import clock, quotas
 from airflow_agent_memory.service.callers import Task
-from airflow_agent_memory.service.notes import planning
+from airflow_agent_memory.service.notes import placement, planning
 from airflow_agent_memory.service.notes.planning import Draft, Written, written
 from airflow_agent_memory.service.review import policy
 from airflow_agent_memory.store import database, held, scopes, tries
@@ -56,6 +56,8 @@ def hold_change(
             note, change = planning.correct(connection, state, old, draft)
             if not change:
                 return written(target.scope, note, "existing")
+        if not draft and target.note_id and (stored := planning.find(connection, state, target.note_id)):
+            review = review or placement.introduces_others(connection, state, stored[0])
         # From a partition, a change to a wider scope affects other keys too, so it needs review.
         review = review or target.review or (scope.key is not None and target.scope != scope)
         wanted = replace(_changed(target, draft, evidence), review=review)
