@@ -29,7 +29,7 @@ def check(subject: str, copied: str, wording: str, sources: Sequence[Source]) ->
     :param copied: The fix or rule, as the model copied it.
     :param wording: The model's own text for the note, if any. It is used only if it adds nothing.
     """
-    found = find_quote(copied, sources)
+    found = find_quote(copied, sources) or _in_feedback([copied, subject], sources)
     if found is None:
         raise Unsupported("its quote is not in the prompt, a tool result or the feedback")
     record = Record(sources)
@@ -44,6 +44,20 @@ def check(subject: str, copied: str, wording: str, sources: Sequence[Source]) ->
     return Lesson(text, subject, remedy, Evidence(quote.source.kind, quote.text), changes)
 
 
+def _in_feedback(copies: Sequence[str], sources: Sequence[Source]) -> Quote | None:
+    """A reviewer's line is taken whole, so it is enough that the model copied any sentence of it."""
+    wanted = [_words(copy) for copy in copies]
+    return next(
+        (
+            Quote(source, index, index + 1)
+            for source in sources
+            for index, sentence in enumerate(source.sentences)
+            if source.kind == "person" and _words(sentence.text) in filter(None, wanted)
+        ),
+        None,
+    )
+
+
 def _what_holds_now(sentences: Sequence[str]) -> Sequence[str]:
     """Without an opening "X is gone" if the rest names its successor. A model would pass X on too."""
     first, *rest = sentences
@@ -56,12 +70,23 @@ def _what_holds_now(sentences: Sequence[str]) -> Sequence[str]:
 def _subject(copied: str, quote: Quote, sources: Sequence[Source], problem: str) -> str:
     """The whole error line, since a later run is matched on it. Without one, the model's few words."""
     about = find_quote(copied, sources, least_terms=1)
-    error = about.text if about and cues.ERROR.search(about.text) else _error_of(quote, sources, problem)
+    if about and cues.ERROR.search(about.text):
+        error: str | None = _printed_error(about, quote) or about.text
+    else:
+        error = _error_of(quote, sources, problem)
     if error and MASK not in error:
         return cues.without_log_prefix(error).rstrip(".:?!")
     known = {word for source in sources for word in _words(source.text)}
     words = [word for word in copied.split() if _words(word) and set(_words(word)) <= known]
     return cues.without_log_prefix(" ".join(words))[:LONGEST_SENTENCE].strip("'\".:,?! ")
+
+
+def _printed_error(about: Quote, fix: Quote) -> str | None:
+    """For a headline such as "Task x failed on Monday": the last error of the log between it and the fix."""
+    if about.source != fix.source or about.prose != about.sentences:
+        return None
+    between = reversed(fix.source.sentences[about.end : fix.start])
+    return next((one.text for one in between if one.is_printed and cues.ERROR.search(one.text)), None)
 
 
 def _error_of(quote: Quote, sources: Sequence[Source], problem: str) -> str | None:

@@ -30,6 +30,18 @@ def test_a_quote_that_the_source_lacks_is_no_evidence(quote):
         lesson(quote=quote)
 
 
+def test_the_error_in_the_log_is_the_subject_and_not_the_headline_above_it():
+    assert lesson("Task load failed", text=f"Task load failed on Monday.\n{LOG}").text == f"{ERROR}. {FIX}"
+
+
+@pytest.mark.parametrize(("subject", "quote"), [("No, not that.", "Copy the fix"), ("", "Point them there.")])
+def test_any_sentence_of_a_reviewers_line_stands_for_the_whole(subject, quote):
+    line = "No, not that. Erasure takes form PR-9. Point them there."
+    assert lesson(subject, quote, text=line, kind="person").text == line
+    with pytest.raises(Unsupported, match="not in the prompt"):
+        lesson(subject, quote, text=line)
+
+
 def test_a_quote_cannot_drop_a_negation():
     found = lesson("orders", "truncate the orders table", text="Do not truncate the orders table.")
     assert found.text == "Do not truncate the orders table."
