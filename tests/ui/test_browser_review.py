@@ -111,8 +111,8 @@ def test_after_a_partial_success_or_a_refusal_the_page_is_true_and_keeps_what_wa
     expect(user.frame.locator("#many .alert")).to_contain_text(
         "Approved 1 proposal, 1 in your wording. 1 could not be"
     )
-    expect(user.field("Text to approve")).to_have_count(1)
     expect(user.frame.locator("article")).to_have_count(1)
+    expect(user.field("Text to approve")).to_have_count(0)  # The approved wording is no longer a draft.
     expect(user.field("Select: New.")).to_be_checked()
 
     reword(user, "My own words.")

@@ -30,7 +30,7 @@ LOG_LINE = re.compile(r"\b(?:INFO|DEBUG|WARNING|ERROR)\b|^[A-Z]{4,}:|\bexit(?:ed
 #: Starts as the line of an exception does, such as "psycopg2.errors.UniqueViolation: ".
 EXCEPTION = re.compile(
     r"(?:[\w.]*(?:[a-z0-9][A-Z][a-z]|Error|Exception)\w*|panic|fatal|error):"
-    r"|Caused by|Traceback|Exception in|\w+: [45]\d\d "
+    r"|Caused by:? [\w.$]*(?:[a-z0-9][A-Z][a-z]|Error|Exception)|Traceback|Exception in|\w+: [45]\d\d "
 )
 _LOG_PREFIX = re.compile(
     r"[-*>\s]*(?:\[?(?:\d{4}-\d\d-\d\d[T, ]*)?\d\d:\d\d[\d:.,+]*(?:Z| UTC)?\]?[\s-]+)?(?:\{[\w.:]+\} )?"

@@ -98,6 +98,8 @@ class Record:
             quote = next((one for one in _widenings(quote) if cues.offers_remedy(one.text)), quote)
         if not self._new_names(quote.text):
             named = (one for one in _widenings(quote) if self._new_names(one.text))
+            if cues.RULE.search(quote.text):  # A rule is whole without a name from another line.
+                named = (one for one in named if _is_on_one_line(one))
             quote = next((one for one in named if one.prose == one.sentences), quote)
         return _with_antecedent(quote)
 
@@ -199,6 +201,10 @@ def _widenings(quote: Quote) -> Iterator[Quote]:
             is_whole = wider.start >= 0 and wider.end <= len(quote.source.sentences) and wider.fits
             if is_whole and all(map(_is_statement, wider.sentences)):
                 yield wider
+
+
+def _is_on_one_line(quote: Quote) -> bool:
+    return quote.source.sentences[quote.start].line == quote.source.sentences[quote.end - 1].line
 
 
 def _with_antecedent(quote: Quote) -> Quote:

@@ -42,6 +42,22 @@ def test_any_sentence_of_a_reviewers_line_stands_for_the_whole(subject, quote):
         lesson(subject, quote, text=line)
 
 
+@pytest.mark.parametrize(
+    "cause", ["the reindex job", "the export overlapping the purge. Rerun it after 03:00."]
+)
+def test_a_cause_in_words_is_a_lesson_and_a_chained_exception_is_none(cause):
+    line = f"Caused by: {cause}"
+    assert lesson(quote=line, text=f"ERROR {ERROR}\n{line}").text == f"{ERROR}. {line}"
+    chained = "Caused by: java.io.IOException: Broken pipe"
+    with pytest.raises(Unsupported):
+        lesson(quote=chained, text=f"ERROR {ERROR}\n{chained}")
+
+
+def test_a_rule_takes_no_name_from_another_line():
+    rule = "Cards are always charged in euros."
+    assert lesson("Cards", rule, text=f"order_4711\n{rule}").text == rule
+
+
 def test_a_quote_cannot_drop_a_negation():
     found = lesson("orders", "truncate the orders table", text="Do not truncate the orders table.")
     assert found.text == "Do not truncate the orders table."
