@@ -39,7 +39,9 @@ def check(subject: str, copied: str, wording: str, sources: Sequence[Source]) ->
     if _is_faithful(wording, remedy, sources):
         text = wording.strip()
     else:
-        text = remedy if set(terms(subject)) <= set(terms(remedy)) else f"{subject}. {remedy}"
+        others = " ".join(set(_words(subject)) - set(_words(remedy)))
+        is_repeated = not terms(others) or set(terms(subject)) <= set(terms(remedy))
+        text = remedy if is_repeated else f"{subject}. {remedy}"
     changes = tuple(one.text for one in quote.source.sentences if cues.SUPERSEDES.search(one.text))
     return Lesson(text, subject, remedy, Evidence(quote.source.kind, quote.text), changes)
 

@@ -110,6 +110,7 @@ _DID_NOT_WORK = _any_of(
     r"(?:not|\w+n['\u2019]t) (?:enough|pass|complete)|(?:changed|did) nothing|no (?:effect|difference|luck)",
     r"still (?:fail|happen|hang|time|get|broken|red|\d)|same (?:result|error|way|time ?out|failure|thing)",
     r"it did(?: not|n['\u2019]t)\b|nowhere\b|(?:cannot|could not|n['\u2019]t) reproduce",
+    r"(?:until|but) (?:then )?(?:it|they|the \w+) (?:died|failed|broke|crashed|hung|came back)|out of ideas",
 )
 _ACTION = _any_of(
     r"(?:sett?|us|rais|lower|increas|reduc|switch|mov|add|remov|delet|dropp|renam|pinn|chang|updat|upgrad"

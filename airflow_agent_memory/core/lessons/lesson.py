@@ -56,7 +56,11 @@ class Lesson:
 
     def updates(self, old_note: str) -> bool:
         """Whether the source itself shows that this overrules the note, whatever the model says."""
-        return self._sets_new_value(old_note) or self._retires_part_of(old_note)
+        return (
+            self._sets_new_value(old_note)
+            or self._contrasts_values(old_note)
+            or self._retires_part_of(old_note)
+        )
 
     def _sets_new_value(self, old_note: str) -> bool:
         settings = set(SETTING.findall(self.remedy)) - set(SETTING.findall(self.subject))
@@ -65,6 +69,12 @@ class Lesson:
             and self._is_about(old_note)
             and not set(NUMBER.findall(self.remedy)) <= set(NUMBER.findall(old_note))
         )
+
+    def _contrasts_values(self, old_note: str) -> bool:
+        """As in "20 was too low, so the limit is now 50", where the note says 20."""
+        before, _, after = self.remedy.partition(" now ")
+        old, was, now = (set(NUMBER.findall(text)) for text in (old_note, before, after))
+        return bool(was & old and now and now.isdisjoint(old)) and share_in(old_note, self.text) >= _CLOSE
 
     def _retires_part_of(self, old_note: str) -> bool:
         """As in "relay-a was shut down", where the note says to use relay-a and the lesson names another."""

@@ -58,6 +58,28 @@ def test_a_rule_takes_no_name_from_another_line():
     assert lesson("Cards", rule, text=f"order_4711\n{rule}").text == rule
 
 
+@pytest.mark.parametrize(
+    "end", ["until it died an hour later.", "but then it failed.", "at first. Out of ideas."]
+)
+def test_what_only_seemed_to_work_is_no_fix(end):
+    with pytest.raises(Unsupported):
+        lesson(quote=ERROR, text=f"ERROR {ERROR}\nRan it with --rebuild-all, which worked {end}")
+
+
+def test_a_value_that_is_contrasted_with_a_new_one_is_replaced():
+    text = "Orders of 20 kg were too heavy, so the limit for parcels is now 15 kg."
+    found = lesson("parcels", text, text=text)
+    assert found.updates("The limit for parcels is 20 kg.")
+    assert not found.updates("The ledger export keeps 20 files in its bucket.")
+
+
+def test_the_label_of_feedback_stays_out_of_the_note():
+    line = "Clinics can't act on this. Ask for form RQ-58."
+    subject = "A reviewer corrected the answer: Clinics can' t act on this."
+    sources = [Source("person", line), Source("prompt", "Draft a message to the clinic.")]
+    assert check(subject, "Ask for form RQ-58.", "", sources).text == line
+
+
 def test_a_quote_cannot_drop_a_negation():
     found = lesson("orders", "truncate the orders table", text="Do not truncate the orders table.")
     assert found.text == "Do not truncate the orders table."
