@@ -8,12 +8,14 @@ from pathlib import Path
 from airflow import settings
 from airflow.utils.db import DBLocks, create_global_lock
 from airflow.utils.db_manager import BaseDBManager
+from sqlalchemy import text
 from sqlalchemy.orm import Session
 
 from airflow_agent_memory.store import tables
 
 _MIGRATIONS = Path(__file__).parent / "migrations"
 _LOCK_SECONDS = 60
+_ADDS_SHARED_MEMORY = "0009"
 
 
 class AgentMemoryDBManager(BaseDBManager):
@@ -35,7 +37,21 @@ class AgentMemoryDBManager(BaseDBManager):
             command.downgrade(self.get_alembic_config(), f"{start}:{to_revision}", sql=True)
             return
         with _migration_lock(self.session):
+            self._refuse_to_lose_shared_memories(to_revision)
             command.downgrade(self.get_alembic_config(), to_revision)
+
+    def _refuse_to_lose_shared_memories(self, to_revision: str) -> None:
+        """Checked before the first step, since the steps commit one by one and drop data."""
+        steps = self.get_script_object().iterate_revisions(self.get_current_revision(), to_revision)
+        if all(step.revision != _ADDS_SHARED_MEMORY for step in steps):
+            return
+        with settings.get_engine().connect() as connection:
+            names = connection.scalars(text("SELECT name FROM agent_memory_shared ORDER BY name")).all()
+        if names:
+            raise RuntimeError(
+                f"Older releases cannot read shared memories ({', '.join(names[:10])}). Nothing was changed. "
+                "Export them, delete each with `airflow agent-memory shared delete`, and downgrade again."
+            )
 
 
 def migrate() -> None:

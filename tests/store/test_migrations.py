@@ -1,9 +1,10 @@
+import pytest
 import sqlalchemy as sa
 from airflow.utils.session import create_session
 from alembic import command
 
 from airflow_agent_memory.store.manager import AgentMemoryDBManager
-from tests.api.memory import remember, texts
+from tests.api.memory import B, ok, remember, texts
 from tests.api.workspace.agent_files import chunk_bytes, read, save
 
 
@@ -33,6 +34,17 @@ def test_a_downgrade_to_the_first_schema_keeps_notes_and_drops_held_changes(any_
         manager.upgradedb(use_migration_files=True)
     assert (texts(task), read(task, "stays.md")) == (["Stays."], b"Stays")
     assert chunk_bytes(any_database) == len("Stays")
+
+
+def test_a_downgrade_that_would_lose_a_shared_memory_changes_nothing(any_database, api):
+    ok(api("admin").put(f"{B}/shared/warehouse/access", json={"admitted_dags": ["etl"]}))
+    before = our_tables(any_database)
+    with (
+        create_session() as session,
+        pytest.raises(RuntimeError, match=r"\(warehouse\). Nothing was changed"),
+    ):
+        AgentMemoryDBManager(session).downgrade("0001")
+    assert our_tables(any_database) == before
 
 
 def test_db_reset_drops_our_tables(database):

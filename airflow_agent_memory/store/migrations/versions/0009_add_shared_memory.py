@@ -29,12 +29,5 @@ def upgrade() -> None:
 
 
 def downgrade() -> None:
-    # An older release cannot read their scopes, and dropping those here would lose notes unasked.
-    if not op.get_context().as_sql and (
-        names := op.get_bind().scalars(sa.text("SELECT name FROM agent_memory_shared ORDER BY name")).all()
-    ):
-        raise RuntimeError(
-            f"Older releases cannot read shared memories ({', '.join(names[:10])}). Export them, delete each "
-            "with `airflow agent-memory shared delete`, and downgrade again."
-        )
+    # The manager has checked that there are none, before the first step of the downgrade.
     op.drop_table("agent_memory_shared")
