@@ -11,8 +11,9 @@ import asyncio
 import contextvars
 import os
 import threading
+import time
 from collections import Counter
-from collections.abc import AsyncIterator, Callable, Hashable, Sequence
+from collections.abc import AsyncIterator, Callable, Hashable, Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
@@ -20,6 +21,7 @@ from functools import cache
 from typing import TypeVar
 
 from airflow_agent_memory.core.errors import Unavailable
+from airflow_agent_memory.core.scope import Scope
 from airflow_agent_memory.service import metrics
 from airflow_agent_memory.settings import MB
 from airflow_agent_memory.store import database
@@ -70,7 +72,25 @@ def reading(owner: Hashable) -> Claims:
 
 def writing(owner: Hashable, part: Hashable) -> Claims:
     """Writers to one ``part`` (a scope or a file) take turns here, so at most one waits for its lock."""
-    return Claim(("writes", owner), 2), Claim(("writes", owner, part), 1), _WRITE, _NOT_A_LOAD, _THREAD
+    return Claim(("writes", owner), 2), _sole_writer(owner, part), _WRITE, _NOT_A_LOAD, _THREAD
+
+
+def owner_of(scope: Scope) -> Hashable:
+    """The subject that requests for this scope queue under."""
+    return ("shared", scope.shared) if scope.shared else scope.dag_id
+
+
+def take_turn_at(scopes: Iterable[Scope]) -> None:
+    """
+    Join the writers of scopes that the request did not name, such as the global memory of a corrected note.
+
+    If one is taken, the work goes back into the queue and is run again, so it must have changed nothing yet.
+    """
+    if ticket := _running.get():
+        wanted = (_sole_writer(owner_of(scope), scope.key) for scope in set(scopes))
+        more = [claim for claim in wanted if claim not in ticket.claims]
+        if more and not _queue.extend(ticket, more):
+            raise _MustWait([*ticket.claims, *more])
 
 
 def large_body(size: int) -> Claims:
@@ -80,35 +100,42 @@ def large_body(size: int) -> Claims:
 
 async def run(claims: Claims, work: Callable[[], T]) -> T:
     """Call ``work`` in one of memory's own threads, once its claims fit."""
-    async with admitted(claims):
-        return await asyncio.wrap_future(_threads().submit(contextvars.copy_context().run, _call, work))
+    joined = time.monotonic()
+    while True:
+        try:
+            async with admitted(claims, waited=time.monotonic() - joined) as ticket:
+                context = contextvars.copy_context()
+                return await asyncio.wrap_future(_threads().submit(context.run, _call, work, ticket))
+        except _MustWait as wait:
+            claims = wait.claims
 
 
 @asynccontextmanager
-async def admitted(claims: Claims) -> AsyncIterator[None]:
+async def admitted(claims: Claims, waited: float = 0) -> AsyncIterator[_Ticket]:
     """Hold the claims for the block. Raises ``Unavailable`` if the queue is full or the wait too long."""
     ticket = _queue.join(claims)
     try:
         if not ticket.turn.done():
             try:
-                async with asyncio.timeout(MAX_WAIT_SECONDS):
+                async with asyncio.timeout(MAX_WAIT_SECONDS - waited):
                     await asyncio.wrap_future(ticket.turn)
             except TimeoutError:
                 raise _busy() from None
-        yield
+        yield ticket
     finally:
         _queue.leave(ticket)
-
-
-def waiting() -> int:
-    """How many requests are in the queue."""
-    return len(_queue.waiting)
 
 
 @dataclass(eq=False)
 class _Ticket:
     claims: Claims
     turn: Future[None] = field(default_factory=Future)
+    has_left: bool = False
+
+
+class _MustWait(Exception):
+    def __init__(self, claims: Claims) -> None:
+        self.claims = claims
 
 
 class _Queue:
@@ -131,8 +158,18 @@ class _Queue:
                 return ticket
         raise _busy()
 
+    def extend(self, ticket: _Ticket, more: Claims) -> bool:
+        """Give running work more claims, if they fit now."""
+        with self._lock:
+            # A cancelled request leaves while its thread still runs, and nobody would release these.
+            if ticket.has_left or not self._take(more):
+                return False
+            ticket.claims = [*ticket.claims, *more]
+            return True
+
     def leave(self, ticket: _Ticket) -> None:
         with self._lock:
+            ticket.has_left = True
             if not ticket.turn.done():
                 self.waiting.remove(ticket)
                 return
@@ -140,15 +177,24 @@ class _Queue:
             self.waiting = [other for other in self.waiting if not self._start(other)]
 
     def _start(self, ticket: _Ticket) -> bool:
-        for claim in ticket.claims:
+        if fits := self._take(ticket.claims):
+            ticket.turn.set_result(None)
+        return fits
+
+    def _take(self, claims: Claims) -> bool:
+        for claim in claims:
             if self._used.get(claim.name, 0) + claim.amount > claim.limit:
                 return False
-        self._used.update({claim.name: claim.amount for claim in ticket.claims})
-        ticket.turn.set_result(None)
+        self._used.update({claim.name: claim.amount for claim in claims})
         return True
 
 
 _queue = _Queue()
+_running = contextvars.ContextVar[_Ticket | None]("agent_memory_ticket", default=None)
+
+
+def _sole_writer(owner: Hashable, part: Hashable) -> Claim:
+    return Claim(("writes", owner, part), 1)
 
 
 @cache
@@ -160,7 +206,8 @@ def _threads() -> ThreadPoolExecutor:
 os.register_at_fork(after_in_child=_threads.cache_clear)
 
 
-def _call(work: Callable[[], T]) -> T:
+def _call(work: Callable[[], T], ticket: _Ticket) -> T:
+    _running.set(ticket)
     try:
         with time_limited():
             return work()

@@ -33,6 +33,10 @@ def concurrent(api, client):
     return httpx.AsyncClient(transport=transport, base_url="http://testserver", headers=client.headers)
 
 
+def waiting():
+    return len(bulkhead._queue.waiting)
+
+
 async def until(condition):
     async with asyncio.timeout(120):
         while not condition():
@@ -101,16 +105,49 @@ def test_a_locked_scope_holds_up_only_its_own_writers(api, any_database, admin, 
         with any_database.engine.begin() as connection:
             scopes.lock(connection, Scope("etl"))
             writers = start(20, lambda n: ours.post(f"{ETL}/notes", json={"text": f"Fact {n}"}))
-            await until(lambda: bulkhead.waiting() == 19)
+            await until(lambda: waiting() == 19)
             assert "First." in ok(await ours.post(f"{ETL}/load", json={}))["block"]
             ok(await ours.post(f"{ETL}/notes?key=eu", json={"text": "A partition's."}), 201)
             ok(await theirs.post(f"{B}/dags/other/notes", json={"text": "Another DAG's."}), 201)
             # This test's own, and the first writer's.
-            await until(lambda: (bulkhead.waiting(), any_database.engine.pool.checkedout()) == (19, 2))
+            await until(lambda: (waiting(), any_database.engine.pool.checkedout()) == (19, 2))
         assert {response.status_code for response in await writers} == {201}
 
     asyncio.run(scenario())
     assert len(texts(admin)) == 21
+
+
+@pytest.mark.parametrize("any_database", ["postgres", "mysql"], indirect=True)
+@pytest.mark.parametrize("change", ["correct", "forget", "apply held"])
+def test_changes_from_many_dags_wait_for_a_locked_wider_scope_in_one_thread(api, any_database, admin, change):
+    put(admin, "".join(f"- Fact {number}\n" for number in range(6)), B)
+    tasks = [api.task(f"dag_{number}") for number in range(6)]
+
+    def request(number):
+        client, url = concurrent(api, tasks[number]), f"{B}/dags/dag_{number}"
+        if change == "correct":
+            return client.post(f"{url}/notes", json=correction(number))
+        if change == "forget":
+            return client.post(f"{url}/forget", json={"note": f"Fact {number}", "inherit": True})
+        return client.post(f"{B}/held/apply", json={"holds": ["run"]})
+
+    def correction(number):
+        return {"text": f"New fact {number}", "replaces": f"Fact {number}", "inherit": True}
+
+    for number, task in enumerate(tasks if change == "apply held" else ()):
+        assert task.post(f"{B}/dags/dag_{number}/notes", json=correction(number) | {"hold": "run"}).is_success
+        task.task.end()
+
+    async def scenario():
+        with any_database.engine.begin() as connection:
+            scopes.lock(connection, Scope())
+            changes = start(6, request)
+            await until(lambda: (waiting(), any_database.engine.pool.checkedout()) == (5, 2))
+            ok(await concurrent(api, admin).post(f"{ETL}/notes", json={"text": "Elsewhere."}), 201)
+        assert all(response.is_success for response in await changes)
+
+    asyncio.run(scenario())
+    assert len(ok(admin.get(f"{B}/proposals"))["proposals"]) == 6
 
 
 def test_a_slow_file_holds_up_only_its_own_writers(api, admin, stall):
@@ -122,7 +159,7 @@ def test_a_slow_file_holds_up_only_its_own_writers(api, admin, stall):
 
         with stall(files, "edit", "slow.md") as calls:
             writers = start(10, lambda n: append("slow.md", f"Line {n}\n"))
-            await until(lambda: (len(calls), bulkhead.waiting()) == (1, 9))
+            await until(lambda: (len(calls), waiting()) == (1, 9))
             ok(await append("other.md", "Line"))
         await writers
 
@@ -134,7 +171,7 @@ def test_slow_reads_of_many_dags_leave_a_thread_for_loads(api, admin, task, stal
     async def scenario():
         with stall(history, "page") as calls:
             readers = start(12, lambda n: concurrent(api, admin).get(f"{ETL}{n}/history"))
-            await until(lambda: len(calls) + bulkhead.waiting() == 12)
+            await until(lambda: len(calls) + waiting() == 12)
             assert len(calls) == bulkhead.THREADS - 1
             ok(await concurrent(api, task).post(f"{ETL}/load", json={}))
         assert {response.status_code for response in await readers} == {200}
@@ -152,11 +189,11 @@ def test_past_the_queue_a_request_is_told_when_to_return(api, admin, stall, monk
 
         with stall(writing, "remember") as calls:
             writers = start(4, write)
-            await until(lambda: (len(calls), bulkhead.waiting()) == (1, 3))
+            await until(lambda: (len(calls), waiting()) == (1, 3))
             monkeypatch.setattr(bulkhead, bound, value)
             response = await write(99)
             refused(response, 503, "busy", "nothing was changed")
-            assert (response.headers["Retry-After"], bulkhead.waiting()) == ("1", 3)
+            assert (response.headers["Retry-After"], waiting()) == ("1", 3)
         await writers
 
     asyncio.run(scenario())
@@ -168,9 +205,9 @@ def test_a_request_that_is_cancelled_leaves_the_queue():
         claims = bulkhead.writing("etl", None)
         async with bulkhead.admitted(claims):
             waiter = asyncio.create_task(bulkhead.run(claims, lambda: pytest.fail("It ran.")))
-            await until(bulkhead.waiting)
+            await until(waiting)
             waiter.cancel()
-            await until(lambda: not bulkhead.waiting())
+            await until(lambda: not waiting())
         assert await bulkhead.run(claims, lambda: "free") == "free"
 
     asyncio.run(scenario())
@@ -212,7 +249,7 @@ def test_large_bodies_wait_unread_for_their_part_of_memory(api, admin, stall, mo
         client, headers = concurrent(api, admin), JSON | {"Content-Length": str(len(data))}
         with stall(documents, "put") as calls:
             uploads = start(3, lambda n: client.put(f"{ETL}{n}", content=body(), headers=headers))
-            await until(lambda: (len(calls), bulkhead.waiting()) == (1, 2))
+            await until(lambda: (len(calls), waiting()) == (1, 2))
             ok(await client.post(f"{B}/notes", json={"text": "A small body does not wait."}), 201)
             assert len(read) == 1
         assert [response.status_code for response in await uploads] == [200] * 3

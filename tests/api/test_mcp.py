@@ -280,7 +280,7 @@ def test_calls_wait_in_the_bulkhead_behind_http_writes_and_use_none_of_airflows_
             while not started.is_set():
                 await asyncio.sleep(0.01)
             calls.create_task(session.call_tool("remember", {"text": "Second.", "dag_id": "etl"}))
-            while not bulkhead.waiting():
+            while not bulkhead._queue.waiting:
                 await asyncio.sleep(0.01)
             assert not (await session.call_tool("load", {"dag_id": "etl"})).is_error
             released.set()

@@ -61,9 +61,8 @@ class _OnOneMemory(Tool):
         return Scope(self.dag_id or (None if self.shared else caller.author.dag_id), self.key, self.shared)
 
     def claims(self, caller: Caller) -> bulkhead.Claims:
-        # Named as `routing.in_turn` names it, so that these calls take turns with those over HTTP.
         scope = self.scope(caller)
-        owner = ("shared", scope.shared) if scope.shared else scope.dag_id
+        owner = bulkhead.owner_of(scope)
         return bulkhead.writing(owner, scope.key) if self.changes_memory else bulkhead.reading(owner)
 
 

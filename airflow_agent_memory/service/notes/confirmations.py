@@ -5,6 +5,7 @@ from __future__ import annotations
 from datetime import datetime
 
 from airflow_agent_memory.core.notes.entry import EntryChanges
+from airflow_agent_memory.service import bulkhead
 from airflow_agent_memory.service.callers import Caller, Task
 from airflow_agent_memory.service.notes import commits
 from airflow_agent_memory.service.notes.planning import Written
@@ -23,6 +24,7 @@ def confirmed(caller: Caller, known: Written) -> Written:
     with database.reading() as connection:
         if not _is_unconfirmed(connection, scopes.get(connection, known.scope), known.id):
             return known
+    bulkhead.take_turn_at([known.scope])
     with database.writing() as connection:
         state = scopes.lock(connection, known.scope)
         if _is_unconfirmed(connection, state, known.id):

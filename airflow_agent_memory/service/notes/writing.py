@@ -13,7 +13,7 @@ from airflow_agent_memory.core.notes.entry import Entry, EntryChanges
 from airflow_agent_memory.core.notes.note import Evidence, has_expired
 from airflow_agent_memory.core.scope import Scope
 from airflow_agent_memory.core.text import text_key
-from airflow_agent_memory.service import clock, preconditions, screening
+from airflow_agent_memory.service import bulkhead, clock, preconditions, screening
 from airflow_agent_memory.service.callers import Caller, Method, Task
 from airflow_agent_memory.service.notes import commits, placement, planning, quoting, reading
 from airflow_agent_memory.service.notes.confirmations import confirmed
@@ -175,6 +175,7 @@ def _change(
     # Every partition reads the wider scopes, so a task's change to one from a partition needs review.
     leaves_partition = isinstance(caller, Task) and scope.key is not None and home != scope
     review = review or leaves_partition or policy.needs_review(caller, home)
+    bulkhead.take_turn_at([home])
     with database.writing() as connection:
         state = scopes.lock(connection, home)
         # A concurrent retry of this request may have committed first.

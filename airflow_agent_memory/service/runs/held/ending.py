@@ -10,7 +10,7 @@ from datetime import datetime
 
 from airflow_agent_memory.core.errors import Conflict, InvalidInput, LimitExceeded, NotFound
 from airflow_agent_memory.core.workspace import file_text
-from airflow_agent_memory.service import agents
+from airflow_agent_memory.service import agents, bulkhead
 from airflow_agent_memory.service.agents import Agent
 from airflow_agent_memory.service.callers import Caller, Task
 from airflow_agent_memory.service.notes import commits
@@ -55,6 +55,7 @@ def apply(caller: Caller, holds: Collection[str]) -> Applied:
             raise Conflict("Airflow does not have this try as a success, so nothing was applied.")
         held_files = held.files(connection, holder)
         held_scopes = {note.scope for note in held.notes(connection, holder)}
+    bulkhead.take_turn_at(held_scopes)
     task.readable_scopes(held_scopes)  # Looks up its rights, which cannot be done in the transaction.
     with ExitStack() as locks:
         for agent_id, path in sorted({(file.agent_id, file.path) for file in held_files}):
