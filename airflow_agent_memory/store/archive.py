@@ -95,6 +95,7 @@ def only_appended(connection: Connection, seen: ScopeState, now: ScopeState) -> 
         & (entry.c.scope_id + 0 == now.id)
         & ((entry.c.position <= seen.last_position) | (entry.c.is_note == sa.false()))
     )
-    return not any(
-        connection.scalar(sa.select(entry.c.version).where(one).limit(1)) for one in (removed, inserted)
-    )
+    later = (revision.c.id > seen.revision) & (revision.c.scope_id + 0 == now.id)
+    imported = later & (revision.c.action == "import")  # It may have brought the same notes.
+    changes = (removed, inserted, imported)
+    return not any(connection.scalar(sa.select(sa.literal(1)).where(one).limit(1)) for one in changes)

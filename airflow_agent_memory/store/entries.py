@@ -372,6 +372,11 @@ def apply(connection: Connection, state: ScopeState, revision: int, change: Entr
         bulk.insert(connection, table, _INSERTED, rows)
 
 
+def remove_all(connection: Connection, state: ScopeState, revision: int) -> None:
+    with bulk.room_for(connection, state.note_count):
+        connection.execute(table.update().where(_of(state), _IS_LIVE), {"removed_revision": revision})
+
+
 def restore(connection: Connection, state: ScopeState, entries: Sequence[Entry]) -> None:
     """Store exported entries with their own revisions. They get new versions, in the same order."""
     rows = ((*_content(entry), state.id, *_revisions(entry)) for entry in entries)

@@ -232,6 +232,20 @@ def clean_beside_writers(stage: Stage) -> Crowd:
     return crowd
 
 
+def seeding_beside_writers(stage: Stage) -> Crowd:
+    """Import 90,000 notes of Markdown, `move` them into a DAG in use, and `clear` it"""
+    file, notes = stage.airflow.home / "seed.md", islice(corpus.notes(), stage.sized(90_000))
+    file.write_text("".join(f"- {note}\n" for note in notes))
+    seeded, merged = stage.tasks("seeded", 8), stage.tasks("merged", 8)
+
+    def crowd() -> None:
+        stage.remember_during("seeded", seeded, lambda: stage.command("import", str(file), "-d", "seeded"), 2)
+        stage.remember_during("merged", merged, lambda: stage.command("move", "seeded", "merged"), 2)
+        stage.command("clear", "-d", "merged", "--yes")
+
+    return crowd
+
+
 def costly_documents(stage: Stage) -> Crowd:
     """A 20 MB Chinese paragraph; 20 MB of `- a`; 299,000 headings"""
     size = stage.sized(20 * _MB)
@@ -297,6 +311,7 @@ CROWDS = {
         locked_scope,
         long_history,
         clean_beside_writers,
+        seeding_beside_writers,
         costly_documents,
         uploads,
     )

@@ -179,7 +179,7 @@ def small_steps(monkeypatch):
 
 def before_transaction(monkeypatch, number, act):
     """Call ``act`` before the import's transaction with that number."""
-    from airflow_agent_memory.service.upkeep.archive.transactions import Transactions
+    from airflow_agent_memory.service.upkeep.transactions import Transactions
 
     numbers, writing = count(), Transactions.writing
 

@@ -91,6 +91,15 @@ class FolderMerge:
                 self._remove(result, self.sources.pop(path).blocks)
             self.results.append(result)
 
+    def sources_without(self, later: Sequence[Entry]) -> list[ImportedSource]:
+        """The sources while those blocks are not stored yet, which must not look as if removed here."""
+        missing = {entry.note_id for entry in later}
+        partial = (
+            replace(source, blocks=tuple(block for block in source.blocks if block[0] not in missing))
+            for source in self.sources.values()
+        )
+        return [source for source in partial if source.blocks]
+
     def _is_another_file(self, path: str, incoming: Sequence[Entry]) -> bool:
         """Two folders may both be named "docs", and one's README must not replace the other's."""
         if self._overwrite or path not in self.sources:

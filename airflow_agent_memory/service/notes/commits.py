@@ -16,12 +16,16 @@ from airflow_agent_memory.store.revisions import Revision
 from airflow_agent_memory.store.scopes import ScopeState
 
 
+class RemoveAll:
+    """The change that empties a scope. It needs no reading, and so cannot be outdated by a later write."""
+
+
 def commit(
     connection: Connection,
     caller: Caller,
     state: ScopeState,
     action: str,
-    change: EntryChanges,
+    change: EntryChanges | RemoveAll,
     *,
     reason: str | None = None,
     author: Author | None = None,
@@ -30,13 +34,12 @@ def commit(
     even_if_empty: bool = False,
 ) -> ScopeState:
     """Apply a change to a locked scope, and return the scope's new state."""
-    if not change and not even_if_empty:
+    if not (state.size if isinstance(change, RemoveAll) else change) and not even_if_empty:
         return state
     now = clock.now()
     after = replace(
         with_totals_after(state, change),
         revision_count=state.revision_count + 1,
-        last_position=max([state.last_position, *(entry.position for entry in change.added)]),
         # A replica whose clock is behind must not put a later revision at an earlier time.
         updated_at=max(now, state.updated_at + timedelta(microseconds=1)) if state.updated_at else now,
     )
@@ -48,7 +51,10 @@ def commit(
         0, after.updated_at, action, reason, author or caller.author, after.note_count, after.size, evidence
     )
     after = replace(after, revision=revisions.add(connection, state, record, request_key))
-    entries.apply(connection, state, after.revision, change)
+    if isinstance(change, RemoveAll):
+        entries.remove_all(connection, state, after.revision)
+    else:
+        entries.apply(connection, state, after.revision, change)
     after = replace(after, team=team_of(connection, state))
     changed = ("revision", "revision_count", "note_count", "size", "last_position", "updated_at", "team")
     scopes.update(connection, state, **{name: getattr(after, name) for name in changed})
@@ -57,10 +63,13 @@ def commit(
     return after
 
 
-def with_totals_after(state: ScopeState, change: EntryChanges) -> ScopeState:
+def with_totals_after(state: ScopeState, change: EntryChanges | RemoveAll) -> ScopeState:
+    if isinstance(change, RemoveAll):
+        return replace(state, note_count=0, size=0)
     notes = sum(one.is_note for one in change.added) - sum(one.is_note for one in change.removed)
     size = sum(one.size for one in change.added) - sum(one.size for one in change.removed)
-    return replace(state, note_count=state.note_count + notes, size=state.size + size)
+    end = max([state.last_position, *(entry.position for entry in change.added)])
+    return replace(state, note_count=state.note_count + notes, size=state.size + size, last_position=end)
 
 
 def team_of(connection: Connection, state: ScopeState) -> str | None:

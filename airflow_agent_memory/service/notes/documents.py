@@ -62,15 +62,15 @@ def clear(caller: Caller, scope: Scope, if_match: str | None = None) -> None:
         keys = scopes.partition_keys(connection, scope, only_filled=True)
     # Empty partitions are not listed, so the reason names them.
     reason = f"With the partitions {', '.join(map(repr, keys))}"[:_MAX_REASON] if keys else None
-    with planned(scope, _removal_of_all, if_match) as (connection, state, change):
-        commits.commit(connection, caller, state, "clear", change, reason=reason, even_if_empty=bool(keys))
+    removal = commits.RemoveAll()
+    with database.writing() as connection:
+        state = scopes.lock(connection, scope)
+        preconditions.require_match(state, if_match)
+        commits.commit(connection, caller, state, "clear", removal, reason=reason, even_if_empty=bool(keys))
     for key in keys:
-        with planned(Scope(scope.dag_id, key), _removal_of_all) as (connection, state, change):
-            commits.commit(connection, caller, state, "clear", change, reason=CLEARED_WITH_DAG)
-
-
-def _removal_of_all(connection: Connection, state: ScopeState) -> EntryChanges:
-    return EntryChanges(removed=entries.at(connection, state, state.revision))
+        with database.writing() as connection:
+            state = scopes.lock(connection, Scope(scope.dag_id, key))
+            commits.commit(connection, caller, state, "clear", removal, reason=CLEARED_WITH_DAG)
 
 
 @contextmanager

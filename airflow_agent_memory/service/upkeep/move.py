@@ -2,26 +2,32 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from airflow_agent_memory.core.errors import InvalidInput, NotFound
-from airflow_agent_memory.core.notes.entry import Entry, EntryChanges
+from airflow_agent_memory.core.notes.entry import EntryChanges
 from airflow_agent_memory.core.scope import Scope
 from airflow_agent_memory.service import agents, quotas, shared
 from airflow_agent_memory.service.callers import Caller
 from airflow_agent_memory.service.conversations import upkeep as conversations
 from airflow_agent_memory.service.failures import upkeep as failures
 from airflow_agent_memory.service.notes import commits, documents
+from airflow_agent_memory.service.upkeep import steps
+from airflow_agent_memory.service.upkeep.transactions import Transactions
 from airflow_agent_memory.store import database, entries, proposals, scopes
 from airflow_agent_memory.store.database import Connection
 from airflow_agent_memory.store.scopes import ScopeState
+
+#: What the new id's scope gains, with the state of the old id's scope that this was planned from.
+_Merge = steps.Plan[ScopeState]
 
 
 def move(caller: Caller, old_dag_id: str, new_dag_id: str) -> int:
     """
     Move all of a DAG's memory, with its proposals, conversations and failures. Returns how many notes moved.
 
-    Each partition moves whole, in a transaction of its own. Repeating a killed move finishes it.
+    Each partition moves whole, in a transaction of its own, except that a large merge is first copied in
+    steps. Repeating a killed move finishes it.
     """
     caller.require_person("move a DAG's memory")
     for dag_id in (old_dag_id, new_dag_id):
@@ -45,37 +51,40 @@ def move(caller: Caller, old_dag_id: str, new_dag_id: str) -> int:
     return sum(_move_scope(caller, one, targets[one], merges.get(one)) for one in reversed(sources))
 
 
-@dataclass(frozen=True)
-class _Merge:
-    source: ScopeState
-    target: ScopeState
-    moved: list[Entry]
-    addition: EntryChanges
-
-
 def _plan_merge(connection: Connection, old: Scope, new: Scope) -> _Merge:
     """Refuses a merge that would pass a limit, so that nothing has moved by then."""
     source, target = scopes.get_chain(connection, [old, new])
-    moved = entries.at(connection, source, source.revision)
-    addition = documents.extension(connection, target, moved)
+    addition = documents.extension(connection, target, entries.at(connection, source, source.revision))
     quotas.refuse_growth_past_limits(target, commits.with_totals_after(target, addition))
-    return _Merge(source, target, moved, addition)
+    return steps.Plan(target, addition, source)
+
+
+def _copy(caller: Caller, source: ScopeState, new: Scope, reason: str) -> None:
+    def plan(connection: Connection, target: ScopeState) -> tuple[EntryChanges, None]:
+        return documents.extension(connection, target, entries.at(connection, source, source.revision)), None
+
+    steps.commit(caller, new, "move", plan, Transactions(), reason=reason)
 
 
 def _move_scope(caller: Caller, old: Scope, new: Scope, merge: _Merge | None) -> int:
     reason = f"From {old.dag_id} to {new.dag_id}"
+    is_copied = False
+    if merge and len(merge.change.added) > steps.BLOCKS_AT_ONCE:
+        _copy(caller, merge.result, new, reason)
+        is_copied = True
     with database.writing() as connection:
         states = {
             scope: scopes.lock(connection, scope) for scope in sorted([old, new], key=scopes.lock_order)
         }
         source, target = states[old], states[new]
         if target.revision:  # Histories cannot be merged, so the old one stays under the old id.
-            if merge is None or (merge.source, merge.target) != (source, target):
-                merge = _plan_merge(connection, old, new)
-            commits.commit(connection, caller, target, "move", merge.addition, reason=reason)
-            commits.commit(
-                connection, caller, source, "move", EntryChanges(removed=merge.moved), reason=reason
-            )
+            addition = None
+            if merge and merge.result == source:
+                addition = EntryChanges() if is_copied else merge.change_for(connection, target)
+            if addition is None:
+                addition = _plan_merge(connection, old, new).change
+            commits.commit(connection, caller, target, "move", addition, reason=reason)
+            commits.commit(connection, caller, source, "move", commits.RemoveAll(), reason=reason)
             _move_proposals(connection, source, target)
         else:  # It has at most had proposals, so there is no history to keep.
             _move_proposals(connection, target, source)

@@ -11,7 +11,7 @@ from airflow_agent_memory.core.errors import LimitExceeded, SecretRefused
 from airflow_agent_memory.core.scope import Scope
 from airflow_agent_memory.service import screening
 from airflow_agent_memory.service.callers import Trusted
-from airflow_agent_memory.service.upkeep.archive.transactions import Transactions
+from airflow_agent_memory.service.upkeep.transactions import Transactions
 from airflow_agent_memory.store.database import Connection
 
 

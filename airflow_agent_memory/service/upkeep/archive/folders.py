@@ -3,23 +3,24 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from airflow_agent_memory import settings
 from airflow_agent_memory.core.errors import AgentMemoryError, InvalidInput, LimitExceeded
 from airflow_agent_memory.core.importing import edits, titles
-from airflow_agent_memory.core.importing.folders import FileImport, FolderMerge, ImportedSource
+from airflow_agent_memory.core.importing.folders import FileImport, FolderMerge
 from airflow_agent_memory.core.importing.titles import TitledFile
-from airflow_agent_memory.core.notes.entry import EntryChanges
+from airflow_agent_memory.core.notes.entry import Entry, EntryChanges
 from airflow_agent_memory.core.scope import Scope
 from airflow_agent_memory.core.text import decode
 from airflow_agent_memory.service import screening
 from airflow_agent_memory.service.callers import Trusted
-from airflow_agent_memory.service.notes import commits, documents
+from airflow_agent_memory.service.notes import documents
+from airflow_agent_memory.service.upkeep import steps
 from airflow_agent_memory.service.upkeep.archive.context import ImportOptions
-from airflow_agent_memory.service.upkeep.archive.transactions import Transactions, preview
+from airflow_agent_memory.service.upkeep.transactions import Transactions
 from airflow_agent_memory.store import entries, sources
 from airflow_agent_memory.store.database import Connection
 from airflow_agent_memory.store.scopes import ScopeState
@@ -40,7 +41,7 @@ class FolderReport:
 
 
 def import_folder(caller: Trusted, scope: Scope, folder: Path, options: ImportOptions) -> FolderReport:
-    """Bring the scope up to date with the folder, as one revision. A refused file holds up no other."""
+    """Bring the scope up to date with the folder. A refused file holds up no other."""
     caller.require("PUT", scope)
     # Not resolved, since a link such as git-sync's leads to a folder with a new name after each commit.
     name = Path(os.path.normpath(folder.absolute())).name
@@ -50,27 +51,24 @@ def import_folder(caller: Trusted, scope: Scope, folder: Path, options: ImportOp
         raise InvalidInput(f"{folder} has no Markdown files ({', '.join(_SUFFIXES)}). Check the path.")
     files, left_out = _read_all(present, options.encoding)
 
-    def plan(
-        connection: Connection, state: ScopeState
-    ) -> tuple[EntryChanges, tuple[FolderMerge, list[ImportedSource]]]:
+    def plan(connection: Connection, state: ScopeState) -> tuple[EntryChanges, FolderMerge]:
         current, before = entries.at(connection, state, state.revision), sources.of_scope(connection, state)
         merge = FolderMerge(current, before, present, options.overwrite)
         merge.merge(name, files, options.prune)
-        return EntryChanges.between(current, edits.applied(current, merge.edits, state.last_position)), (
-            merge,
-            before,
-        )
+        return EntryChanges.between(current, edits.applied(current, merge.edits, state.last_position)), merge
 
     if options.dry_run:
-        _, _, (merge, _) = preview(scope, plan)
+        merge = steps.preview(scope, plan).result
     else:
-        with Transactions().planned(scope, plan) as (connection, state, change, (merge, before)):
-            if sources.of_scope(connection, state) != before:  # Another import ran meanwhile.
-                change, (merge, before) = plan(connection, state)
-            commits.commit(connection, caller, state, "import", change)
-            sources.change(connection, state, before, merge.sources.values())
+        merge = steps.commit(caller, scope, "import", plan, Transactions(), also=_store_sources).result
     results = sorted([*merge.results, *left_out], key=lambda result: result.path)
     return FolderReport(results, [path for path in found if path not in present])
+
+
+def _store_sources(
+    connection: Connection, state: ScopeState, merge: FolderMerge, later: Sequence[Entry]
+) -> None:
+    sources.change(connection, state, sources.of_scope(connection, state), merge.sources_without(later))
 
 
 def _walk(folder: Path, above: frozenset[Path]) -> Iterator[Path]:

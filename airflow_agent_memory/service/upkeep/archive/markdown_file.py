@@ -5,8 +5,9 @@ from __future__ import annotations
 from airflow_agent_memory.core.notes.entry import EntryChanges
 from airflow_agent_memory.core.scope import Scope
 from airflow_agent_memory.service.callers import Trusted
-from airflow_agent_memory.service.notes import commits, documents, reading
-from airflow_agent_memory.service.upkeep.archive.transactions import Transactions, preview
+from airflow_agent_memory.service.notes import documents, reading
+from airflow_agent_memory.service.upkeep import steps
+from airflow_agent_memory.service.upkeep.transactions import Transactions
 from airflow_agent_memory.store.database import Connection
 from airflow_agent_memory.store.scopes import ScopeState
 
@@ -25,10 +26,9 @@ def import_text(
         return (documents.change_to if replace else documents.extension)(connection, state, parsed), None
 
     if dry_run:
-        _, change, _ = preview(scope, plan)
+        change = steps.preview(scope, plan).change
     else:
-        with Transactions().planned(scope, plan) as (connection, state, change, _):
-            commits.commit(connection, caller, state, "import", change)
+        change = steps.commit(caller, scope, "import", plan, Transactions()).change
     added, removed = ({one.note_id for one in side if one.is_note} for side in (change.added, change.removed))
     return {"notes_added": len(added - removed)} | (
         {"notes_removed": len(removed - added)} if replace else {}

@@ -18,10 +18,10 @@ from airflow_agent_memory.core.notes.note import NOTE_ID_PATTERN
 from airflow_agent_memory.core.scope import Scope
 from airflow_agent_memory.service import screening
 from airflow_agent_memory.service.notes import commits, documents
+from airflow_agent_memory.service.upkeep import steps
 from airflow_agent_memory.service.upkeep.archive.context import Checking, Importing
 from airflow_agent_memory.service.upkeep.archive.format import ScopeRecord
 from airflow_agent_memory.service.upkeep.archive.notes import entry_of, exported_lineages, own_lineages
-from airflow_agent_memory.service.upkeep.archive.transactions import preview
 from airflow_agent_memory.store import archive, database, entries, proposals, revisions, scopes, sources
 from airflow_agent_memory.store.database import Connection
 from airflow_agent_memory.store.proposals import Proposal
@@ -191,7 +191,7 @@ def _drop(name: Scope, into: Importing) -> None:
 
 
 def _merge(record: ScopeRecord, stored: list[Entry], into: Importing) -> None:
-    """Histories cannot be joined, so the changes arrive as one revision."""
+    """Histories cannot be joined, so the changes arrive as new revisions."""
     scope, incoming = _scope(record), _live(stored)
     theirs = exported_lineages(stored, [one.to(Revision) for one in record.revisions]) | {
         note_id: [state and NoteState(*state) for state in states]
@@ -204,12 +204,14 @@ def _merge(record: ScopeRecord, stored: list[Entry], into: Importing) -> None:
         merged = lineages.merge(current, ours, incoming, theirs, state.last_position, into.options.overwrite)
         return EntryChanges.between(current, merged.document), merged
 
-    if into.options.dry_run:
-        _, _, merged = preview(scope, plan)
-    else:
-        with into.transactions.planned(scope, plan) as (connection, state, change, merged):
-            commits.commit(connection, into.caller, state, "import", change)
+    def add_sources(connection: Connection, state: ScopeState, _: object, later: Sequence[Entry]) -> None:
+        if not later:
             _add_sources(connection, record, state)
+
+    if into.options.dry_run:
+        merged = steps.preview(scope, plan).result
+    else:
+        merged = steps.commit(into.caller, scope, "import", plan, into.transactions, also=add_sources).result
     into.counts.update(
         scopes_merged_without_history=1,
         notes=merged.added,
