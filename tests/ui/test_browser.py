@@ -207,7 +207,7 @@ def test_the_tabs_of_a_dag_and_of_its_tasks(airflow, visit, model, name):
         admin.page.emulate_media(color_scheme=theme)
         expect(admin.page.locator("html")).to_have_class(theme)
         colour = admin.page.evaluate("getComputedStyle(document.documentElement).backgroundColor")
-        expect(admin.frame.locator("html")).to_have_css("background-color", colour)
+        expect(admin.frame).to_have_css("background-color", colour)
         backgrounds.add(colour)
     assert len(backgrounds) == 2
 

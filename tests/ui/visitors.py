@@ -50,7 +50,7 @@ def words(markup):
 
 
 class Visitor:
-    """Signed in through Airflow's own login page. ``frame`` is our page inside Airflow's."""
+    """Signed in through Airflow's own login page."""
 
     def __init__(self, browser, airflow, user):
         self.airflow, self.user, self.faults = airflow, user, []
@@ -58,7 +58,7 @@ class Visitor:
         self.page.set_default_timeout(60_000)
         # A page is shown before its scripts have run, and a test is quick enough to use it in between.
         self.page.add_init_script(_MARK_WHEN_READY)
-        self.frame = self.page.frame_locator("iframe")
+        self.document = self.page.frame_locator("iframe")
         self.page.on("request", lambda one: self._note(self._is_foreign(one.url), one.url))
         self.page.on("pageerror", lambda error: self._note(PAGES in (error.stack or ""), error.stack))
         self.page.on("console", lambda line: self._note("Content Security Policy" in line.text, line.text))
@@ -83,17 +83,17 @@ class Visitor:
 
     def open_alone(self, path, /, **query):
         """One of our pages, with no Airflow around it."""
-        self.frame = self.page
+        self.document = self.page
         self.go(f"{PAGES}{path}?{urlencode(query)}")
 
     def button(self, name):
-        return self._ready.get_by_role("button", name=name, exact=True)
+        return self.frame.get_by_role("button", name=name, exact=True)
 
     def link(self, name):
-        return self._ready.get_by_role("link", name=name, exact=True)
+        return self.frame.get_by_role("link", name=name, exact=True)
 
     def field(self, label):
-        return self._ready.get_by_label(label, exact=True).filter(visible=True)
+        return self.frame.get_by_label(label, exact=True).filter(visible=True)
 
     @property
     def main(self):
@@ -104,8 +104,9 @@ class Visitor:
         return self.frame.get_by_role("status")
 
     @property
-    def _ready(self):
-        return self.frame.locator("html[data-ready]")
+    def frame(self):
+        """Our page, inside Airflow's or alone, once its scripts have run."""
+        return self.document.locator("html[data-ready]")
 
     def _note(self, is_fault, what):
         if is_fault:
