@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import fields
 from datetime import datetime
+from itertools import chain
 from operator import attrgetter
 from typing import Any
 
 import sqlalchemy as sa
 
 from airflow_agent_memory.core.notes.entry import NEVER, Entry, EntryChanges
-from airflow_agent_memory.core.notes.note import BULLET, HEADING, NoteVersion
+from airflow_agent_memory.core.notes.note import BULLET, HEADING, NoteRow, NoteVersion
 from airflow_agent_memory.core.notes.readable import heading_as_note, readable
 from airflow_agent_memory.core.scope import Scope
 from airflow_agent_memory.store import bulk
@@ -37,6 +38,7 @@ NOTE_COLUMNS = (
     _MARKER.label("marker"),
 )
 _BLOCKS = sa.select(*NOTE_COLUMNS)
+_ROWS_IN_A_PART = 100
 
 
 def _fetch(connection: Connection, query: sa.Executable, values: dict[str, int] | None = None) -> list[Entry]:
@@ -79,14 +81,22 @@ def raws_at(connection: Connection, state: ScopeState, revision: int) -> list[st
     return [raw for (raw,) in _rows_at(connection, sa.select(table.c.raw), state, revision)]
 
 
-def _notes(state: ScopeState, rows: Iterable[Sequence[Any]]) -> list[NoteVersion]:
-    return [NoteVersion(note_id, version, state.scope, *rest) for note_id, version, *rest in rows]
+def _notes(state: ScopeState, rows: Iterable[Any]) -> list[NoteVersion]:
+    return [NoteVersion.from_row(state.scope, row) for row in rows]
+
+
+def _plain(result: sa.Result[Any]) -> list[NoteRow]:
+    """In small parts, so that SQLAlchemy's row objects are gone before the garbage collector meets them."""
+    return list(map(tuple, chain.from_iterable(result.partitions(_ROWS_IN_A_PART))))
+
+
+def note_rows_at(connection: Connection, state: ScopeState, revision: int) -> list[NoteRow]:
+    """The notes as agents read them: without comments, and with the headings that have no body."""
+    return readable(state.scope, _rows_at(connection, _BLOCKS, state, revision, _plain))
 
 
 def notes_at(connection: Connection, state: ScopeState, revision: int) -> list[NoteVersion]:
-    """The notes as agents read them: without comments, and with the headings that have no body."""
-    # Each row becomes a note as it arrives: keeping both doubles the garbage collector's work.
-    return readable(_rows_at(connection, _BLOCKS, state, revision, lambda rows: _notes(state, rows)))
+    return _notes(state, note_rows_at(connection, state, revision))
 
 
 _AFTER, _UNTIL = sa.bindparam("after", type_=sa.BigInteger), sa.bindparam("until", type_=sa.BigInteger)
@@ -139,7 +149,7 @@ def changes_since(
     span = {"scope": state.id, "after": revision, "until": state.revision}
     blocks = _notes(state, connection.execute(_ADDED_SINCE, span))
     gone = connection.execute(_REMOVED_SINCE, span).all()
-    added = readable([block for block in blocks if block.marker != HEADING])
+    added = _notes(state, readable(state.scope, [block.row for block in blocks if block.marker != HEADING]))
     removed = [row.version for row in gone]
     if positions := [block.position for block in blocks] + [row.position for row in gone]:
         # A change can give a heading its first note, or take its last.

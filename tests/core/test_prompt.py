@@ -8,7 +8,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from airflow_agent_memory.core.prompt import Selection, count_tokens, render, render_line, unquote
+from airflow_agent_memory.core.prompt import (
+    Selection,
+    count_tokens,
+    line_tokens,
+    render,
+    render_line,
+    unquote,
+)
 from airflow_agent_memory.core.scope import GLOBAL, Scope
 from tests.core.search.searching import note
 
@@ -114,3 +121,9 @@ def test_counts_a_token_for_four_letters_or_one_chinese_character():
 def test_importing_it_does_not_load_numpy():
     code = "import sys, airflow_agent_memory.core.prompt; sys.exit('numpy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+@given(st.lists(st.sampled_from(PIECES)).map("".join) | st.text())
+def test_the_cost_that_an_index_keeps_is_that_of_the_rendered_line(text):
+    one = note(0, text)
+    assert line_tokens(one.id, text) == count_tokens(render_line(one))

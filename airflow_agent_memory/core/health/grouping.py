@@ -86,7 +86,7 @@ def _items(notes: Sequence[NoteVersion], language: str) -> Iterator[_Item]:
     """Leaves out steps, code and tables: they repeat with good reason, and make no sense alone."""
     lead_in: NoteVersion | None = None
     for place, note in enumerate(notes):
-        kind = kinds.kind_of(note)
+        kind = kinds.kind_of(note.marker, note.text)
         if lead_in and (kind == kinds.PARAGRAPH or _saved_as(lead_in) != _saved_as(note)):
             lead_in = None
         if kinds.announces(note.text):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from airflow_agent_memory.core.notes.markdown_syntax import indent_of, marker_of
-from airflow_agent_memory.core.notes.note import BULLET, HEADING, NoteVersion
+from airflow_agent_memory.core.notes.note import BULLET, HEADING
 from airflow_agent_memory.core.notes.tables import split_table
 
 #: Plain integers, because the index keeps them in an array. ``BLOCK`` is code or a table.
@@ -19,11 +19,11 @@ _SHOWN_NUMBER = re.compile(r"\A[0-9]{1,10}\. ")
 _CODE_INDENT = 4
 
 
-def kind_of(note: NoteVersion) -> int:
-    kind = ITEM if note.marker == BULLET else _kind(note)
-    if kind == ITEM and announces(note.text):
+def kind_of(marker: str, text: str) -> int:
+    kind = ITEM if marker == BULLET else _kind(marker, text)
+    if kind == ITEM and announces(text):
         kind = LIST_HEAD
-    return kind | HAS_TABLE if "|" in note.text and split_table(note.text) else kind
+    return kind | HAS_TABLE if "|" in text and split_table(text) else kind
 
 
 def number_of(marker: str) -> int | None:
@@ -42,11 +42,11 @@ def announces(text: str) -> bool:
     return text.rstrip("*_ ").endswith((":", "\uff1a"))
 
 
-def _kind(note: NoteVersion) -> int:
-    if note.marker == HEADING:
+def _kind(marker: str, text: str) -> int:
+    if marker == HEADING:
         return TITLE
-    if note.marker and marker_of(note.marker):
-        return ITEM if number_of(note.marker) is None else STEP
-    if note.text.startswith(("```", "~~~", "|")) or indent_of(note.marker) >= _CODE_INDENT:
+    if marker and marker_of(marker):
+        return ITEM if number_of(marker) is None else STEP
+    if text.startswith(("```", "~~~", "|")) or indent_of(marker) >= _CODE_INDENT:
         return BLOCK
-    return QUOTE if note.text.startswith(">") else PARAGRAPH
+    return QUOTE if text.startswith(">") else PARAGRAPH

@@ -14,12 +14,16 @@ MAX_QUOTE_LENGTH = 1000
 #: Values of ``NoteVersion.marker``: a "- " bullet, and a heading that has no body and so counts as a note.
 BULLET, HEADING = "-", "#"
 
+#: The fields of a ``NoteVersion`` without its scope. The garbage collector stops tracking a plain tuple of
+#: such values, whereas 100,000 new objects make it walk all of Airflow's, several times.
+NoteRow = tuple[str, int, str, str, int, int, bool, datetime | None, str]
+
 
 def new_note_id() -> str:
     return secrets.token_hex(6)
 
 
-# Never changed, but not frozen: an index makes 100,000 at once, and a frozen one takes five times as long.
+# Never changed, but not frozen: a health check makes 100,000, and frozen ones take five times as long.
 @dataclass(slots=True, unsafe_hash=True)
 class NoteVersion:
     """One version of a note. ``id`` stays the same when the note is edited; ``version`` never repeats."""
@@ -36,6 +40,15 @@ class NoteVersion:
     expires_at: datetime | None = None
     #: ``BULLET``, ``HEADING``, empty for a block with no list marker, or else the start of its Markdown.
     marker: str = BULLET
+
+    @classmethod
+    def from_row(cls, scope: Scope, row: NoteRow) -> NoteVersion:
+        return cls(row[0], row[1], scope, *row[2:])
+
+    @property
+    def row(self) -> NoteRow:
+        place = self.heading, self.position, self.origin_revision
+        return self.id, self.version, self.text, *place, self.pinned, self.expires_at, self.marker
 
     def is_expired(self, now: datetime) -> bool:
         return has_expired(self.expires_at, now)

@@ -6,29 +6,32 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from airflow_agent_memory.core.notes.note import HEADING, NoteVersion
+from airflow_agent_memory.core.notes.note import HEADING, NoteRow, NoteVersion
+from airflow_agent_memory.core.scope import Scope
 
 _FENCE_OR_MARKUP = re.compile(r"^[ \t>]*+(?P<fence>`{3,}+(?!.*`)|~{3,}+)|(?P<span>`++)|<!--", re.MULTILINE)
 # One word, such as "Mitigation" or "Notes", is an empty section and not a fact.
 _ONE_WORD = re.compile(r"[^\W\d_\u0e00-\u0e7f\u3040-\u9fff]*+\W*+|\w{1,3}")
 
 
-def readable(blocks: Sequence[NoteVersion]) -> list[NoteVersion]:
+def readable(scope: Scope, blocks: Sequence[NoteRow]) -> list[NoteRow]:
     """The notes among a document's blocks, in order. Layout blocks have the marker ``HEADING``."""
     notes = []
     following = None
-    for block in reversed(blocks):
-        if block.marker == HEADING:
+    for row in reversed(blocks):
+        text, heading, marker = row[2], row[3], row[-1]
+        if marker == HEADING:
+            block = NoteVersion.from_row(scope, row)
             if note := heading_as_note(block, following):
-                notes.append(note)
+                notes.append(note.row)
             if _is_heading(block):
-                following = block.heading
+                following = heading
             continue
-        following = block.heading
-        if "<!--" not in block.text and "<!--" not in following:
-            notes.append(block)
-        elif (note := as_read(block)).text:
-            notes.append(note)
+        following = heading
+        if "<!--" not in text and "<!--" not in heading:
+            notes.append(row)
+        elif (note := as_read(NoteVersion.from_row(scope, row))).text:
+            notes.append(note.row)
     return notes[::-1]
 
 

@@ -5,15 +5,16 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
-from operator import attrgetter
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from airflow_agent_memory.core.notes.kinds import kind_of
-from airflow_agent_memory.core.notes.note import NoteVersion
-from airflow_agent_memory.core.prompt import count_tokens, render_line
+from airflow_agent_memory.core.notes.note import NoteRow, NoteVersion
+from airflow_agent_memory.core.prompt import line_tokens
+from airflow_agent_memory.core.scope import GLOBAL, Scope
 from airflow_agent_memory.core.search.dialogue import Dialogue, speaker_of
 from airflow_agent_memory.core.search.postings import MOST_IN_A_BATCH, Ints, Postings, Vocabulary
 from airflow_agent_memory.core.search.tokens import ENGLISH
@@ -39,6 +40,7 @@ _MOST_HEADING_TERMS = 24
 # Measured: a Note, its id and numbers, and its share of the list, the dictionary and the dialogue.
 _BYTES_PER_NOTE = 400
 _BYTES_WHEN_EMPTY = 4000
+_VERSION, _TEXT, _HEADING = map(itemgetter, (1, 2, 3))
 
 
 class NoteIndex:
@@ -55,10 +57,26 @@ class NoteIndex:
     def __init__(self, notes: Iterable[NoteVersion] = (), language: str = ENGLISH) -> None:
         self.language = language
         self.vectors = Vectors()
-        self._build(list(notes))
+        self._scope = GLOBAL
+        self._build(self._rows_of(notes))
 
-    def _build(self, notes: Sequence[NoteVersion]) -> None:
-        self._notes: list[NoteVersion | None] = []
+    @classmethod
+    def of_rows(cls, scope: Scope, rows: Sequence[NoteRow], language: str) -> NoteIndex:
+        """Faster for a large scope, as only the notes that are asked for become objects."""
+        index = cls(language=language)
+        index._scope = scope
+        index._add(rows)
+        return index
+
+    def _rows_of(self, notes: Iterable[NoteVersion]) -> list[NoteRow]:
+        rows = []
+        for note in notes:
+            self._scope = note.scope
+            rows.append(note.row)
+        return rows
+
+    def _build(self, rows: Sequence[NoteRow]) -> None:
+        self._notes: list[NoteRow | NoteVersion | None] = []
         self._slots: dict[int, int] = {}
         self._columns: dict[str, NDArray[Any]] = {name: np.empty(0, kind) for name, kind in _COLUMNS.items()}
         self._postings = Postings()
@@ -68,13 +86,10 @@ class NoteIndex:
         self._dialogue: Dialogue | None = None
         self._note_bytes = 0
         self.total_length = 0
-        self._add(notes)
+        self._add(rows)
 
     def __len__(self) -> int:
         return len(self._slots)
-
-    def __iter__(self) -> Iterator[NoteVersion]:
-        return filter(None, self._notes)
 
     @property
     def nbytes(self) -> int:
@@ -85,12 +100,12 @@ class NoteIndex:
     def apply(self, added: Iterable[NoteVersion], removed: Iterable[int]) -> None:
         """Update the index. ``removed`` holds versions, and may name some that are in ``added``."""
         gone = set(removed)
-        new = [note for note in added if note.version not in gone and note.version not in self._slots]
+        new = self._rows_of(one for one in added if one.version not in gone and not self.holds(one))
         slots = [self._slots[version] for version in gone if version in self._slots]
         if len(self._notes) - len(self) + len(slots) > len(self) - len(slots):
             kept = np.setdiff1d(np.flatnonzero(self.column("live")), slots)
             self.vectors.keep(kept)
-            self._build([*map(self.note, kept), *new])
+            self._build([*map(self._row, kept), *new])
         else:
             self._remove(slots)
             self._add(new)
@@ -109,6 +124,8 @@ class NoteIndex:
 
     def note(self, slot: int) -> NoteVersion:
         note = self._notes[slot]
+        if isinstance(note, tuple):
+            note = self._notes[slot] = NoteVersion.from_row(self._scope, note)
         assert note is not None
         return note
 
@@ -150,25 +167,31 @@ class NoteIndex:
         """As :meth:`Postings.find`. Matches include empty slots."""
         return self._postings.find(hashes)
 
-    def _add(self, notes: Sequence[NoteVersion]) -> None:
-        self._reserve(len(self._notes) + len(notes))
-        for start in range(0, len(notes), MOST_IN_A_BATCH):
-            batch = notes[start : start + MOST_IN_A_BATCH]
+    def _row(self, slot: int) -> NoteRow:
+        note = self._notes[slot]
+        return note if isinstance(note, tuple) else self.note(slot).row
+
+    def _add(self, rows: Sequence[NoteRow]) -> None:
+        self._reserve(len(self._notes) + len(rows))
+        vocabulary = Vocabulary(self.language)
+        for start in range(0, len(rows), MOST_IN_A_BATCH):
+            batch = rows[start : start + MOST_IN_A_BATCH]
             slots = range(len(self._notes), len(self._notes) + len(batch))
-            lengths = self._postings.add(slots, _documents(batch, self.language))
+            lengths = self._postings.add(slots, _documents(batch, vocabulary))
             for name, values in {"length": lengths, **_values(batch, self.language)}.items():
                 self._columns[name][slots.start : slots.stop] = values
             self._notes += batch
-            self._slots.update(zip(map(attrgetter("version"), batch), slots, strict=True))
+            self._slots.update(zip(map(_VERSION, batch), slots, strict=True))
             self._note_bytes += _size(batch)
             self.total_length += int(lengths.sum())
 
     def _remove(self, slots: Sequence[int]) -> None:
+        vocabulary = Vocabulary(self.language)
         for start in range(0, len(slots), MOST_IN_A_BATCH):
             batch = slots[start : start + MOST_IN_A_BATCH]
-            notes = list(map(self.note, batch))
-            self.total_length -= int(self._retired.add(batch, _documents(notes, self.language)).sum())
-            self._note_bytes -= _size(notes)
+            rows = list(map(self._row, batch))
+            self.total_length -= int(self._retired.add(batch, _documents(rows, vocabulary)).sum())
+            self._note_bytes -= _size(rows)
         for slot in slots:
             del self._slots[self.note(slot).version]
             self._notes[slot] = None
@@ -182,31 +205,31 @@ class NoteIndex:
             }
 
 
-def _documents(notes: Sequence[NoteVersion], language: str) -> list[str]:
-    document = Vocabulary(language).document
-    headings = {
-        heading: document(heading, _MOST_HEADING_TERMS) for heading in {note.heading for note in notes}
-    }
-    return [document(note.text) + headings[note.heading] for note in notes]
+def _documents(rows: Sequence[NoteRow], vocabulary: Vocabulary) -> list[str]:
+    headings = {one: vocabulary.document(one, _MOST_HEADING_TERMS) for one in set(map(_HEADING, rows))}
+    return vocabulary.documents(map(_TEXT, rows), map(headings.__getitem__, map(_HEADING, rows)))
 
 
-def _values(notes: Sequence[NoteVersion], language: str) -> dict[str, ArrayLike]:
+def _values(rows: Sequence[NoteRow], language: str) -> dict[str, ArrayLike]:
     """The notes' values for each of ``_COLUMNS`` but the length."""
-    texts = [note.text for note in notes]
+    ids, versions, texts, headings, positions, revisions, pinned, expiries, markers = (
+        list(map(itemgetter(field), rows)) for field in range(len(rows[0]))
+    )
     return {
         "live": True,
-        "version": [note.version for note in notes],
-        "position": [note.position for note in notes],
-        "revision": [note.origin_revision for note in notes],
-        "pinned": [note.pinned for note in notes],
-        "expires": [note.expires_at.timestamp() if note.expires_at else math.inf for note in notes],
-        "heading": [hash(note.heading) for note in notes],
-        "tokens": [count_tokens(render_line(note)) for note in notes],
+        "version": versions,
+        "position": positions,
+        "revision": revisions,
+        "pinned": pinned,
+        "expires": [one.timestamp() if one else math.inf for one in expiries] if any(expiries) else math.inf,
+        "heading": list(map(hash, headings)),
+        "tokens": list(map(line_tokens, ids, texts)),
         "speaker": [speaker_of(text, language) if ":" in text else 0 for text in texts],
         "asks": ["?" in text or "\uff1f" in text for text in texts],
-        "kind": [kind_of(note) for note in notes],
+        "kind": list(map(kind_of, markers, texts)),
     }
 
 
-def _size(notes: Sequence[NoteVersion]) -> int:
-    return sum(_BYTES_PER_NOTE + note.text.__sizeof__() + len(note.heading) for note in notes)
+def _size(rows: Sequence[NoteRow]) -> int:
+    texts = sum(map(str.__sizeof__, map(_TEXT, rows)))
+    return _BYTES_PER_NOTE * len(rows) + texts + sum(map(len, map(_HEADING, rows)))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import struct
 from array import array
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
@@ -9,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from airflow_agent_memory.core.search.tokens import terms
+from airflow_agent_memory.core.search.tokens import as_number, terms
 
 Ints = NDArray[np.int64]
 
@@ -21,6 +22,8 @@ _DOCUMENT_BITS = 15
 MOST_IN_A_BATCH = 1 << _DOCUMENT_BITS
 _HASH_BYTES = 8
 _LONG_NUMBER = 6
+_MOST_PIECES = 100_000
+_pack_hash = struct.Struct("q").pack
 # A text tends to name its subject first, so this many of its first terms count twice.
 _OPENING_TERMS = 8
 
@@ -32,7 +35,7 @@ def hash_terms(terms: Iterable[str]) -> Ints:
 
 class Vocabulary(dict[str, str]):
     """
-    The hashes of the terms in each piece of text between spaces, worked out once for a batch.
+    The hashes of the terms in each piece of text between spaces, worked out once for many notes.
 
     The hashes' bytes are held as Latin-1 strings, which Python joins several times faster than bytes.
 
@@ -43,16 +46,22 @@ class Vocabulary(dict[str, str]):
         self._language = language
 
     def __missing__(self, piece: str) -> str:
-        packed = array("q", map(hash, terms(piece, self._language))).tobytes().decode("latin-1")
         # Long numbers seldom repeat, and would make the dictionary too large for the processor's cache.
-        if len(piece) < _LONG_NUMBER or not piece[:_LONG_NUMBER].isdigit():
-            self[piece] = packed
+        if len(piece) >= _LONG_NUMBER and (number := as_number(piece)):
+            return _pack_hash(hash(number)).decode("latin-1")
+        if len(self) >= _MOST_PIECES:
+            self.clear()
+        packed = self[piece] = array("q", map(hash, terms(piece, self._language))).tobytes().decode("latin-1")
         return packed
 
-    def document(self, text: str, last: int | None = None) -> str:
-        """A text as :meth:`Postings.add` takes it, or only its ``last`` terms. Documents can be joined."""
-        hashes = "".join(map(self.__getitem__, text.split()))
-        return hashes if last is None else hashes[-last * _HASH_BYTES :]
+    def document(self, text: str, last: int) -> str:
+        """The ``last`` terms of a text, to be added to other documents."""
+        return "".join(map(self.__getitem__, text.split()))[-last * _HASH_BYTES :]
+
+    def documents(self, texts: Iterable[str], endings: Iterable[str]) -> list[str]:
+        """The texts as :meth:`Postings.add` takes them, each with its ending from :meth:`document`."""
+        join, hashes_of = "".join, self.__getitem__
+        return [join(map(hashes_of, text.split())) + end for text, end in zip(texts, endings, strict=True)]
 
 
 class _Segment(NamedTuple):

@@ -66,7 +66,7 @@ _local = threading.local()
 def terms(text: str, language: str = ENGLISH) -> list[str]:
     """Every term of a text, with repeats. ``language`` names a Snowball stemmer."""
     # Ids and counts are most of a large memory's distinct words, and need none of the steps below.
-    if (number := text.rstrip(".,")).isdigit() and len(number) <= _LONGEST_WORD and number.isascii():
+    if number := as_number(text):
         return [number]
     words, runs = split_words(text, language)
     found = [term for word in words for term in word_terms(word, language)]
@@ -74,6 +74,12 @@ def terms(text: str, language: str = ENGLISH) -> list[str]:
         found += run
         found += pairs(run)
     return found
+
+
+def as_number(text: str) -> str | None:
+    """The only term of a text that is just a number."""
+    number = text.rstrip(".,")
+    return number if number.isdigit() and len(number) <= _LONGEST_WORD and number.isascii() else None
 
 
 def split_words(text: str, language: str = ENGLISH) -> tuple[list[str], list[str]]:

@@ -40,7 +40,7 @@ def introduces_others(connection: Connection, state: ScopeState, note: Entry) ->
 def _ends_with_announced_list(connection: Connection, state: ScopeState) -> bool:
     """Whether a bullet at the end of the document would read as an item of a lead-in."""
     for block in entries.last_blocks(connection, state, _LONGEST_LIST):
-        if (kind := kinds.kind_of(block)) != kinds.ITEM:
+        if (kind := kinds.kind_of(block.marker, block.text)) != kinds.ITEM:
             return kind != kinds.TITLE and kinds.announces(block.text)
     return False
 

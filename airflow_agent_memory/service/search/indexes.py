@@ -153,8 +153,8 @@ def _catch_up(slot: _Slot, state: ScopeState, revision: int, language: str) -> N
 def _build(slot: _Slot, state: ScopeState, revision: int, language: str) -> None:
     with _holding(_cache.build_lock(state.scope)):
         with database.reading() as connection:
-            notes = entries.notes_at(connection, state, revision)
-        slot.index, slot.vectors_read = NoteIndex(notes, language), 0
+            rows = entries.note_rows_at(connection, state, revision)
+        slot.index, slot.vectors_read = NoteIndex.of_rows(state.scope, rows, language), 0
 
 
 def _read_vectors(slot: _Slot, state: ScopeState, model_key: str) -> None:

@@ -43,6 +43,12 @@ def test_an_index_that_caught_up_ranks_like_one_built_at_once(changes, query):
             assert select([index], query, 50, NOW, meaning) == select([fresh], query, 50, NOW, meaning)
 
 
+def test_an_index_of_rows_gives_the_notes_back_whole():
+    notes = [note(0, "Disk full", heading="Hosts", pinned=True, marker="1. "), note(1, "Run 1234567.")]
+    index = NoteIndex.of_rows(notes[0].scope, [one.row for one in notes], "english")
+    assert [search([index], query, 9, NOW) for query in ("disk", "1234567")] == [notes[:1], notes[1:]]
+
+
 def test_a_large_index_finds_each_note_and_knows_its_size():
     tracemalloc.start()
     index = NoteIndex(

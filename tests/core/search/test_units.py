@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from airflow_agent_memory.core.notes import markdown
 from airflow_agent_memory.core.notes.markdown_syntax import marker_of
-from airflow_agent_memory.core.notes.note import HEADING
+from airflow_agent_memory.core.notes.note import HEADING, NoteVersion
 from airflow_agent_memory.core.notes.readable import readable, without_comments
 from airflow_agent_memory.core.prompt import count_tokens, render
 from airflow_agent_memory.core.search.index import NoteIndex
@@ -19,18 +19,18 @@ NEVER = "Never do these in production:\n\n- Truncate the orders table\n- Drop th
 
 
 def notes_of(document):
-    return readable(
-        [
-            note(
-                n,
-                block.text,
-                heading=block.heading,
-                origin_revision=1,
-                marker=marker_of(block.raw) if block.is_note else HEADING,
-            )
-            for n, block in enumerate(markdown.split(document))
-        ]
-    )
+    blocks = [
+        note(
+            n,
+            block.text,
+            heading=block.heading,
+            origin_revision=1,
+            marker=marker_of(block.raw) if block.is_note else HEADING,
+        )
+        for n, block in enumerate(markdown.split(document))
+    ]
+    scope = note(0, "").scope
+    return [NoteVersion.from_row(scope, row) for row in readable(scope, [block.row for block in blocks])]
 
 
 def body(notes, query, budget, filler):

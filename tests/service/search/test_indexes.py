@@ -24,13 +24,13 @@ def found(query, scope=ETL, **options):
 @pytest.fixture
 def builds(monkeypatch):
     """The scopes whose notes were read whole, in order."""
-    scopes, notes_at = [], entries.notes_at
+    scopes, note_rows_at = [], entries.note_rows_at
 
     def recording(connection, state, revision):
         scopes.append(state.scope)
-        return notes_at(connection, state, revision)
+        return note_rows_at(connection, state, revision)
 
-    monkeypatch.setattr(entries, "notes_at", recording)
+    monkeypatch.setattr(entries, "note_rows_at", recording)
     return scopes
 
 
@@ -74,16 +74,16 @@ def test_a_scope_is_built_by_one_thread_at_a_time(database, monkeypatch):
     for number in range(4):
         documents.put(ADMIN, ETL, f"- fact {number}\n")
         moments.append(clock.now())
-    notes_at, overlaps, two_inside = entries.notes_at, [], threading.Barrier(2)
+    note_rows_at, overlaps, two_inside = entries.note_rows_at, [], threading.Barrier(2)
 
     def waiting_for_another(*arguments):
         try:
             overlaps.append(two_inside.wait(0.3))
         except threading.BrokenBarrierError:
             overlaps.append(None)
-        return notes_at(*arguments)
+        return note_rows_at(*arguments)
 
-    monkeypatch.setattr(entries, "notes_at", waiting_for_another)
+    monkeypatch.setattr(entries, "note_rows_at", waiting_for_another)
     with ThreadPoolExecutor(8) as pool:
         results = list(pool.map(lambda moment: found("fact", as_of=moment), moments * 2))
     assert results == [{f"fact {number}"} for number in range(4)] * 2
