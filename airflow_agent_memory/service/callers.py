@@ -99,6 +99,8 @@ class Person(Caller):
     def __init__(self, user: BaseUser) -> None:
         self.user = user
         self.author = Author(user=user.get_name())
+        # A Person lasts one request, which checks its DAG before the body is read and again after.
+        self._team_of = cache(lambda dag_id: _teams([dag_id]).get(dag_id))
 
     def may_for_team(self, method: Method, team: str | None) -> bool:
         details = VariableDetails(key=_VARIABLE_KEY, team_name=team)
@@ -111,7 +113,7 @@ class Person(Caller):
             access = _shared_access(scope.shared)
             return self.may_for_team(method, access.team if access else None)
         assert scope.dag_id is not None
-        details = DagDetails(id=scope.dag_id, team_name=_teams([scope.dag_id]).get(scope.dag_id))
+        details = DagDetails(id=scope.dag_id, team_name=self._team_of(scope.dag_id))
         dag_method: Method = "GET" if method == "GET" else "PUT"
         return get_auth_manager().is_authorized_dag(method=dag_method, details=details, user=self.user)
 

@@ -97,11 +97,16 @@ def dags_of(connection: Connection, agent_id: int, name: str | None = None) -> l
     return list(connection.scalars(query.distinct()))
 
 
+_TEAMS = (
+    sa.select(table.c.dag_id, table.c.team)
+    .where(table.c.dag_id.in_(sa.bindparam("dag_ids", expanding=True)), table.c.team.is_not(None))
+    .group_by(table.c.dag_id, table.c.team)
+    .order_by(sa.func.max(table.c.updated_at))
+)
+
+
 def last_known_teams(connection: Connection, dag_ids: Sequence[str]) -> dict[str, str]:
-    where = table.c.dag_id.in_(dag_ids) & table.c.team.is_not(None)
-    query = sa.select(table.c.dag_id, table.c.team).where(where).group_by(table.c.dag_id, table.c.team)
-    rows = connection.execute(query.order_by(sa.func.max(table.c.updated_at)))
-    return {row.dag_id: row.team for row in rows}
+    return {row.dag_id: row.team for row in connection.execute(_TEAMS, {"dag_ids": dag_ids})}
 
 
 def touch(

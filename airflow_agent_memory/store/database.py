@@ -7,6 +7,7 @@ import threading
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, nullcontext
 from contextvars import ContextVar
+from functools import lru_cache
 from itertools import islice
 from typing import Any, TypeAlias, TypeVar
 
@@ -76,7 +77,7 @@ def _connected(*, limit_time: bool, commit: bool = False) -> Iterator[Connection
     if not _connections.acquire(timeout=_lock_seconds()):
         raise Unavailable("Memory is busy with other requests, and nothing was changed. Try again.")
     try:
-        with settings.get_engine().connect() as connection, ExitStack() as stack:
+        with _own_engine(settings.get_engine()).connect() as connection, ExitStack() as stack:
             if connection.dialect.name == "sqlite":
                 stack.enter_context(sqlite_locks.closing_cursors(connection))
             if limit_time:
@@ -94,6 +95,16 @@ def _connected(*, limit_time: bool, commit: bool = False) -> Iterator[Connection
         raise _explain(error) from None
     finally:
         _connections.release()
+
+
+@lru_cache(maxsize=1)
+def _own_engine(airflows: sa.Engine) -> sa.Engine:
+    """It shares Airflow's pool, but its listeners do not see Airflow's statements."""
+    engine = airflows.execution_options()
+    if engine.dialect.name == "sqlite":
+        sa.event.listen(engine, "before_cursor_execute", sqlite_locks.track_cursor)
+        sa.event.listen(engine, "before_cursor_execute", time_limits.start_clock)
+    return engine
 
 
 def _lock_seconds() -> int:

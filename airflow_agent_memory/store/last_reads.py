@@ -7,7 +7,7 @@ These have tables of their own, so a load locks no scope or entry.
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import datetime, timedelta
 
 import sqlalchemy as sa
@@ -25,18 +25,18 @@ class LastTimes:
         note_id = self._table.c.note_id
         of_notes = note_id.in_(sa.bindparam("ids", expanding=True))
         self._times = sa.select(note_id, column).where(of_notes)
-        self._unlocked = (
-            sa.select(note_id).where(of_notes, column < sa.bindparam("at")).with_for_update(skip_locked=True)
-        )
+        is_behind = column < sa.bindparam("at")
+        self._behind = sa.select(note_id, is_behind).where(of_notes)
+        self._unlocked = sa.select(note_id).where(of_notes, is_behind).with_for_update(skip_locked=True)
         self._update = self._table.update().where(of_notes)
 
     def times(self, connection: Connection, note_ids: Iterable[str]) -> dict[str, datetime]:
         found = (connection.execute(self._times, {"ids": batch}) for batch in batches(note_ids))
         return {note_id: at for rows in found for note_id, at in rows}
 
-    def would_advance(self, connection: Connection, new: Mapping[str, datetime]) -> bool:
-        old = self.times(connection, new)
-        return any(note_id not in old or old[note_id] + self._precision < at for note_id, at in new.items())
+    def would_advance(self, connection: Connection, note_ids: Collection[str], at: datetime) -> bool:
+        stored = self._is_behind(connection, note_ids, at)
+        return any(stored.get(note_id, True) for note_id in note_ids)
 
     def advance(self, connection: Connection, new: Mapping[str, datetime]) -> None:
         """
@@ -45,20 +45,34 @@ class LastTimes:
         Only a note's first time can wait for another transaction, and those go in one order, so loads cannot
         deadlock. A row that is locked is skipped: another load is giving it nearly the same time.
         """
-        old = self.times(connection, new)
-        first = [
-            {"note_id": note_id, self._name: new[note_id]} for note_id in sorted(new.keys() - old.keys())
-        ]
-        if first:
-            insert_if_absent(connection, self._table, *first)
         by_time = defaultdict(list)
-        for note_id, at in old.items():
-            if at + self._precision < new[note_id]:
-                by_time[new[note_id]].append(note_id)
+        for note_id, at in new.items():
+            by_time[at].append(note_id)
+        stored: dict[str, bool] = {}
         for at, note_ids in by_time.items():
-            for batch in batches(note_ids):
-                if unlocked := connection.scalars(self._unlocked, {"ids": batch, "at": at}).all():
+            stored |= self._is_behind(connection, note_ids, at)
+        if first := sorted(new.keys() - stored.keys()):
+            insert_if_absent(
+                connection, self._table, *({"note_id": one, self._name: new[one]} for one in first)
+            )
+        for at, note_ids in by_time.items():
+            for batch in batches(filter(stored.get, note_ids)):
+                if unlocked := self._lock_unlocked(connection, batch, at):
                     connection.execute(self._update, {"ids": unlocked, self._name: at})
+
+    def _is_behind(self, connection: Connection, note_ids: Iterable[str], at: datetime) -> dict[str, bool]:
+        """For the notes that have a time. The database compares, since reading times back is slow."""
+        values = ({"ids": batch, "at": at - self._precision} for batch in batches(note_ids))
+        return {
+            note_id: behind
+            for one in values
+            for note_id, behind in connection.execute(self._behind, one).all()
+        }
+
+    def _lock_unlocked(self, connection: Connection, note_ids: list[str], at: datetime) -> Sequence[str]:
+        if connection.dialect.name == "sqlite":  # It has one writer at a time.
+            return note_ids
+        return connection.scalars(self._unlocked, {"ids": note_ids, "at": at}).all()
 
 
 _reads = LastTimes(last_read.c.read_at)

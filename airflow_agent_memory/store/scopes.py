@@ -50,6 +50,11 @@ _BY_NAME = _STATES.where(*(column == sa.bindparam(column.name) for column in SCO
 _BY_NAMES = _STATES.where(
     *(column.in_(sa.bindparam(column.name, expanding=True)) for column in SCOPE_COLUMNS)
 )
+_TEAMS = (
+    sa.select(table.c.dag_id, table.c.team)
+    .where(table.c.dag_id.in_(sa.bindparam("dag_ids", expanding=True)), table.c.team.is_not(None))
+    .order_by(table.c.revision)
+)
 _LOCK = _BY_NAME.with_for_update()
 
 
@@ -77,6 +82,8 @@ def get(connection: Connection, scope: Scope) -> ScopeState:
 
 def get_chain(connection: Connection, chain: Sequence[Scope]) -> list[ScopeState]:
     """The states of several scopes, in the order given, from one query."""
+    if len(chain) == 1:  # SQLAlchemy rewrites a statement with a list in it for each call.
+        return [get(connection, chain[0])]
     names = {column.name: [column_values(scope)[column.name] for scope in chain] for column in SCOPE_COLUMNS}
     found = {state.scope: state for state in map(_state, connection.execute(_BY_NAMES, names))}
     return [found.get(scope) or ScopeState(scope) for scope in chain]
@@ -155,10 +162,7 @@ def dags_with_memory(connection: Connection) -> list[str]:
 
 
 def last_known_teams(connection: Connection, dag_ids: Sequence[str]) -> dict[str, str]:
-    query = sa.select(table.c.dag_id, table.c.team).where(
-        table.c.dag_id.in_(dag_ids), table.c.team.is_not(None)
-    )
-    return {row.dag_id: row.team for row in connection.execute(query.order_by(table.c.revision))}
+    return {row.dag_id: row.team for row in connection.execute(_TEAMS, {"dag_ids": dag_ids})}
 
 
 def update(connection: Connection, state: ScopeState, **values: Any) -> None:

@@ -56,12 +56,17 @@ def closing_cursors(connection: sa.Connection) -> Iterator[None]:
     a closed connection's transaction alive, with the write lock.
     """
     info = connection.info
-    cursors = info[_CURSORS] = WeakSet[Any]()
-    sa.event.listen(connection, "before_cursor_execute", lambda _, cursor, *__: cursors.add(cursor))
+    info[_CURSORS] = WeakSet()
     try:
         yield
     finally:
         _close_cursors(info)
+
+
+def track_cursor(connection: sa.Connection, cursor: Any, *_: Any) -> None:
+    """The ``before_cursor_execute`` listener that :func:`closing_cursors` needs."""
+    if (cursors := connection.info.get(_CURSORS)) is not None:
+        cursors.add(cursor)
 
 
 @sa.event.listens_for(sa.Pool, "invalidate")

@@ -19,6 +19,7 @@ _POSTGRES = sa.text(
 )
 _MYSQL_VARIABLES = ("innodb_lock_wait_timeout", "lock_wait_timeout", "max_execution_time")
 _SQLITE_STEPS_PER_CHECK = 1_000_000
+_STARTED = "agent_memory_statement_started"
 
 
 def applied(
@@ -27,6 +28,11 @@ def applied(
     """Limit the connection's waits and statements for the block. With 0, statements have no limit."""
     apply = {"postgresql": _postgres, "mysql": _mysql, "sqlite": _sqlite}[connection.dialect.name]
     return apply(connection, lock_seconds, statement_seconds)
+
+
+def start_clock(connection: sa.Connection, *_: Any) -> None:
+    """The ``before_cursor_execute`` listener that SQLite's limit needs."""
+    connection.info[_STARTED] = time.monotonic()
 
 
 @contextmanager
@@ -52,19 +58,14 @@ def _mysql(connection: sa.Connection, lock_seconds: int, statement_seconds: int)
 @contextmanager
 def _sqlite(connection: sa.Connection, lock_seconds: int, statement_seconds: int) -> Iterator[None]:
     driver = cast(sqlite3.Connection, connection.connection.driver_connection)
-    started = time.monotonic()
-
-    def restart_clock(*_: Any) -> None:
-        nonlocal started
-        started = time.monotonic()
-
+    info = connection.info
     [(usual_wait,)] = driver.execute("PRAGMA busy_timeout")
     try:
         driver.execute(f"PRAGMA busy_timeout = {lock_seconds * 1000}").close()
         if statement_seconds:
-            sa.event.listen(connection, "before_cursor_execute", restart_clock)
+            start_clock(connection)
             driver.set_progress_handler(
-                lambda: time.monotonic() - started > statement_seconds, _SQLITE_STEPS_PER_CHECK
+                lambda: time.monotonic() - info[_STARTED] > statement_seconds, _SQLITE_STEPS_PER_CHECK
             )
         yield
     finally:

@@ -22,11 +22,11 @@ def record(caller: Caller, notes: Iterable[NoteSummary]) -> None:
 
 
 def mark(note_ids: Iterable[str]) -> None:
-    used = dict.fromkeys(note_ids, clock.now())
+    used, now = set(note_ids), clock.now()
     # The notes are found already, so a busy database must not fail the request.
     with suppress(Unavailable):
         with database.reading() as connection:
-            is_due = last_reads.uses.would_advance(connection, used)
+            is_due = last_reads.uses.would_advance(connection, used, now)
         if is_due:
             with database.writing() as connection:
-                last_reads.uses.advance(connection, used)
+                last_reads.uses.advance(connection, dict.fromkeys(used, now))
