@@ -26,6 +26,7 @@ from airflow_agent_memory.store.tries import Try
 
 STAGING_DAG = ".agent_memory.import"
 _ROWS_AT_ONCE = 2000
+_OF_SINGLE_NOTES = ("remember", "replace", "edit", "forget", "approve", "confirm")
 
 
 @contextmanager
@@ -85,17 +86,18 @@ def hand_over_proposals(connection: Connection, source: ScopeState, target: Scop
     connection.execute(proposal.update().where(proposal.c.scope_id == source.id), {"scope_id": target.id})
 
 
-def only_appended(connection: Connection, seen: ScopeState, now: ScopeState) -> bool:
-    """Whether all that happened to a scope since ``seen`` is that notes were added at its end."""
+def is_outdated(connection: Connection, seen: ScopeState, now: ScopeState, only_appends: bool) -> bool:
+    """
+    Whether a change that was planned for ``seen`` has to be planned again.
+
+    Single notes that were added at the end never matter. To a change that ``only_appends``, none do.
+    """
     if (seen.id, seen.generation) != (now.id, now.generation):
-        return False
-    removed = (entry.c.scope_id == now.id) & entry.c.removed_revision.between(seen.revision + 1, NEVER - 1)
-    inserted = (
-        (entry.c.added_revision > seen.revision)
-        & (entry.c.scope_id + 0 == now.id)
-        & ((entry.c.position <= seen.last_position) | (entry.c.is_note == sa.false()))
-    )
+        return True
     later = (revision.c.id > seen.revision) & (revision.c.scope_id + 0 == now.id)
-    imported = later & (revision.c.action == "import")  # It may have brought the same notes.
-    changes = (removed, inserted, imported)
-    return not any(connection.scalar(sa.select(sa.literal(1)).where(one).limit(1)) for one in changes)
+    removed = (entry.c.scope_id == now.id) & entry.c.removed_revision.between(seen.revision + 1, NEVER - 1)
+    added = (entry.c.added_revision > seen.revision) & (entry.c.scope_id + 0 == now.id)
+    changes = [later & revision.c.action.not_in(_OF_SINGLE_NOTES), added & (entry.c.is_note == sa.false())]
+    if not only_appends:
+        changes += [removed, added & (entry.c.position <= seen.last_position)]
+    return any(connection.scalar(sa.select(sa.literal(1)).where(one).limit(1)) for one in changes)

@@ -48,13 +48,13 @@ class LastTimes:
         by_time = defaultdict(list)
         for note_id, at in new.items():
             by_time[at].append(note_id)
-        stored: dict[str, bool] = {}
-        for at, note_ids in by_time.items():
-            stored |= self._is_behind(connection, note_ids, at)
-        if first := sorted(new.keys() - stored.keys()):
-            insert_if_absent(
-                connection, self._table, *({"note_id": one, self._name: new[one]} for one in first)
-            )
+        if len(by_time) == 1:
+            stored = self._is_behind(connection, new, *by_time)
+        else:
+            stored = {one: at + self._precision < new[one] for one, at in self.times(connection, new).items()}
+        first = [{"note_id": one, self._name: new[one]} for one in sorted(new.keys() - stored.keys())]
+        if first:
+            insert_if_absent(connection, self._table, *first)
         for at, note_ids in by_time.items():
             for batch in batches(filter(stored.get, note_ids)):
                 if unlocked := self._lock_unlocked(connection, batch, at):

@@ -234,8 +234,8 @@ def clean_beside_writers(stage: Stage) -> Crowd:
 
 def seeding_beside_writers(stage: Stage) -> Crowd:
     """Import 90,000 notes of Markdown, `move` them into a DAG in use, and `clear` it"""
-    file, notes = stage.airflow.home / "seed.md", islice(corpus.notes(), stage.sized(90_000))
-    file.write_text("".join(f"- {note}\n" for note in notes))
+    file = stage.airflow.home / "seed.md"
+    file.write_text(corpus.document(stage.sized(90_000)))
     seeded, merged = stage.tasks("seeded", 8), stage.tasks("merged", 8)
 
     def crowd() -> None:

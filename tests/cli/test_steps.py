@@ -1,12 +1,13 @@
 """A large import or merge is several revisions, and ends the same whatever happens between them."""
 
+from contextlib import suppress
 from itertools import count, pairwise
 
 import pytest
 
 from airflow_agent_memory.service.upkeep import steps
 from airflow_agent_memory.service.upkeep.transactions import Transactions
-from tests.api.memory import ETL, B, content, history, notes, put, remember
+from tests.api.memory import ETL, B, content, forget, history, notes, put, remember
 
 FILES = {
     "orders.md": "# Orders\n\n## Fix\n\n1. Pause.\n2. Reload.\n\nNever do these:\n\n- Drop\n- Truncate\n",
@@ -116,5 +117,47 @@ def test_notes_that_are_added_between_the_steps_are_kept_and_part_no_list(comman
 
 def test_a_scope_that_is_rewritten_before_every_step_still_gets_all(command, admin, monkeypatch):
     before_each_transaction(monkeypatch, lambda n: remember(admin, f"Own {n}", replaces=f"Own {n - 1}"))
+    command()
+    assert arrived(admin) == WANTED
+
+
+def test_a_note_that_is_forgotten_between_the_steps_stays_gone(command, admin, monkeypatch):
+    def forget_one(number):
+        if number == 2:
+            [note] = [note for note in notes(admin) if note["text"] == "Reload."]
+            forget(admin, note["id"])
+            put(admin, content(admin) + "\n# Own\n\n- Own 1\n")
+
+    before_each_transaction(monkeypatch, forget_one)
+    command()
+    assert sorted(arrived(admin)) == sorted(one for one in WANTED if one[1] != "Reload.")
+
+
+def test_a_refusal_after_the_first_step_says_that_a_part_was_added(command, monkeypatch, configure):
+    before_each_transaction(monkeypatch, lambda number: configure(max_scope_notes=100 if number < 3 else 8))
+    with pytest.raises(SystemExit, match="Only the first part was added"):
+        command()
+
+
+@pytest.mark.parametrize("command", ["move"], indirect=True)
+@pytest.mark.parametrize("is_killed", [False, True])
+def test_changes_under_the_old_id_reach_the_notes_that_were_copied_already(command, admin, is_killed):
+    def change(number):
+        if number == 2:
+            remember(admin, "Pause it.", OLD, replaces="Pause.", pinned=True)
+            forget(admin, "Reload.", OLD)
+            if is_killed:
+                raise Kill
+
+    with pytest.MonkeyPatch.context() as patch, suppress(Kill):
+        before_each_transaction(patch, change)
+        command()
+    command()
+    assert arrived(admin) == [("Orders > Fix", "Pause it."), *WANTED[2:]]
+    assert [note["text"] for note in notes(admin) if note["pinned"]] == ["Pause it."]
+
+
+def test_the_same_command_started_twice_adds_each_note_once(command, admin, monkeypatch):
+    before_each_transaction(monkeypatch, lambda number: number == 2 and command())
     command()
     assert arrived(admin) == WANTED

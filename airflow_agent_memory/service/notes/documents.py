@@ -118,10 +118,14 @@ def change_to(connection: Connection, state: ScopeState, parsed: Sequence[Entry]
 
 def extension(connection: Connection, state: ScopeState, incoming: Sequence[Entry]) -> EntryChanges:
     current = entries.at(connection, state, state.revision)
+    return EntryChanges.between(current, extended(current, incoming, state.last_position))
+
+
+def extended(current: Sequence[Entry], incoming: Sequence[Entry], last_position: int) -> list[Entry]:
     kept, now = list(current), clock.now()
     for at, origin in layout.counterparts(current, incoming).items():
         # An incoming repeat is not added, but it can pin the existing note or extend its expiry.
         repeat = incoming[at]
         if repeat.note_id != kept[origin].note_id and not repeat.is_expired(now):
             kept[origin] = Draft(repeat.text, repeat.pinned, repeat.expires_at).applied_to(kept[origin])
-    return EntryChanges.between(current, layout.extended(kept, incoming, state.last_position))
+    return layout.extended(kept, incoming, last_position)

@@ -81,6 +81,7 @@ def remember(
     if replaces is not None:
         raise planning.no_such_note(scope)
 
+    bulkhead.take_turn_at([scope])  # A failure's fix is sent to its DAG's URL, whichever scope it is for.
     with database.writing() as connection:
         state = scopes.lock(connection, scope)
         note, change = planning.add(connection, state, draft)

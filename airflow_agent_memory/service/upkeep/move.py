@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 from airflow_agent_memory.core.errors import InvalidInput, NotFound
-from airflow_agent_memory.core.notes.entry import EntryChanges
+from airflow_agent_memory.core.notes.entry import Entry, EntryChanges
 from airflow_agent_memory.core.scope import Scope
-from airflow_agent_memory.service import agents, quotas, shared
+from airflow_agent_memory.service import agents, shared
 from airflow_agent_memory.service.callers import Caller
 from airflow_agent_memory.service.conversations import upkeep as conversations
 from airflow_agent_memory.service.failures import upkeep as failures
 from airflow_agent_memory.service.notes import commits, documents
 from airflow_agent_memory.service.upkeep import steps
 from airflow_agent_memory.service.upkeep.transactions import Transactions
-from airflow_agent_memory.store import database, entries, proposals, scopes
+from airflow_agent_memory.store import database, entries, proposals, revisions, scopes
 from airflow_agent_memory.store.database import Connection
 from airflow_agent_memory.store.scopes import ScopeState
 
@@ -37,8 +39,9 @@ def move(caller: Caller, old_dag_id: str, new_dag_id: str) -> int:
     with database.reading() as connection:
         sources = [state.scope for state in scopes.all_states(connection, old_dag_id)]
         taken = {state.scope for state in scopes.all_states(connection, new_dag_id) if state.revision}
-        targets = {scope: replace(scope, dag_id=new_dag_id) for scope in sources}
-        merges = {one: _plan_merge(connection, one, to) for one, to in targets.items() if to in taken}
+    targets = {scope: replace(scope, dag_id=new_dag_id) for scope in sources}
+    # This refuses a merge that would pass a limit, before anything has moved.
+    merges = {one: steps.preview(to, partial(_plan_merge, one)) for one, to in targets.items() if to in taken}
     kinds = failures.move(caller, old_dag_id, new_dag_id)
     admissions = agents.may(caller, "PUT") and agents.rename_dag(caller, old_dag_id, new_dag_id)
     admissions |= shared.rename_dag(caller, old_dag_id, new_dag_id)
@@ -51,26 +54,38 @@ def move(caller: Caller, old_dag_id: str, new_dag_id: str) -> int:
     return sum(_move_scope(caller, one, targets[one], merges.get(one)) for one in reversed(sources))
 
 
-def _plan_merge(connection: Connection, old: Scope, new: Scope) -> _Merge:
-    """Refuses a merge that would pass a limit, so that nothing has moved by then."""
-    source, target = scopes.get_chain(connection, [old, new])
-    addition = documents.extension(connection, target, entries.at(connection, source, source.revision))
-    quotas.refuse_growth_past_limits(target, commits.with_totals_after(target, addition))
-    return steps.Plan(target, addition, source)
+def _plan_merge(old: Scope, connection: Connection, target: ScopeState) -> tuple[EntryChanges, ScopeState]:
+    source = scopes.get(connection, old)
+    moved, current = (entries.at(connection, state, state.revision) for state in (source, target))
+    kept = current
+    if not {entry.note_id for entry in moved}.isdisjoint(entry.note_id for entry in current):
+        kept = list(_with_copies_updated(connection, source, current))
+    return EntryChanges.between(current, documents.extended(kept, moved, target.last_position)), source
 
 
-def _copy(caller: Caller, source: ScopeState, new: Scope, reason: str) -> None:
-    def plan(connection: Connection, target: ScopeState) -> tuple[EntryChanges, None]:
-        return documents.extension(connection, target, entries.at(connection, source, source.revision)), None
-
-    steps.commit(caller, new, "move", plan, Transactions(), reason=reason)
+def _with_copies_updated(connection: Connection, source: ScopeState, current: list[Entry]) -> Iterator[Entry]:
+    """The target's blocks, with what happened under the old id to notes that an unfinished move copied."""
+    originals = {entry.note_id: entry for entry in entries.all_versions(connection, source) if entry.is_note}
+    removals = revisions.get_many(connection, {entry.removed_revision for entry in originals.values()})
+    for copy in current:
+        original = originals.get(copy.note_id)
+        if original and (removal := removals.get(original.removed_revision)):
+            if removal.action == "move" or removal.id < copy.added_revision:
+                yield copy
+        elif original and original.added_revision > copy.added_revision:
+            yield replace(
+                copy.reworded(original.text), pinned=original.pinned, expires_at=original.expires_at
+            )
+        else:
+            yield copy
 
 
 def _move_scope(caller: Caller, old: Scope, new: Scope, merge: _Merge | None) -> int:
-    reason = f"From {old.dag_id} to {new.dag_id}"
-    is_copied = False
+    reason, is_copied = f"From {old.dag_id} to {new.dag_id}", False
     if merge and len(merge.change.added) > steps.BLOCKS_AT_ONCE:
-        _copy(caller, merge.result, new, reason)
+        steps.commit(
+            caller, new, "move", partial(_plan_merge, old), Transactions(), reason=reason, plan=merge
+        )
         is_copied = True
     with database.writing() as connection:
         states = {
@@ -82,7 +97,7 @@ def _move_scope(caller: Caller, old: Scope, new: Scope, merge: _Merge | None) ->
             if merge and merge.result == source:
                 addition = EntryChanges() if is_copied else merge.change_for(connection, target)
             if addition is None:
-                addition = _plan_merge(connection, old, new).change
+                addition = _plan_merge(old, connection, target)[0]
             commits.commit(connection, caller, target, "move", addition, reason=reason)
             commits.commit(connection, caller, source, "move", commits.RemoveAll(), reason=reason)
             _move_proposals(connection, source, target)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Generic, TypeVar
 
+from airflow_agent_memory.core.errors import LimitExceeded, Unavailable
 from airflow_agent_memory.core.importing.steps import split
 from airflow_agent_memory.core.notes.entry import Entry, EntryChanges
 from airflow_agent_memory.core.scope import Scope
@@ -35,12 +36,13 @@ class Plan(Generic[T]):
     result: T
 
     def change_for(self, connection: Connection, state: ScopeState) -> EntryChanges | None:
-        """The change, moved behind any notes that were appended since. None if more than that happened."""
+        """The change, moved behind any notes that were appended since. None if it is outdated."""
         if state == self.seen or not (state.revision or self.seen.revision):
             return self.change
-        if not archive.only_appended(connection, self.seen, state):
-            return None
         end, shift = self.seen.last_position, state.last_position - self.seen.last_position
+        only_appends = not self.change.removed and all(one.position > end for one in self.change.added)
+        if archive.is_outdated(connection, self.seen, state, only_appends):
+            return None
         added = [
             replace(one, position=one.position + shift) if one.position > end else one
             for one in self.change.added
@@ -66,26 +68,44 @@ def commit(
     *,
     also: AlsoStore[T] | None = None,
     reason: str | None = None,
+    plan: Plan[T] | None = None,
 ) -> Plan[T]:
-    """Make the change, and return the plan for the whole of it. Repeating a killed call finishes it."""
-    whole = plan = preview(scope, planner)
-    outdated, has_begun = 0, False
-    while True:
-        with transactions.writing() as connection:
-            state = scopes.lock(connection, scope)
-            change = plan.change_for(connection, state)
-            if change is None and outdated == _MOST_OUTDATED:
-                plan = Plan(state, *planner(connection, state))
-                change = plan.change
-            if change is not None:
-                whole = whole if has_begun else plan
-                step, later = split(change, BLOCKS_AT_ONCE)
-                state = commits.commit(connection, caller, state, action, step, reason=reason)
-                if also:
-                    also(connection, state, plan.result, later)
-                if not later:
-                    return whole
-        if change is None:
-            plan, outdated = preview(scope, planner), outdated + 1
-        else:
-            plan, outdated, has_begun = Plan(state, EntryChanges(later), plan.result), 0, True
+    """
+    Make the change, and return the plan for the whole of it. Repeating a killed call finishes it.
+
+    :param plan: One that :func:`preview` gave earlier.
+    """
+    whole = plan = plan or preview(scope, planner)
+    outdated, done = 0, set[str]()
+
+    def plan_rest(connection: Connection, state: ScopeState) -> tuple[EntryChanges, T]:
+        """A note that an earlier step added is missing only if someone has removed it since."""
+        change, result = planner(connection, state)
+        gone = done - {entry.note_id for entry in change.removed}
+        return replace(change, added=[entry for entry in change.added if entry.note_id not in gone]), result
+
+    try:
+        while True:
+            with transactions.writing() as connection:
+                state = scopes.lock(connection, scope)
+                change = plan.change_for(connection, state)
+                if change is None and outdated == _MOST_OUTDATED:
+                    plan = Plan(state, *plan_rest(connection, state))
+                    change = plan.change
+                if change is not None:
+                    whole = whole if done else plan
+                    step, later = split(change, BLOCKS_AT_ONCE)
+                    state = commits.commit(connection, caller, state, action, step, reason=reason)
+                    if also:
+                        also(connection, state, plan.result, later)
+                    if not later:
+                        return whole
+            if change is None:
+                plan, outdated = preview(scope, plan_rest), outdated + 1
+            else:
+                done.update(entry.note_id for entry in step.added)
+                plan, outdated = Plan(state, EntryChanges(later), plan.result), 0
+    except (LimitExceeded, Unavailable) as error:
+        if done:
+            raise type(error)(f"Only the first part was added; run it again for the rest. {error}") from None
+        raise

@@ -55,7 +55,6 @@ def apply(caller: Caller, holds: Collection[str]) -> Applied:
             raise Conflict("Airflow does not have this try as a success, so nothing was applied.")
         held_files = held.files(connection, holder)
         held_scopes = {note.scope for note in held.notes(connection, holder)}
-    bulkhead.take_turn_at(held_scopes)
     task.readable_scopes(held_scopes)  # Looks up its rights, which cannot be done in the transaction.
     with ExitStack() as locks:
         for agent_id, path in sorted({(file.agent_id, file.path) for file in held_files}):
@@ -64,6 +63,7 @@ def apply(caller: Caller, holds: Collection[str]) -> Applied:
                 locks.callback(lock.release)
         while True:
             rebased = {file.id: _rebase(file, deadline) for file in held_files}
+            bulkhead.take_turn_at(held_scopes)
             with suppress(changes.ConcurrentChange), database.writing() as connection:
                 return _apply_all(connection, task, holder, rebased, time.monotonic() < deadline)
 
