@@ -84,10 +84,11 @@ def run(database: str, scale: float, names: list[str]) -> list[str]:
         print(f"\nThe task beside them ended as {bystander.state}.")
         if bystander.state != "success":
             missed.append("the task failed")
-        if _RATE in names:
+        # On SQLite, Airflow's own Variable writes fail with a few writers, with or without this plugin.
+        if _RATE in names and database == "postgres":
             notes, variables = write_rates(stage)
             print(f"32 writers made {notes:.0f} notes or {variables:.0f} Variables a second.")
-            if database == "postgres" and notes < LEAST_SHARE_OF_VARIABLE_RATE * variables:
+            if notes < LEAST_SHARE_OF_VARIABLE_RATE * variables:
                 missed.append("remember was less than half as fast as Variable writes")
         return missed + [f"{fault} ({times} times)" for fault, times in (+stage.faults).items()]
 
