@@ -108,7 +108,7 @@ def load_block(run: MemoryRun, ctx: RunContext[Any], task: RunningTask | None) -
     loaded = _load_or_replay(ctx, task, _LOAD_STATE_KEY, asked, load)
     if options.tools:
         return loaded.block
-    run.reminder = reminder(_unit_texts(loaded), _request_text(ctx))
+    run.reminder = _reminder(_unit_texts(loaded), _request_text(ctx))
     return f"{loaded.block}\n\nRequest:" if run.reminder else loaded.block
 
 
@@ -188,7 +188,7 @@ def add_workspace(run: MemoryRun, ctx: RunContext[Any], task: RunningTask | None
     run.tools.extend(tool.__name__ for tool in tools)
 
 
-def reminder(notes: Sequence[str], request: str) -> str:
+def _reminder(notes: Sequence[str], request: str) -> str:
     """
     For ``tools=False``: a text that repeats the note closest to the request. Empty if none shares a term.
 

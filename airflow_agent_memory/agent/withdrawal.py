@@ -31,7 +31,7 @@ WITHDRAWN = f"{REFUSED} this tool is no longer available. Answer the request wit
 _MOST_WASTED_REQUESTS = 3
 
 
-def stuck_tools(messages: Sequence[ModelMessage], tools: Collection[str]) -> tuple[set[str], bool]:
+def _stuck_tools(messages: Sequence[ModelMessage], tools: Collection[str]) -> tuple[set[str], bool]:
     """
     The tools whose calls were wasted in several requests in a row, and whether the last request was wasted.
 
@@ -73,7 +73,7 @@ def stuck_tools(messages: Sequence[ModelMessage], tools: Collection[str]) -> tup
 def tools_to_withdraw(ctx: RunContext[Any], tools: Collection[str], *, durable: bool) -> set[str]:
     """The stuck tools, or all of them when the run's usage limits leave just enough to answer."""
     own_messages = [message for message in ctx.messages if message.run_id == ctx.run_id]
-    stuck, last_was_wasted = stuck_tools(own_messages, tools)
+    stuck, last_was_wasted = _stuck_tools(own_messages, tools)
     requests, tool_calls = ctx.usage.requests, ctx.usage.tool_calls
     if durable:
         # While a retry replays, its usage already counts the later steps of the earlier try.

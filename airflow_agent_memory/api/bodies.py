@@ -22,7 +22,7 @@ from airflow_agent_memory.service import bulkhead
 #: A body up to this size needs no part of the memory budget, and is parsed on the event loop.
 SMALL_BYTES = 64 * 1024
 MAX_DEPTH = 64
-MAX_VALUES = 100_000
+_MAX_VALUES = 100_000
 # A large body holds its part of the budget while it arrives, so a stalled client must not keep that.
 MAX_ARRIVAL_SECONDS = 120.0
 _KEEPING_SECONDS = 5.0
@@ -127,13 +127,13 @@ def parse_json(body: bytes) -> Any:
 
 
 def _check_shape(body: bytes) -> None:
-    too_many = LimitExceeded(f"The body has more than {MAX_VALUES:,} JSON values. Send less.")
+    too_many = LimitExceeded(f"The body has more than {_MAX_VALUES:,} JSON values. Send less.")
     # Without these two escapes, every quote opens or closes a string.
     plain = body.replace(b"\\\\", b"").replace(b'\\"', b"")
-    if plain.count(b'"') > 4 * MAX_VALUES:  # Each value may be a string with a name.
+    if plain.count(b'"') > 4 * _MAX_VALUES:  # Each value may be a string with a name.
         raise too_many
     outside_strings = b"".join(plain.split(b'"')[::2])
-    if any(outside_strings.count(mark) > MAX_VALUES for mark in b",[]{}"):
+    if any(outside_strings.count(mark) > _MAX_VALUES for mark in b",[]{}"):
         raise too_many
     steps = (1 if bracket in b"[{" else -1 for bracket in _BRACKET.findall(outside_strings))
     if any(depth > MAX_DEPTH for depth in accumulate(steps)):

@@ -17,6 +17,7 @@ MAX_PAGE = 100_000
 MAX_NUMBER = 2**31 - 1
 
 DagName = Annotated[str, Path(alias="dagName", description="A DAG id.")]
+AgentName = Annotated[str, Path(alias="name")]
 IfMatch = Annotated[str | None, Header(description="The scope's ETag. If it is stale, nothing changes: 412.")]
 HoldName = Annotated[str, Field(min_length=1, max_length=100)]
 HOLD = "Internal: the name under which the calling task's changes wait for it to succeed."

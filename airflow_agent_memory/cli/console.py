@@ -24,6 +24,8 @@ Rows = Iterable[Mapping[str, object]]
 
 #: Output in these formats is not escaped.
 MACHINE_FORMATS = ("json", "yaml")
+#: For a list that is printed whole.
+NO_LIMIT = 2**31 - 1
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 

@@ -6,7 +6,7 @@ import sys
 from argparse import Namespace
 from itertools import chain, islice
 
-from airflow_agent_memory.cli.console import Rows, command, confirm, printable, scope_of
+from airflow_agent_memory.cli.console import NO_LIMIT, Rows, command, confirm, printable, scope_of
 from airflow_agent_memory.core.errors import InvalidInput
 from airflow_agent_memory.core.scope import Scope
 from airflow_agent_memory.service import clock
@@ -14,8 +14,6 @@ from airflow_agent_memory.service.callers import Trusted
 from airflow_agent_memory.service.notes import documents, overview, reading, writing
 from airflow_agent_memory.service.search import retrieval
 from airflow_agent_memory.service.upkeep import purge
-
-_NO_LIMIT = 2**31 - 1
 
 
 @command
@@ -31,7 +29,7 @@ def show(caller: Trusted, args: Namespace) -> Rows | None:
         sys.stdout.write(printable(content) if sys.stdout.isatty() else content)
         return None
     columns = ("id", "text", "heading", "pinned", "expires_at", "author", "written_at")
-    found = reading.page(caller, scope_of(args), _NO_LIMIT, as_of=as_of).notes
+    found = reading.page(caller, scope_of(args), NO_LIMIT, as_of=as_of).notes
     return [{name: getattr(note, name) for name in columns} for note in found]
 
 

@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 
 from airflow_agent_memory.cli.console import (
     MACHINE_FORMATS,
+    NO_LIMIT,
     Rows,
     command,
     confirm,
@@ -25,8 +26,6 @@ from airflow_agent_memory.service.review.lifecycle import AnyProposal
 from airflow_agent_memory.service.runs import undo
 
 _Row = dict[str, object]
-
-_NO_LIMIT = 2**31 - 1
 
 
 @command
@@ -125,7 +124,7 @@ def _named(args: Namespace) -> list[str]:
 def _waiting(caller: Trusted, args: Namespace, verb: str) -> list[str]:
     """Listed before the question, so that one which arrives meanwhile is not decided unseen."""
     within = None if (scope := scope_of(args)) == GLOBAL else scope
-    ids = [one.id for one in proposals.listed(caller, _NO_LIMIT, within=within).proposals]
+    ids = [one.id for one in proposals.listed(caller, NO_LIMIT, within=within).proposals]
     if ids:
         confirm(args, f"{verb} the {len(ids):,} proposal(s) that wait for {within or 'any memory or agent'}?")
     return ids

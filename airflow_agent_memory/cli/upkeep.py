@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import sys
 from argparse import Namespace
-from datetime import timedelta
 
 from airflow_agent_memory.cli.console import Rows, command
 from airflow_agent_memory.core.errors import InvalidInput
@@ -12,8 +11,6 @@ from airflow_agent_memory.service import clock
 from airflow_agent_memory.service.callers import Trusted
 from airflow_agent_memory.service.search.embedding import indexing
 from airflow_agent_memory.service.upkeep import move, retention
-
-_MAX_DAYS = 36500
 
 
 @command
@@ -26,7 +23,7 @@ def move_memory(caller: Trusted, args: Namespace) -> Rows:
 def clean(caller: Trusted, args: Namespace) -> Rows:
     if (args.before is None) == (args.keep_days is None):
         raise InvalidInput("Say how much to keep, with either --before TIME or --keep-days DAYS.")
-    before = clock.parse(args.before, "--before") or clock.now() - timedelta(min(args.keep_days, _MAX_DAYS))
+    before = clock.parse(args.before, "--before") or clock.days_ago(args.keep_days)
     heading = "would_drop" if args.dry_run else "dropped"
     return [
         {"kind": kind, heading: count}

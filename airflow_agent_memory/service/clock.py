@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, timedelta
 
 import pendulum
 from airflow import settings
@@ -13,10 +13,16 @@ from airflow_agent_memory.core.errors import InvalidInput
 # In a URL, an offset's unescaped "+" arrives as a space.
 _LOST_PLUS = re.compile(r"(?<=[T ]\d\d:\d\d)((?::\d\d(?:\.\d+)?)?) (?=\d\d(?::?\d\d)?$)")
 _YEARS = range(1900, 9999)
+_MAX_DAYS = 36_500
 
 
 def now() -> datetime:
     return datetime.now(UTC)
+
+
+def days_ago(days: int) -> datetime:
+    """More than a century is read as a century, which no data is older than."""
+    return now() - timedelta(min(days, _MAX_DAYS))
 
 
 def day_of(moment: datetime) -> date:

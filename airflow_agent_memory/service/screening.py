@@ -8,7 +8,7 @@ from airflow_agent_memory import settings
 from airflow_agent_memory.core.errors import InvalidInput, LimitExceeded
 from airflow_agent_memory.core.notes import markdown
 from airflow_agent_memory.core.notes.note import MAX_QUOTE_LENGTH, Evidence
-from airflow_agent_memory.core.secrets.check import refuse_secrets
+from airflow_agent_memory.core.secrets.check import mask_secrets, refuse_secrets
 from airflow_agent_memory.core.text import check_text
 from airflow_agent_memory.service.notes import quoting
 
@@ -20,6 +20,10 @@ _MAX_BLOCK_LENGTH = 500_000
 def screen(text: str, what: str) -> None:
     check_text(text, what)
     refuse_secrets(text, allowed=settings.secret_allow_patterns(), what=what)
+
+
+def mask(text: str) -> str:
+    return mask_secrets(text, allowed=settings.secret_allow_patterns())
 
 
 def screen_note(text: str) -> str:

@@ -19,7 +19,7 @@ from airflow_agent_memory.store.database import Connection
 from airflow_agent_memory.store.scopes import ScopeState
 from airflow_agent_memory.store.shared import SharedAccess, TaskWrites
 
-MAX_PATTERNS = 1000
+_MAX_PATTERNS = 1000
 
 _MANAGE = "manage shared memories"
 _PATTERNS_IN_AUDIT = 100
@@ -48,10 +48,10 @@ class AccessFields(TypedDict):
 def admitting(dag_id: str) -> list[Scope]:
     """The shared memories that a DAG's tasks may use, by name. It checks nobody's permission."""
     with database.reading() as connection:
-        return admitting_in(connection, dag_id)
+        return _admitting_in(connection, dag_id)
 
 
-def admitting_in(connection: Connection, dag_id: str) -> list[Scope]:
+def _admitting_in(connection: Connection, dag_id: str) -> list[Scope]:
     """Like :func:`admitting`, for code that holds a connection."""
     every = shared.every(connection)
     team = airflow_tables.dag_teams(connection, [dag_id]).get(dag_id) if every else None
@@ -155,9 +155,9 @@ def rename_dag(caller: Caller, old_dag_id: str, new_dag_id: str) -> bool:
 
 def check(access: SharedAccess) -> None:
     screening.screen(str(access.scope.shared), "The shared memory's name")
-    if len(access.admitted_dags) > MAX_PATTERNS:
+    if len(access.admitted_dags) > _MAX_PATTERNS:
         raise LimitExceeded(
-            f"A shared memory lists at most {MAX_PATTERNS:,} DAGs. Use a glob, such as sales_*, for many."
+            f"A shared memory lists at most {_MAX_PATTERNS:,} DAGs. Use a glob, such as sales_*, for many."
         )
     for pattern in access.admitted_dags:
         check_pattern(pattern)

@@ -16,7 +16,7 @@ from airflow_agent_memory.store import driver_errors
 
 # SQLite has no queue: a writer that finds the lock taken tries again every 0.1 s. Back-to-back transactions
 # would starve it, so after each burst of writing we leave a gap that one of its tries must fall in.
-BURST_SECONDS = 0.3
+_BURST_SECONDS = 0.3
 GAP_SECONDS = 0.12
 _CURSORS = "agent_memory_cursors"
 
@@ -36,7 +36,7 @@ class Writers:
         started = time.monotonic()
         try:
             rest_of_gap = GAP_SECONDS - (started - self._last_ended)
-            if rest_of_gap <= 0 or self._seconds_since_gap >= BURST_SECONDS:
+            if rest_of_gap <= 0 or self._seconds_since_gap >= _BURST_SECONDS:
                 time.sleep(max(rest_of_gap, 0))
                 started, self._seconds_since_gap = time.monotonic(), 0.0
             yield

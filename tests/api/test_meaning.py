@@ -5,7 +5,7 @@ import pytest
 from airflow_agent_memory.service import clock
 from airflow_agent_memory.service.callers import Trusted
 from airflow_agent_memory.service.upkeep import retention
-from tests.api.memory import ETL, content, forget, found, load, notes, ok, put, remember, texts
+from tests.api.memory import ETL, content, forget, found, load, notes, ok, put, refused, remember, texts
 
 NEVER = "Never do these in production:\n\n- Truncate the orders table\n"
 TABLE = "| Table | Owner |\n|---|---|\n" + "".join(f"| t{n} | team{n} |\n" for n in range(900))
@@ -133,3 +133,9 @@ def test_a_retry_gets_the_same_block_and_the_record_has_the_reasons(any_database
         "matched",
         "filler",
     ]
+
+
+@pytest.mark.parametrize("ending", [":", ":**", "\uff1a"])
+def test_a_text_that_is_listed_under_two_lead_ins_does_not_name_both(admin, ending):
+    put(admin, f"- Always do{ending}\n- Reload\n- Never do{ending}\n- Reload\n")
+    refused(admin.post(f"{ETL}/forget", json={"note": "Reload"}), 409, "2 notes")

@@ -21,8 +21,8 @@ from pydantic_ai.usage import RunUsage, UsageLimits
 from airflow_agent_memory.core.lessons.passages import without_closing_request
 from airflow_agent_memory.core.lessons.quotes import Source, share_in
 
-MOST_LESSONS = 3
-NO_FIX = "none"
+_MOST_LESSONS = 3
+_NO_FIX = "none"
 
 # Enough for a model that reasons before it answers.
 _MOST_OUTPUT_TOKENS = 4000
@@ -58,12 +58,12 @@ _EXAMPLES: tuple[tuple[str, list[str], dict[str, object]], ...] = (
     (
         "Sum up this run, in verse for once.\n06:00 INFO copied 412 files\n06:01 INFO done",
         [],
-        {"problem": NO_FIX, "fix": NO_FIX},
+        {"problem": _NO_FIX, "fix": _NO_FIX},
     ),
     (
         "The DAG cache failed:\n11:02 ERROR redis.TimeoutError: no reply from host\nWhat should we do?",
         ["redis.TimeoutError: use port 6380."],
-        {"problem": "redis.TimeoutError: no reply from host", "fix": NO_FIX},
+        {"problem": "redis.TimeoutError: no reply from host", "fix": _NO_FIX},
     ),
     (
         "The DAG clicks failed:\n09:14 ERROR kafka.CommitFailedError: group rebalanced\n"
@@ -100,7 +100,7 @@ class Drafts(BaseModel):
     """The lessons of the record."""
 
     # The limit is only told to the model, since an answer with one lesson too many is still of use.
-    lessons: list[DraftLesson] = Field(json_schema_extra={"maxItems": MOST_LESSONS})
+    lessons: list[DraftLesson] = Field(json_schema_extra={"maxItems": _MOST_LESSONS})
 
 
 @dataclass(frozen=True)
@@ -127,7 +127,7 @@ class LessonRequest:
             usage_limits=UsageLimits(request_limit=1),
         )
         drafts = result.output.lessons
-        return [draft for draft in drafts if draft.fix.strip().lower() not in ("", NO_FIX)][:MOST_LESSONS]
+        return [draft for draft in drafts if draft.fix.strip().lower() not in ("", _NO_FIX)][:_MOST_LESSONS]
 
 
 def _question(sources: Sequence[Source], old_notes: Sequence[str], ask: str) -> str:

@@ -36,8 +36,8 @@ log = logging.getLogger(__name__)
 
 Answer = TypeVar("Answer", MergeAnswer, ChoiceAnswer)
 
-GROUP_SIZE = 5
-LONGEST_NOTE = 1000
+_GROUP_SIZE = 5
+_LONGEST_NOTE = 1000
 _MOST_FINDINGS = 1000
 # Enough for a model that reasons before it answers.
 _MOST_OUTPUT_TOKENS = 4000
@@ -208,10 +208,10 @@ def _chosen(newest_first: Sequence[NoteInFinding], scope: Scope) -> list[NoteInF
 
     A note that expires is often an exception to the others, and must not take their place.
     """
-    fit = [note for note in newest_first if note.expires_at is None and len(note.text) <= LONGEST_NOTE]
+    fit = [note for note in newest_first if note.expires_at is None and len(note.text) <= _LONGEST_NOTE]
     own = [note for note in fit if _scope_of(note) == scope]
     wider = [note for note in fit if _scope_of(note) != scope][:1]
-    chosen = [*own[: GROUP_SIZE - len(wider)], *wider] if own else []
+    chosen = [*own[: _GROUP_SIZE - len(wider)], *wider] if own else []
     return [note for note in reversed(fit) if note in chosen]
 
 

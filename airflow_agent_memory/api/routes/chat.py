@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Annotated
 
-from fastapi import Header, Path, Request, Response
+from fastapi import Header, Request, Response
 from fastapi.responses import JSONResponse, StreamingResponse
 from pydantic import BaseModel, Field
 
 from airflow_agent_memory.api.errors import Error, headers_for
 from airflow_agent_memory.api.in_process import InProcessTransport
-from airflow_agent_memory.api.parameters import Body
+from airflow_agent_memory.api.parameters import AgentName, Body
 from airflow_agent_memory.api.routes.workspace import Key
 from airflow_agent_memory.api.routing import CallerDep, in_turn, new_router, permission
 from airflow_agent_memory.chat.replies import Event, Reply
@@ -31,8 +31,6 @@ _KEEP_ALIVE_SECONDS = 15
 # The same message would end in the same way, so a client is not told to send it again.
 _FINAL: tuple[Reason, ...] = ("refused", "length", "content_filter", "stopped")
 _may_chat = permission(lambda caller, _: agents.require(caller, "POST", "chat"))
-
-AgentName = Annotated[str, Path(alias="name")]
 
 
 class ChatMessage(Body):

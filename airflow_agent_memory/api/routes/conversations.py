@@ -6,7 +6,7 @@ from typing import Annotated
 from fastapi import Path, Query
 from pydantic import Field
 
-from airflow_agent_memory.api.parameters import Body, PageDep
+from airflow_agent_memory.api.parameters import AgentName, Body, PageDep
 from airflow_agent_memory.api.routes.workspace import Key
 from airflow_agent_memory.api.routing import CallerDep, needs, new_router, only_reads
 from airflow_agent_memory.core.conversations.transcript import Message, Status
@@ -19,7 +19,6 @@ _AGENT = "/memory/agents/{name}"
 _SESSION = _AGENT + "/sessions/{session}"
 _MAX_MESSAGES = 1000
 
-AgentName = Annotated[str, Path(alias="name")]
 Messages = Annotated[list[answers.MessageAnswer], Field(min_length=1)]
 OfDag = Annotated[str | None, Query(description="The DAG whose conversations are meant.")]
 

@@ -11,7 +11,7 @@ OUTPUT = "End of the output:"
 #: Stands for the error of a kind that is known only by its signature. It is stored.
 NO_TEXT = "(The text of this error did not reach memory. It is in the task's log.)"
 MAX_REPORT_LENGTH = 10_000
-MAX_LINE_LENGTH = 1000
+_MAX_LINE_LENGTH = 1000
 
 _MAX_EXCEPTIONS = 4
 _MAX_CHAIN = 50
@@ -76,7 +76,7 @@ def lines_of(text: str) -> list[str]:
     lines: list[str] = []
     frame_indent = None
     for line in _COLOUR.sub("", text.encode(errors="replace").decode()).splitlines():
-        line = _CONTROL.sub(" ", line).rstrip()[:MAX_LINE_LENGTH]
+        line = _CONTROL.sub(" ", line).rstrip()[:_MAX_LINE_LENGTH]
         if frame := _FRAME.match(line):
             frame_indent = len(frame[1])
         elif line and (frame_indent is None or len(line) - len(line.lstrip()) <= frame_indent):

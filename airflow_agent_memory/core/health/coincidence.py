@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from math import comb
 
 #: With fewer runs on either side, or fewer that ended badly, nothing is reported.
-LEAST_RUNS, LEAST_BAD_RUNS = 5, 3
+_LEAST_RUNS, LEAST_BAD_RUNS = 5, 3
 
 _LEAST_DIFFERENCE = 0.3
 _MOST_CHANCE = 0.01
@@ -43,7 +43,7 @@ def coincidences(ended: Sequence[EndedTask]) -> list[Coincidence]:
             given_to[note_id].append(place)
     alike = defaultdict(list)
     for note_id, places in given_to.items():
-        if LEAST_RUNS <= len(places) <= len(ended) - LEAST_RUNS:
+        if _LEAST_RUNS <= len(places) <= len(ended) - _LEAST_RUNS:
             alike[tuple(places)].append(note_id)
     all_bad = sum(task.is_bad for task in ended)
     found = []

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from airflow_agent_memory.core.health.words import GENERIC, GRAMMAR, PLAIN, Word, read_words
 
-MOST_LISTED = 20
+_MOST_LISTED = 20
 
 # A common word is a name inside a sentence, as in "the Data team". So is "Will" before a verb.
 _CAPITALISED_INSIDE = re.compile(r"(?<=[\w,] )[A-Z]\w+|\b(?:Will|May)(?= \w+s\b|'s)")
@@ -56,7 +56,7 @@ def _missing(texts: Sequence[str], others: Sequence[str], *, any_capital: bool, 
                 (is_detail and word.term not in present) or (negations and word.negates)
             ):
                 found[word.term] = _spelling(word, text)
-                if len(found) == MOST_LISTED:
+                if len(found) == _MOST_LISTED:
                     return list(found.values())
     return list(found.values())
 

@@ -24,7 +24,7 @@ from airflow_agent_memory.core.notes.sections import NEUTRAL_HEADING
 from airflow_agent_memory.core.search.tokens import ENGLISH
 
 #: A longer note makes many claims, which these rules cannot tell apart.
-MAX_LENGTH = 1500
+_MAX_LENGTH = 1500
 
 _NOTES_PER_KEY = 6
 _RAREST_WORDS = 3
@@ -92,7 +92,7 @@ def _items(notes: Sequence[NoteVersion], language: str) -> Iterator[_Item]:
         if kinds.announces(note.text):
             lead_in = note
         elif (
-            kind in (kinds.ITEM, kinds.PARAGRAPH) and len(note.text) <= MAX_LENGTH and "```" not in note.text
+            kind in (kinds.ITEM, kinds.PARAGRAPH) and len(note.text) <= _MAX_LENGTH and "```" not in note.text
         ):
             statement = read_statement(note.text, language)
             title = "" if note.heading == NEUTRAL_HEADING else note.heading
@@ -110,7 +110,7 @@ def _saved_as(note: NoteVersion) -> Hashable:
 
 @lru_cache(maxsize=256)
 def _terms_of(title: str, language: str) -> frozenset[str]:
-    words = read_words(title[-MAX_LENGTH:].replace(">", ","), language)
+    words = read_words(title[-_MAX_LENGTH:].replace(">", ","), language)
     return frozenset(word.term for word in words if word.kind != GRAMMAR)
 
 

@@ -52,12 +52,12 @@ class Word(NamedTuple):
     is_possessive: bool = False
 
 
-def stem(word: str) -> str:
+def _stem(word: str) -> str:
     return next(iter(word_terms(word)), word)
 
 
-_SYNONYMS = {stem(word): stem(group[0]) for group in vocabulary.SYNONYMS for word in group}
-_OPPOSITES = {stem(word): stem(group[0]) for group in vocabulary.OPPOSITES for word in group[1:]}
+_SYNONYMS = {_stem(word): _stem(group[0]) for group in vocabulary.SYNONYMS for word in group}
+_OPPOSITES = {_stem(word): _stem(group[0]) for group in vocabulary.OPPOSITES for word in group[1:]}
 _NO_OPPOSITES = ("close", "closes", "closing", "detail", "details")
 # Not by stem: "hourly" is not "hour", nor "evening" "even".
 _CHOICES = {
@@ -71,7 +71,7 @@ _CHOICES = {
 
 
 def term_of(word: str) -> str:
-    term = stem(word)
+    term = _stem(word)
     return _SYNONYMS.get(term, term)
 
 

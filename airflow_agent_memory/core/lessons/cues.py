@@ -26,9 +26,9 @@ ERROR = re.compile(
     r"\b(?:ERROR|CRITICAL|FATAL|FAILED|\w*(?:Error|[Ee]xception|Timeout)|[Ff]ail(?:ed|s|ing)|timed out|"
     r"crash(?:ed|es)|refused|denied|killed|evicted|hangs|hung|died|dying|broke|aborted)\b"
 )
-LOG_LINE = re.compile(r"\b(?:INFO|DEBUG|WARNING|ERROR)\b|^[A-Z]{4,}:|\bexit(?:ed)?\b.*\bcode\b")
+_LOG_LINE = re.compile(r"\b(?:INFO|DEBUG|WARNING|ERROR)\b|^[A-Z]{4,}:|\bexit(?:ed)?\b.*\bcode\b")
 #: Starts as the line of an exception does, such as "psycopg2.errors.UniqueViolation: ".
-EXCEPTION = re.compile(
+_EXCEPTION = re.compile(
     r"(?:[\w.]*(?:[a-z0-9][A-Z][a-z]|Error|Exception)\w*|panic|fatal|error):"
     r"|Caused by:? [\w.$]*(?:[a-z0-9][A-Z][a-z]|Error|Exception)|Traceback|Exception in|\w+: [45]\d\d "
 )
@@ -149,7 +149,7 @@ def says_it_failed(sentence: str) -> bool:
     return bool(_DID_NOT_WORK.search(sentence)) and not says_it_worked(sentence)
 
 
-def says_what_was_done(sentence: str) -> bool:
+def _says_what_was_done(sentence: str) -> bool:
     """Whether it has a change or a cause. "It works again" and "the load failed, using role X" have none."""
     if says_it_worked(sentence):
         return any(cue.search(sentence) for cue in (_ACTION, _MEANS, _EXPLANATION))
@@ -160,7 +160,7 @@ def says_what_was_done(sentence: str) -> bool:
 
 def offers_remedy(text: str) -> bool:
     """Whether it holds a fix, a rule or a cause, and not only a report of what went wrong."""
-    return bool(RULE.search(text)) or says_what_was_done(text)
+    return bool(RULE.search(text)) or _says_what_was_done(text)
 
 
 def tells_of_trouble(sentence: str) -> bool:
@@ -170,9 +170,9 @@ def tells_of_trouble(sentence: str) -> bool:
 
 def is_printed(line: str) -> bool:
     """Whether a program wrote the line. Some people write into a log, and they give a fix or a cause."""
-    if EXCEPTION.match(without_log_prefix(line)):
-        return not (CURE.search(line) and says_it_worked(line) and says_what_was_done(line))
-    return bool(LOG_LINE.search(line) or len(_PAIR.findall(line)) > 1) and not _gives_reason(line)
+    if _EXCEPTION.match(without_log_prefix(line)):
+        return not (CURE.search(line) and says_it_worked(line) and _says_what_was_done(line))
+    return bool(_LOG_LINE.search(line) or len(_PAIR.findall(line)) > 1) and not _gives_reason(line)
 
 
 def _gives_reason(log_line: str) -> bool:
@@ -185,7 +185,7 @@ def _gives_reason(log_line: str) -> bool:
 def tells_of_action(sentence: str) -> bool:
     """Looser than :func:`offers_remedy`: enough beside a name, in a report that asks for no help."""
     plain = without_log_prefix(sentence)
-    return not says_it_failed(plain) and bool(_DID.search(plain) or says_what_was_done(plain))
+    return not says_it_failed(plain) and bool(_DID.search(plain) or _says_what_was_done(plain))
 
 
 def names_in(text: str) -> set[str]:

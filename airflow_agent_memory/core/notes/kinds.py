@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from airflow_agent_memory.core.notes.markdown_syntax import indent_of, marker_of
+from airflow_agent_memory.core.notes.markdown_syntax import CODE_INDENT, indent_of, marker_of
 from airflow_agent_memory.core.notes.note import BULLET, HEADING
 from airflow_agent_memory.core.notes.tables import split_table
 
@@ -16,7 +16,6 @@ HAS_TABLE = 8
 
 _NUMBER = re.compile(r"[0-9]+")
 _SHOWN_NUMBER = re.compile(r"\A[0-9]{1,10}\. ")
-_CODE_INDENT = 4
 
 
 def kind_of(marker: str, text: str) -> int:
@@ -47,6 +46,6 @@ def _kind(marker: str, text: str) -> int:
         return TITLE
     if marker and marker_of(marker):
         return ITEM if number_of(marker) is None else STEP
-    if text.startswith(("```", "~~~", "|")) or indent_of(marker) >= _CODE_INDENT:
+    if text.startswith(("```", "~~~", "|")) or indent_of(marker) >= CODE_INDENT:
         return BLOCK
     return QUOTE if text.startswith(">") else PARAGRAPH

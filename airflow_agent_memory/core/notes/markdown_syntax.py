@@ -16,7 +16,7 @@ from collections.abc import Iterator, Sequence
 BOM = "\ufeff"
 # How much deeper than its item's marker a line must be to belong to that item.
 CHILD_INDENT = 2
-_CODE_INDENT = 4
+CODE_INDENT = 4
 
 _BULLET = r"(?:[-*+\u2013\u2014\u00b7]|[0-9]{1,9}[.)]|\([0-9]{1,3}\))(?:\s++|$)|[•◦‣▪▫●○■□・\u2043\uf0b7]\s*+"
 _OPENING = re.compile(
@@ -110,7 +110,7 @@ def _kind_of(line: str) -> str:
         return "blank"
     match = _OPENING.match(line)
     kind = (match and match.lastgroup) or "text"
-    return "text" if kind == "heading" and indent_of(line) >= _CODE_INDENT else kind
+    return "text" if kind == "heading" and indent_of(line) >= CODE_INDENT else kind
 
 
 def _item_end(lines: Sequence[str], kinds: Sequence[str], start: int) -> int:
@@ -139,7 +139,7 @@ def _fence_of(line: str) -> str:
 def _fence_end(lines: Sequence[str], start: int, *, early: bool = False) -> int | None:
     """The end of a code fence: its closing line, or with ``early`` an earlier blank line or list item."""
     fence = _fence_of(lines[start])
-    too_deep = indent_of(lines[start]) + _CODE_INDENT
+    too_deep = indent_of(lines[start]) + CODE_INDENT
     for number in range(start + 1, len(lines)):
         line = lines[number].lstrip()
         if early and (not line or marker_of(line)):

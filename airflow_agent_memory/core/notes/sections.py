@@ -7,6 +7,7 @@ from collections.abc import Hashable, Sequence
 from airflow_agent_memory.core.errors import InvalidInput
 from airflow_agent_memory.core.notes import markdown
 from airflow_agent_memory.core.notes.entry import Entry
+from airflow_agent_memory.core.notes.kinds import announces
 from airflow_agent_memory.core.notes.markdown_syntax import bare, marker_of, scan, source_lines
 from airflow_agent_memory.core.notes.note import new_note_id
 from airflow_agent_memory.core.text import case_sensitive_parts, fingerprint
@@ -33,7 +34,7 @@ def is_plain_list(entries: Sequence[Entry]) -> bool:
     """Whether these are bullets only, so that no step number or lead-in tells two equal ones apart."""
     markers = (marker_of(entry.raw) if entry.is_note else "" for entry in entries)
     are_bullets = all(marker and not any(map(str.isdigit, marker)) for marker in markers)
-    return are_bullets and not any(entry.text.endswith(":") for entry in entries)
+    return are_bullets and not any(announces(entry.text) for entry in entries)
 
 
 def level_of(entry: Entry) -> int:
@@ -48,9 +49,9 @@ def level_of(entry: Entry) -> int:
     return len(line) - len(line.lstrip("#")) if kind == "heading" else 0
 
 
-def heading_entry(title: str, level: int, path: str, position: int = 0) -> Entry:
+def heading_entry(title: str, level: int, path: str) -> Entry:
     raw = f"{'#' * level} {title}\n\n"
-    return Entry(new_note_id(), False, raw, title, path, fingerprint(title), position)
+    return Entry(new_note_id(), False, raw, title, path, fingerprint(title), 0)
 
 
 def headings_for(path: str) -> list[Entry]:

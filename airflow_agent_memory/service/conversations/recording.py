@@ -12,7 +12,6 @@ from airflow_agent_memory.core.conversations.transcript import Message, Status, 
 from airflow_agent_memory.core.conversations.trimming import trim
 from airflow_agent_memory.core.errors import Conflict, NotFound
 from airflow_agent_memory.core.scope import MAX_NAME_LENGTH, Scope
-from airflow_agent_memory.core.secrets.check import mask_secrets
 from airflow_agent_memory.service import agents, answers, clock, screening
 from airflow_agent_memory.service.callers import Caller, Task
 from airflow_agent_memory.service.conversations import sessions
@@ -61,7 +60,7 @@ def begin(
         check_session(session)
         screening.screen(session, "The session's name")
     name = session or _name_of_run(caller, turn_key)
-    messages = clean_turn(messages, mask)
+    messages = clean_turn(messages, screening.mask)
     turn = Turn(turn_key, dag_id or owner.dag_id, "running", None, author, clock.now())
     with database.writing() as connection:
         agents.lock(connection, agent)
@@ -93,7 +92,7 @@ def save(
     agent = agents.partition(caller, agents.use(caller, agent_name, "POST"), key)
     owner = sessions.owner_of(caller)
     check_session(session)
-    messages = messages and clean_turn(messages, mask)
+    messages = messages and clean_turn(messages, screening.mask)
     error = clean_error(error)
     with database.writing() as connection:
         agents.lock(connection, agent)
@@ -110,11 +109,7 @@ def save(
 
 
 def clean_error(error: str | None) -> str | None:
-    return error and clean_text(error, _MAX_ERROR_LENGTH, mask)
-
-
-def mask(text: str) -> str:
-    return mask_secrets(text, allowed=settings.secret_allow_patterns())
+    return error and clean_text(error, _MAX_ERROR_LENGTH, screening.mask)
 
 
 def _history(connection: Connection, sources: set[int], turn_id: int, replay: bool) -> list[Message]:

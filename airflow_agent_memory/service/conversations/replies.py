@@ -12,7 +12,7 @@ from airflow_agent_memory.service.conversations import recording, sessions
 from airflow_agent_memory.store import conversations, database, replies, turns
 
 #: If its lease is not renewed for this long, a reply's process is taken to be dead.
-LEASE = timedelta(seconds=30)
+_LEASE = timedelta(seconds=30)
 
 
 class ReplyTurn:
@@ -40,12 +40,12 @@ class ReplyTurn:
                 raise NotFound("The conversation was deleted just now. Send the message again.")
             self._id = found[0]
             replies.drop_unanswered_copy(connection, conversation.id, self._id)
-            replies.renew(connection, self._id, self._renewed_at + LEASE)
+            replies.renew(connection, self._id, self._renewed_at + _LEASE)
 
     def keep_alive(self) -> None:
-        if (now := clock.now()) - self._renewed_at > LEASE / 3:
+        if (now := clock.now()) - self._renewed_at > _LEASE / 3:
             with database.writing() as connection:
-                replies.renew(connection, self._id, now + LEASE)
+                replies.renew(connection, self._id, now + _LEASE)
             self._renewed_at = now
 
     def must_stop(self) -> bool:

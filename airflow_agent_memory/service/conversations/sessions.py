@@ -115,7 +115,7 @@ def require_dag(caller: Caller, dag_id: str | None) -> None:
     caller.require("GET", Scope(dag_id))
 
 
-def readable_owners(
+def _readable_owners(
     caller: Caller, agent: Agent, dag_id: str | None = None, session: str | None = None
 ) -> list[Owner]:
     """The caller, then the DAGs that they may read. Or only ``dag_id``: call ``require_dag`` first."""
@@ -139,7 +139,7 @@ def page(
     """The caller's chats and the conversations of DAGs that they may read, the latest first."""
     require_dag(caller, dag_id)
     agent = agents.use(caller, agent_name, key=key)
-    owners = readable_owners(caller, agent, dag_id)
+    owners = _readable_owners(caller, agent, dag_id)
     with database.reading() as connection:
         found, total = conversations.page(connection, agent.id, owners, limit, offset)
         counts = turns.count_messages(connection, [one.id for one in found])
@@ -167,7 +167,7 @@ def read(
     require_dag(caller, dag_id)
     agent = agents.use(caller, agent_name, key=key)
     check_session(session)
-    first, *others = readable_owners(caller, agent, dag_id, session)
+    first, *others = _readable_owners(caller, agent, dag_id, session)
     with database.reading() as connection:
         found = conversations.get(connection, agent.id, first, session) or _only(
             [conversations.get(connection, agent.id, owner, session) for owner in others[:2]], session
@@ -206,7 +206,7 @@ def search(
     require_dag(caller, dag_id)
     agent = agents.use(caller, agent_name, key=key)
     check_text(query, "The query")
-    owners = readable_owners(caller, agent, dag_id)
+    owners = _readable_owners(caller, agent, dag_id)
     candidates, room = [], _MOST_CHARACTERS
     with database.reading() as connection:
         latest = turns.latest(connection, agent.id, owners, _MOST_TURNS)

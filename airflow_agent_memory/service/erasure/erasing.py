@@ -27,7 +27,7 @@ from airflow_agent_memory.store import agents, archive, database
 from airflow_agent_memory.store.erasure import columns, notes
 from airflow_agent_memory.store.erasure.columns import SearchedTable
 
-MAX_LENGTH = 500
+_MAX_LENGTH = 500
 
 # Code looks for these, and they are nobody's data.
 _OWN_NAMES = (*IDENTITY_FILES, "SKILL.md", "TASKS.md", CLEARED_WITH_DAG)
@@ -96,9 +96,9 @@ def _erase_files(findings: Findings, key: str | None) -> None:
 def _phrase_of_text(text: str, match_case: bool) -> Phrase:
     check_text(text, "The text")
     text = text.strip()
-    if len(text) > MAX_LENGTH or sum(map(str.isalnum, text)) < 2:
+    if len(text) > _MAX_LENGTH or sum(map(str.isalnum, text)) < 2:
         raise InvalidInput(
-            f"The text to erase needs at least two letters or digits, and at most {MAX_LENGTH} characters. "
+            f"The text to erase needs at least two letters or digits, and at most {_MAX_LENGTH} characters. "
             "Give a name, an address or a number."
         )
     is_common_word = not text.islower() and text.lower() in STOP_WORDS

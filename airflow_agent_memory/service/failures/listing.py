@@ -7,12 +7,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from airflow_agent_memory import settings
 from airflow_agent_memory.core.errors import InvalidInput, NotFound
 from airflow_agent_memory.core.failures.signature import essence, headline, signature
 from airflow_agent_memory.core.notes.note import NOTE_ID_PATTERN
-from airflow_agent_memory.core.secrets.check import mask_secrets
-from airflow_agent_memory.service import clock
+from airflow_agent_memory.service import clock, screening
 from airflow_agent_memory.service.callers import Caller
 from airflow_agent_memory.service.failures import access
 from airflow_agent_memory.service.failures.finding import Fix, FixFinder
@@ -23,7 +21,7 @@ from airflow_agent_memory.store.failures import Order as Order
 
 TREND_DAYS = 14
 #: Each kind on a page costs a search for its fix.
-MAX_LISTED = 1000
+_MAX_LISTED = 1000
 
 _MAX_LOOKED_UP = 20
 _MAX_COMPARED = 200
@@ -99,7 +97,7 @@ def page(
     """The kinds of one DAG, or of all that the caller may read. By count, those with no fix come first."""
     wanted = KindFilter(access.readable_dags(caller, dag_id), unfixed, unproposed, new_since)
     with database.reading() as connection:
-        kinds = failures.page(connection, wanted, order, min(limit, MAX_LISTED), offset)
+        kinds = failures.page(connection, wanted, order, min(limit, _MAX_LISTED), offset)
         total = failures.total(connection, wanted)
     # The stored `has_fix` can be a few seconds behind the notes.
     found = [one for one in details(FixFinder(caller), kinds) if not (unfixed and one.fix)]
@@ -134,7 +132,7 @@ def of_instance(
 
 def look_up(caller: Caller, error: str, dag_id: str | None = None) -> ErrorLookup:
     """The kinds that an error or a pasted traceback is, among those that the caller may read, and its fix."""
-    error = mask_secrets(error[-_MAX_PASTED:], allowed=settings.secret_allow_patterns())
+    error = screening.mask(error[-_MAX_PASTED:])
     if not (lines := essence(error)):
         raise InvalidInput("The error is empty. Give its message, or the whole traceback.")
     dag_ids, digest = access.readable_dags(caller, dag_id), signature(error)

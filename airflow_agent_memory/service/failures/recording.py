@@ -9,9 +9,8 @@ from airflow_agent_memory import settings
 from airflow_agent_memory.core.errors import NotConfigured
 from airflow_agent_memory.core.failures.signature import signature
 from airflow_agent_memory.core.notes.note import new_note_id
-from airflow_agent_memory.core.secrets.check import mask_secrets
 from airflow_agent_memory.core.text import check_text
-from airflow_agent_memory.service import clock, metrics
+from airflow_agent_memory.service import clock, metrics, screening
 from airflow_agent_memory.service.callers import Task
 from airflow_agent_memory.service.failures import listing
 from airflow_agent_memory.service.failures.finding import FixFinder
@@ -36,7 +35,7 @@ def report(task: Task, error: str) -> listing.FailureDetails:
             f"The API server does not track failures. Set {settings.track_failures} there too."
         )
     check_text(error, "The error")
-    error, who = mask(error), task.author
+    error, who = screening.mask(error), task.author
     assert who.dag_id
     assert who.run_id
     assert who.task_id
@@ -50,10 +49,6 @@ def report(task: Task, error: str) -> listing.FailureDetails:
     if known.fix_note:
         uses.mark([known.fix_note.id])
     return known
-
-
-def mask(text: str) -> str:
-    return mask_secrets(text, allowed=settings.secret_allow_patterns())
 
 
 def record(

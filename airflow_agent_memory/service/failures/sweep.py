@@ -20,7 +20,7 @@ from airflow_agent_memory.core.errors import InvalidInput, LimitExceeded
 from airflow_agent_memory.core.failures.report import NO_TEXT, signature_key
 from airflow_agent_memory.core.failures.signature import signature
 from airflow_agent_memory.core.scope import Scope
-from airflow_agent_memory.service import background, clock
+from airflow_agent_memory.service import background, clock, screening
 from airflow_agent_memory.service.callers import Trusted
 from airflow_agent_memory.service.failures import finding, fixing, recording
 from airflow_agent_memory.store import airflow_events, database, failed_tries, failures
@@ -169,7 +169,7 @@ def _propose(note: InstanceNote) -> None:
         author = Trusted(f"user {note.user_id}" if note.user_id.isdecimal() else note.user_id)
         try:
             fixing.tie(
-                author, kind, Scope(kind.dag_id), recording.mask(note.text), replaces=None, review=True
+                author, kind, Scope(kind.dag_id), screening.mask(note.text), replaces=None, review=True
             )
         except (InvalidInput, LimitExceeded) as error:
             log.warning(

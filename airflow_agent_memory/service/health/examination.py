@@ -19,7 +19,6 @@ from airflow_agent_memory.core.scope import Scope
 from airflow_agent_memory.service import clock, shared
 from airflow_agent_memory.service.callers import Caller
 from airflow_agent_memory.service.health import note_runs
-from airflow_agent_memory.service.notes.bulk import MAX_DAYS
 from airflow_agent_memory.store import database, entries, health, last_reads, revisions, scopes
 from airflow_agent_memory.store.scopes import ScopeState
 
@@ -192,7 +191,7 @@ def _unused(
     """A pinned note is in every prompt because someone chose so."""
     if not (days := settings.unused_after_days()):
         return
-    since = now - timedelta(min(days, MAX_DAYS))
+    since = clock.days_ago(days)
     old = [
         note for note in notes.values() if not note.pinned and written.get(note.origin_revision, now) < since
     ]

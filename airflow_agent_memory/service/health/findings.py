@@ -15,7 +15,7 @@ from airflow_agent_memory.service.notes.reading import NoteSummary
 from airflow_agent_memory.store import database, health, scopes
 from airflow_agent_memory.store.health import Checked
 
-MAX_NOTES_SHOWN = 50
+_MAX_NOTES_SHOWN = 50
 
 # What one view of the overview may check: notes count once for each scope that they are compared with.
 _MOST_SCOPES_RENEWED, _MOST_NOTES_RENEWED = 5, 3000
@@ -122,7 +122,7 @@ def _renew_some(owners: Sequence[Scope]) -> None:
 
 def _details(finding: Finding, examined: Examination) -> FindingDetails:
     # A cure changes only the scope's own notes, so one of those is always shown.
-    shown = list(finding.notes[:MAX_NOTES_SHOWN])
+    shown = list(finding.notes[:_MAX_NOTES_SHOWN])
     if all(note.scope != examined.state.scope for note in shown):
         shown[-1] = next(note for note in finding.notes if note.scope == examined.state.scope)
     notes = [

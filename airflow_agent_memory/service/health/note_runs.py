@@ -20,7 +20,7 @@ from airflow_agent_memory.store.scopes import ScopeState
 from airflow_agent_memory.store.tries import Try
 
 #: How many of the latest tries are searched for one note, and how many are weighed for suspects.
-TRIES_SEARCHED, TRIES_WEIGHED = 10_000, 2000
+TRIES_SEARCHED, _TRIES_WEIGHED = 10_000, 2000
 
 _BAD = ("failed", "rejected")
 
@@ -76,7 +76,7 @@ def of_note(caller: Caller, scope: Scope, note_id: str, limit: int, offset: int 
         )
         if scope.dag_id:
             # Another DAG can have read it: one that triages, or this one before it was renamed.
-            attempts += given.latest_tries(connection, None, TRIES_WEIGHED)
+            attempts += given.latest_tries(connection, None, _TRIES_WEIGHED)
     by_id = {attempt.ti_id: attempt for attempt in _readable(caller, attempts)}
     last = versions[max(versions)]
     found: dict[str, tuple[given.PackedRead, int]] = {}
@@ -107,7 +107,7 @@ def suspicions(
 ) -> tuple[list[Suspicion], bool]:
     """For the notes' present texts. Also returns whether the caller may read all the runs in question."""
     with database.reading() as connection:
-        attempts = given.latest_tries(connection, state.scope.dag_id, TRIES_WEIGHED)
+        attempts = given.latest_tries(connection, state.scope.dag_id, _TRIES_WEIGHED)
     readable = _readable(caller, attempts)
     # A retry that succeeds makes its task instance a success, so only the last try counts.
     last_tries = {

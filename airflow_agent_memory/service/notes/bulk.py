@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections.abc import Collection
 from dataclasses import dataclass
-from datetime import timedelta
 
 from airflow_agent_memory.core.errors import Conflict, NotFound
 from airflow_agent_memory.core.notes.entry import EntryChanges
@@ -21,9 +20,6 @@ from airflow_agent_memory.store.database import Connection
 from airflow_agent_memory.store.note_lists import NoteFilter
 from airflow_agent_memory.store.note_lists import NoteOrder as NoteOrder
 from airflow_agent_memory.store.scopes import ScopeState
-
-#: A longer age is read as this one, which no note has.
-MAX_DAYS = 36_500
 
 
 @dataclass(frozen=True)
@@ -88,5 +84,5 @@ def forget_matching(caller: Caller, scope: Scope, criteria: Criteria, count: int
 def _filter(criteria: Criteria) -> NoteFilter:
     check_text(criteria.author or "", "The author")
     ages = (criteria.older_than_days, criteria.unused_days)
-    times = (None if days is None else clock.now() - timedelta(min(days, MAX_DAYS)) for days in ages)
+    times = (None if days is None else clock.days_ago(days) for days in ages)
     return NoteFilter(criteria.author, *times)

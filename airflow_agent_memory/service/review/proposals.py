@@ -20,7 +20,7 @@ from airflow_agent_memory.store import database, entries, file_proposals, propos
 from airflow_agent_memory.store.file_proposals import FileProposal
 from airflow_agent_memory.store.proposals import ListedStatus, Proposal
 
-MAX_REASON_LENGTH = 1000
+_MAX_REASON_LENGTH = 1000
 
 _DECIDE = "approve or reject a proposal"
 
@@ -172,9 +172,9 @@ def to_decide(caller: Caller, proposal_id: str) -> AnyProposal:
 
 
 def _checked_reason(reason: str) -> str | None:
-    if len(reason) > MAX_REASON_LENGTH:
+    if len(reason) > _MAX_REASON_LENGTH:
         raise LimitExceeded(
-            f"The reason has {len(reason):,} characters, and the limit is {MAX_REASON_LENGTH:,}. Shorten it."
+            f"The reason has {len(reason):,} characters, and the limit is {_MAX_REASON_LENGTH:,}. Shorten it."
         )
     screening.screen(reason, "The reason")
     return reason.strip() or None

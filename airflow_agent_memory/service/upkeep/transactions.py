@@ -8,10 +8,9 @@ from contextlib import contextmanager
 
 from airflow_agent_memory.store import database
 from airflow_agent_memory.store.database import Connection
+from airflow_agent_memory.store.sqlite_locks import GAP_SECONDS
 
 _BUSY_SECONDS = 0.25
-# A writer that waits for SQLite's lock tries it every 0.1 seconds, so it could miss a shorter gap.
-_GAP_SECONDS = 0.12
 
 
 class Transactions:
@@ -23,7 +22,7 @@ class Transactions:
     @contextmanager
     def writing(self) -> Iterator[Connection]:
         if self._busy >= _BUSY_SECONDS:
-            time.sleep(_GAP_SECONDS)
+            time.sleep(GAP_SECONDS)
             self._busy = 0.0
         started = time.monotonic()
         with database.writing() as connection:

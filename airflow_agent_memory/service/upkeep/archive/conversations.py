@@ -10,7 +10,8 @@ from airflow_agent_memory.core.conversations.transcript import Message, check_se
 from airflow_agent_memory.core.errors import InvalidInput
 from airflow_agent_memory.core.scope import Scope, check_dag_id
 from airflow_agent_memory.core.text import check_text
-from airflow_agent_memory.service.conversations.recording import clean_error, mask
+from airflow_agent_memory.service import screening
+from airflow_agent_memory.service.conversations.recording import clean_error
 from airflow_agent_memory.service.upkeep.archive.context import Checking, Exporting, Importing
 from airflow_agent_memory.service.upkeep.archive.format import (
     ConversationRecord,
@@ -56,7 +57,7 @@ def _add_turns(record: ConversationRecord, owner: Owner, batch: list[ExportedTur
                 one.updated_at,
                 one.reason,
             ),
-            clean_turn([message.to(Message) for message in one.messages], mask),
+            clean_turn([message.to(Message) for message in one.messages], screening.mask),
         )
         for one in batch
     ]

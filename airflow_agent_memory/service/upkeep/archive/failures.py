@@ -8,6 +8,7 @@ from dataclasses import replace
 from airflow_agent_memory.core.notes.note import new_note_id
 from airflow_agent_memory.core.scope import Scope, check_dag_id
 from airflow_agent_memory.core.text import check_text
+from airflow_agent_memory.service import screening
 from airflow_agent_memory.service.failures import recording
 from airflow_agent_memory.service.upkeep.archive.context import Checking, Exporting, Importing
 from airflow_agent_memory.service.upkeep.archive.format import ExportedFailedTry, FailureRecord, Record
@@ -55,7 +56,7 @@ def restore(records: Iterator[FailureRecord], into: Importing) -> None:
     """Counts are not added up, so an import can be repeated: a kind keeps the higher of the two."""
     for record in records:
         kind = FailureKind(**{name: getattr(record, name) for name in _FIELDS})
-        kind = replace(kind, error=recording.mask(kind.error))
+        kind = replace(kind, error=screening.mask(kind.error))
         with database.reading() as connection:
             present = failures.find(connection, kind)
             tied = fixes.targets(connection, present.id) if present else []
