@@ -120,6 +120,8 @@ def insert_if_absent(connection: Connection, table: sa.Table, *rows: Mapping[str
         statement = mysql.insert(table).on_duplicate_key_update({column: table.c[column]})
     elif connection.dialect.name == "postgresql":
         statement = postgresql.insert(table).on_conflict_do_nothing()
+        if len(rows) > 1:  # Without RETURNING, SQLAlchemy sends a statement for each row.
+            statement = statement.returning(*table.primary_key)
     else:
         statement = sqlite.insert(table).on_conflict_do_nothing()
     connection.execute(statement, rows)
