@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import fields
 from datetime import datetime
 from itertools import chain
@@ -55,22 +55,21 @@ def _at(state: ScopeState, revision: int) -> sa.ColumnElement[bool]:
     return _of(state) & (table.c.added_revision + 0 <= revision) & (table.c.removed_revision > revision)
 
 
-def _rows_at(
-    connection: Connection,
-    query: sa.Select[Any],
-    state: ScopeState,
-    revision: int,
-    read: Callable[[sa.Result[Any]], Sequence[Any]] = sa.Result.all,
-) -> Sequence[Any]:
+def _plain(result: sa.Result[Any]) -> list[Any]:
+    """In small parts, so that SQLAlchemy's row objects are gone before the garbage collector meets them."""
+    return list(map(tuple, chain.from_iterable(result.partitions(_ROWS_IN_A_PART))))
+
+
+def _rows_at(connection: Connection, query: sa.Select[Any], state: ScopeState, revision: int) -> list[Any]:
     """In document order. The live rows are indexed in that order, so the database need not sort."""
     query = query.order_by(*_ORDER)
     if revision == state.revision:
         live = _of(state) & _IS_LIVE & (table.c.added_revision + 0 <= revision)
-        rows = read(connection.execute(query.where(live)))
+        rows = _plain(connection.execute(query.where(live)))
         removed_since = _of(state) & table.c.removed_revision.between(revision + 1, NEVER - 1)
         if not connection.scalar(sa.select(table.c.version).where(removed_since).limit(1)):
             return rows
-    return read(connection.execute(query.where(_at(state, revision))))
+    return _plain(connection.execute(query.where(_at(state, revision))))
 
 
 def at(connection: Connection, state: ScopeState, revision: int) -> list[Entry]:
@@ -85,14 +84,9 @@ def _notes(state: ScopeState, rows: Iterable[Any]) -> list[NoteVersion]:
     return [NoteVersion.from_row(state.scope, row) for row in rows]
 
 
-def _plain(result: sa.Result[Any]) -> list[NoteRow]:
-    """In small parts, so that SQLAlchemy's row objects are gone before the garbage collector meets them."""
-    return list(map(tuple, chain.from_iterable(result.partitions(_ROWS_IN_A_PART))))
-
-
 def note_rows_at(connection: Connection, state: ScopeState, revision: int) -> list[NoteRow]:
     """The notes as agents read them: without comments, and with the headings that have no body."""
-    return readable(state.scope, _rows_at(connection, _BLOCKS, state, revision, _plain))
+    return readable(state.scope, _rows_at(connection, _BLOCKS, state, revision))
 
 
 def notes_at(connection: Connection, state: ScopeState, revision: int) -> list[NoteVersion]:
