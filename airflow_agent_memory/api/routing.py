@@ -117,6 +117,7 @@ async def in_turn(work: Callable[[], T], part: Hashable = None) -> T:
     if _names_an_agent(request):
         owner, part = ("agent", names["name"]), part or names.get("path") or tuple(names.values())
     elif rules.takes_scope or "dagName" in names:
+        # As `bulkhead.owner_of` names it. No Scope is made here, since the names may be invalid.
         owner = ("shared", names["name"]) if "name" in names else names.get("dagName")
         part = request.query_params.get("key")
     else:

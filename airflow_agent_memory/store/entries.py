@@ -141,9 +141,10 @@ def changes_since(
 ) -> tuple[list[NoteVersion], list[int]]:
     """The notes added and the versions removed between that revision and the state's."""
     span = {"scope": state.id, "after": revision, "until": state.revision}
-    blocks = _notes(state, connection.execute(_ADDED_SINCE, span))
+    blocks = connection.execute(_ADDED_SINCE, span).all()
     gone = connection.execute(_REMOVED_SINCE, span).all()
-    added = _notes(state, readable(state.scope, [block.row for block in blocks if block.marker != HEADING]))
+    new_notes = [tuple(block) for block in blocks if block.marker != HEADING]
+    added = _notes(state, readable(state.scope, new_notes))
     removed = [row.version for row in gone]
     if positions := [block.position for block in blocks] + [row.position for row in gone]:
         # A change can give a heading its first note, or take its last.

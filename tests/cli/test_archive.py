@@ -26,6 +26,7 @@ from tests.api.memory import (
     texts,
 )
 from tests.api.workspace.agent_files import A, read, save, versions
+from tests.cli.interrupting import Kill, before_each_transaction
 
 
 @pytest.fixture
@@ -166,10 +167,6 @@ def test_a_changed_file_arrives_unless_it_was_changed_here_too(cli, admin, datab
     assert (read(admin, "SOUL.md"), read(admin, "PURPOSE.md")) == (b"second", b"ours")
 
 
-class Kill(BaseException):
-    pass
-
-
 @pytest.fixture
 def small_steps(monkeypatch):
     monkeypatch.setattr(scope_import, "_REVISIONS_AT_ONCE", 2)
@@ -178,17 +175,8 @@ def small_steps(monkeypatch):
 
 
 def before_transaction(monkeypatch, number, act):
-    """Call ``act`` before the import's transaction with that number."""
-    from airflow_agent_memory.service.upkeep.transactions import Transactions
-
-    numbers, writing = count(), Transactions.writing
-
-    def interrupted(self):
-        if next(numbers) == number:
-            act()
-        return writing(self)
-
-    monkeypatch.setattr(Transactions, "writing", interrupted)
+    """Call ``act`` before the import's transaction with that number, from 0."""
+    before_each_transaction(monkeypatch, lambda current: current == number + 1 and act())
 
 
 def kill():

@@ -1,13 +1,13 @@
 """A large import or merge is several revisions, and ends the same whatever happens between them."""
 
 from contextlib import suppress
-from itertools import count, pairwise
+from itertools import pairwise
 
 import pytest
 
 from airflow_agent_memory.service.upkeep import steps
-from airflow_agent_memory.service.upkeep.transactions import Transactions
 from tests.api.memory import ETL, B, content, forget, history, notes, put, remember
+from tests.cli.interrupting import Kill, before_each_transaction
 
 FILES = {
     "orders.md": "# Orders\n\n## Fix\n\n1. Pause.\n2. Reload.\n\nNever do these:\n\n- Drop\n- Truncate\n",
@@ -20,10 +20,6 @@ WANTED = [
     *(("Refunds > Checks", f"Check {number}") for number in range(14)),
 ]
 OLD = f"{B}/dags/old"
-
-
-class Kill(BaseException):
-    pass
 
 
 @pytest.fixture
@@ -54,16 +50,6 @@ def command(request, cli, admin, database, tmp_path, monkeypatch):
     remember(admin, "Own 0")
     monkeypatch.setattr(steps, "BLOCKS_AT_ONCE", 6)
     return lambda: cli(*arguments)
-
-
-def before_each_transaction(patch, act):
-    numbers, writing = count(1), Transactions.writing
-
-    def interrupted(self):
-        act(next(numbers))
-        return writing(self)
-
-    patch.setattr(Transactions, "writing", interrupted)
 
 
 def arrived(admin):

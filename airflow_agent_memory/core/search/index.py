@@ -206,7 +206,7 @@ class NoteIndex:
 
 
 def _documents(rows: Sequence[NoteRow], vocabulary: Vocabulary) -> list[str]:
-    headings = {one: vocabulary.document(one, _MOST_HEADING_TERMS) for one in set(map(_HEADING, rows))}
+    headings = {one: vocabulary.ending(one, _MOST_HEADING_TERMS) for one in set(map(_HEADING, rows))}
     return vocabulary.documents(map(_TEXT, rows), map(headings.__getitem__, map(_HEADING, rows)))
 
 
@@ -221,7 +221,7 @@ def _values(rows: Sequence[NoteRow], language: str) -> dict[str, ArrayLike]:
         "position": positions,
         "revision": revisions,
         "pinned": pinned,
-        "expires": [one.timestamp() if one else math.inf for one in expiries] if any(expiries) else math.inf,
+        "expires": [one.timestamp() if one else math.inf for one in expiries],
         "heading": list(map(hash, headings)),
         "tokens": list(map(line_tokens, ids, texts)),
         "speaker": [speaker_of(text, language) if ":" in text else 0 for text in texts],

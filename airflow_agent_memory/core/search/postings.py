@@ -54,12 +54,12 @@ class Vocabulary(dict[str, str]):
         packed = self[piece] = array("q", map(hash, terms(piece, self._language))).tobytes().decode("latin-1")
         return packed
 
-    def document(self, text: str, last: int) -> str:
+    def ending(self, text: str, last: int) -> str:
         """The ``last`` terms of a text, to be added to other documents."""
         return "".join(map(self.__getitem__, text.split()))[-last * _HASH_BYTES :]
 
     def documents(self, texts: Iterable[str], endings: Iterable[str]) -> list[str]:
-        """The texts as :meth:`Postings.add` takes them, each with its ending from :meth:`document`."""
+        """The texts as :meth:`Postings.add` takes them, each with its ending from :meth:`ending`."""
         join, hashes_of = "".join, self.__getitem__
         return [join(map(hashes_of, text.split())) + end for text, end in zip(texts, endings, strict=True)]
 
