@@ -47,7 +47,8 @@ _REMARKS = re.compile(
         )
     )
 )
-_LINE_FRAME = len("- [] \n")
+#: The characters of a plain line beside its id and its text.
+LINE_FRAME = len("- [] \n")
 #: What a date adds to the cost of a line.
 DATE_TOKENS = 4
 
@@ -135,9 +136,6 @@ def render_line(note: NoteVersion, day: date | None = None, placement: Placement
 
 def line_tokens(note_id: str, text: str) -> int:
     """The cost of a note's plain line, without its date."""
-    # An index asks this for every note, and most are shown as they are.
-    if text.isascii() and text.isprintable() and "<" not in text and "&" not in text:
-        return (len(note_id) + len(text) + _LINE_FRAME + 3) // 4
     return count_tokens(f"- [{note_id}] {render_text(text)}\n")
 
 

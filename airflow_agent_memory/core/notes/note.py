@@ -43,7 +43,8 @@ class NoteVersion:
 
     @classmethod
     def from_row(cls, scope: Scope, row: NoteRow) -> NoteVersion:
-        return cls(row[0], row[1], scope, *row[2:])
+        # The row may be from a database that has 0 and 1 for booleans.
+        return cls(row[0], row[1], scope, *row[2:6], bool(row[6]), *row[7:])
 
     @property
     def row(self) -> NoteRow:

@@ -16,23 +16,24 @@ _ONE_WORD = re.compile(r"[^\W\d_\u0e00-\u0e7f\u3040-\u9fff]*+\W*+|\w{1,3}")
 
 def readable(scope: Scope, blocks: Sequence[NoteRow]) -> list[NoteRow]:
     """The notes among a document's blocks, in order. Layout blocks have the marker ``HEADING``."""
-    notes = []
-    following = None
-    for row in reversed(blocks):
-        text, heading, marker = row[2], row[3], row[-1]
-        if marker == HEADING:
-            block = NoteVersion.from_row(scope, row)
-            if note := heading_as_note(block, following):
-                notes.append(note.row)
-            if _is_heading(block):
-                following = heading
-            continue
-        following = heading
-        if "<!--" not in text and "<!--" not in heading:
-            notes.append(row)
-        elif (note := as_read(NoteVersion.from_row(scope, row))).text:
-            notes.append(note.row)
-    return notes[::-1]
+    unusual = [
+        place
+        for place, row in enumerate(blocks)
+        if row[-1] == HEADING or "<!--" in row[2] or "<!--" in row[3]
+    ]
+    backwards: list[NoteRow] = []
+    following, end = None, len(blocks)
+    for place in reversed(unusual):
+        if place + 1 < end:
+            backwards += blocks[end - 1 : place : -1]
+            following = blocks[place + 1][3]
+        block, end = NoteVersion.from_row(scope, blocks[place]), place
+        note = heading_as_note(block, following) if block.marker == HEADING else as_read(block)
+        if note and note.text:
+            backwards.append(note.row)
+        if block.marker != HEADING or _is_heading(block):
+            following = block.heading
+    return [*blocks[:end], *reversed(backwards)]
 
 
 def heading_as_note(block: NoteVersion, following: str | None) -> NoteVersion | None:

@@ -94,9 +94,12 @@ class Dialogue:
         gaps = np.repeat(np.arange(1, len(self._sizes) + 1) * _NEARBY, self._sizes)
         self._places = np.arange(len(self._turns)) + gaps
 
+    def __len__(self) -> int:
+        return len(self._turns)
+
     def rescore(self, scores: Scores, names: Ints) -> None:
         """Add context to the scores of turns, in place. ``names`` are terms of the query."""
-        if not len(self._turns):
+        if not self:
             return
         own = scores[self._turns]
         line = np.zeros(self._places[-1] + _NEARBY + 1, np.float32)

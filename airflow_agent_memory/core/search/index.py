@@ -9,34 +9,21 @@ from operator import itemgetter
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
-from airflow_agent_memory.core.notes.kinds import kind_of
+from airflow_agent_memory.core.notes.kinds import HAS_TABLE, TITLE
 from airflow_agent_memory.core.notes.note import NoteRow, NoteVersion
-from airflow_agent_memory.core.prompt import line_tokens
 from airflow_agent_memory.core.scope import GLOBAL, Scope
-from airflow_agent_memory.core.search.dialogue import Dialogue, speaker_of
-from airflow_agent_memory.core.search.postings import MOST_IN_A_BATCH, Ints, Postings, Vocabulary
+from airflow_agent_memory.core.search.columns import COLUMNS, encoded_texts, values_of
+from airflow_agent_memory.core.search.dialogue import Dialogue
+from airflow_agent_memory.core.search.order import DocumentOrder
+from airflow_agent_memory.core.search.postings import MOST_IN_A_BATCH, Ints, Postings
 from airflow_agent_memory.core.search.tokens import ENGLISH
 from airflow_agent_memory.core.search.vectors import Vectors
+from airflow_agent_memory.core.search.vocabulary import Vocabulary
 
 Mask = NDArray[np.bool_]
 
-_COLUMNS = {
-    "live": np.bool_,
-    "version": np.int64,
-    "position": np.int64,
-    "revision": np.int64,
-    "pinned": np.bool_,
-    "expires": np.float64,
-    "heading": np.int64,
-    "length": np.float32,
-    "tokens": np.int32,
-    "speaker": np.int64,
-    "asks": np.bool_,
-    "kind": np.int8,
-}
-_MOST_HEADING_TERMS = 24
 # Measured: a Note, its id and numbers, and its share of the list, the dictionary and the dialogue.
 _BYTES_PER_NOTE = 400
 _BYTES_WHEN_EMPTY = 4000
@@ -78,11 +65,11 @@ class NoteIndex:
     def _build(self, rows: Sequence[NoteRow]) -> None:
         self._notes: list[NoteRow | NoteVersion | None] = []
         self._slots: dict[int, int] = {}
-        self._columns: dict[str, NDArray[Any]] = {name: np.empty(0, kind) for name, kind in _COLUMNS.items()}
+        self._columns: dict[str, NDArray[Any]] = {name: np.empty(0, kind) for name, kind in COLUMNS.items()}
         self._postings = Postings()
         self._retired = Postings()
-        self._order: Ints = np.empty(0, np.int64)
-        self._ordered_slots = 0
+        self._order = DocumentOrder()
+        self._first_expiry = math.inf
         self._dialogue: Dialogue | None = None
         self._note_bytes = 0
         self.total_length = 0
@@ -93,7 +80,7 @@ class NoteIndex:
 
     @property
     def nbytes(self) -> int:
-        arrays = sum(column.nbytes for column in self._columns.values()) + self._order.nbytes
+        arrays = sum(column.nbytes for column in self._columns.values()) + self._order.slots.nbytes
         arrays += self._postings.nbytes + self._retired.nbytes + self.vectors.nbytes
         return _BYTES_WHEN_EMPTY + arrays + self._note_bytes
 
@@ -119,6 +106,10 @@ class NoteIndex:
     def holds(self, note: NoteVersion) -> bool:
         return note.version in self._slots
 
+    def has_heading_notes(self) -> bool:
+        """Whether a heading is among the notes, or was among them lately."""
+        return bool(((self.column("kind") & ~HAS_TABLE) == TITLE).any())
+
     def lacks_vectors(self) -> bool:
         return bool((self.column("live") & ~self.vectors.present(len(self._notes))).any())
 
@@ -130,29 +121,30 @@ class NoteIndex:
         return note
 
     def column(self, name: str) -> NDArray[Any]:
-        """One of ``_COLUMNS``, by slot."""
+        """One of ``COLUMNS``, by slot."""
         return self._columns[name][: len(self._notes)]
 
     def visible(self, now: datetime) -> Mask:
         """Which slots hold a note that has not expired."""
+        if not self.may_have_expired(now):
+            return self.column("live").copy()
         visible: Mask = self.column("live") & (self.column("expires") > now.timestamp())
         return visible
 
+    def may_have_expired(self, now: datetime) -> bool:
+        return self._first_expiry <= now.timestamp()
+
     def document_order(self) -> Ints:
         """The slots of the live notes, from the top of the document."""
-        if self._ordered_slots < len(self._notes) or len(self._order) != len(self):
-            order = np.append(self._order, np.arange(self._ordered_slots, len(self._notes)))
-            order = order[self.column("live")[order]]
-            positions = self.column("position")[order]
-            if (positions[1:] <= positions[:-1]).any():
-                # Nearly sorted already, which a stable sort takes in linear time.
-                order = order[np.lexsort((self.column("version")[order], positions))]
-            self._order, self._ordered_slots = order, len(self._notes)
-        return self._order
+        return self._order.slots
+
+    def arranged(self, by_slot: NDArray[Any]) -> NDArray[Any]:
+        """A copy of the live slots' values, in document order."""
+        return self._order.arranged(by_slot)
 
     def in_order(self, name: str) -> NDArray[Any]:
-        """One of ``_COLUMNS``, in document order."""
-        return self.column(name)[self.document_order()]
+        """One of ``COLUMNS``, in document order."""
+        return self.arranged(self.column(name))
 
     def dialogue(self) -> Dialogue:
         if self._dialogue is None:
@@ -177,20 +169,27 @@ class NoteIndex:
         for start in range(0, len(rows), MOST_IN_A_BATCH):
             batch = rows[start : start + MOST_IN_A_BATCH]
             slots = range(len(self._notes), len(self._notes) + len(batch))
-            lengths = self._postings.add(slots, _documents(batch, vocabulary))
-            for name, values in {"length": lengths, **_values(batch, self.language)}.items():
+            texts = encoded_texts(batch)
+            hashes, lengths = vocabulary.read(texts, list(map(_HEADING, batch)))
+            self._postings.add(slots, hashes, lengths)
+            for name, values in {"length": lengths, **values_of(batch, texts, self.language)}.items():
                 self._columns[name][slots.start : slots.stop] = values
             self._notes += batch
             self._slots.update(zip(map(_VERSION, batch), slots, strict=True))
             self._note_bytes += _size(batch)
             self.total_length += int(lengths.sum())
+            self._first_expiry = min(self._first_expiry, self.column("expires")[slots.start :].min())
+        live, positions, versions = map(self.column, ("live", "position", "version"))
+        self._order = self._order.updated(live, positions, versions, len(self))
 
     def _remove(self, slots: Sequence[int]) -> None:
         vocabulary = Vocabulary(self.language)
         for start in range(0, len(slots), MOST_IN_A_BATCH):
             batch = slots[start : start + MOST_IN_A_BATCH]
             rows = list(map(self._row, batch))
-            self.total_length -= int(self._retired.add(batch, _documents(rows, vocabulary)).sum())
+            hashes, lengths = vocabulary.read(encoded_texts(rows), list(map(_HEADING, rows)))
+            self._retired.add(batch, hashes, lengths)
+            self.total_length -= int(lengths.sum())
             self._note_bytes -= _size(rows)
         for slot in slots:
             del self._slots[self.note(slot).version]
@@ -203,31 +202,6 @@ class NoteIndex:
                 name: np.append(column, np.zeros(size + size // 8 - len(column), column.dtype))
                 for name, column in self._columns.items()
             }
-
-
-def _documents(rows: Sequence[NoteRow], vocabulary: Vocabulary) -> list[str]:
-    headings = {one: vocabulary.ending(one, _MOST_HEADING_TERMS) for one in set(map(_HEADING, rows))}
-    return vocabulary.documents(map(_TEXT, rows), map(headings.__getitem__, map(_HEADING, rows)))
-
-
-def _values(rows: Sequence[NoteRow], language: str) -> dict[str, ArrayLike]:
-    """The notes' values for each of ``_COLUMNS`` but the length."""
-    ids, versions, texts, headings, positions, revisions, pinned, expiries, markers = (
-        list(map(itemgetter(field), rows)) for field in range(len(rows[0]))
-    )
-    return {
-        "live": True,
-        "version": versions,
-        "position": positions,
-        "revision": revisions,
-        "pinned": pinned,
-        "expires": [one.timestamp() if one else math.inf for one in expiries],
-        "heading": list(map(hash, headings)),
-        "tokens": list(map(line_tokens, ids, texts)),
-        "speaker": [speaker_of(text, language) if ":" in text else 0 for text in texts],
-        "asks": ["?" in text or "\uff1f" in text for text in texts],
-        "kind": list(map(kind_of, markers, texts)),
-    }
 
 
 def _size(rows: Sequence[NoteRow]) -> int:

@@ -2,15 +2,11 @@
 
 from __future__ import annotations
 
-import struct
-from array import array
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-
-from airflow_agent_memory.core.search.tokens import as_number, terms
 
 Ints = NDArray[np.int64]
 
@@ -20,10 +16,6 @@ _MERGE_RATIO = 8
 # The low bits of a term's hash are zero. Adding a batch puts the document's number there, and sorts once.
 _DOCUMENT_BITS = 15
 MOST_IN_A_BATCH = 1 << _DOCUMENT_BITS
-_HASH_BYTES = 8
-_LONG_NUMBER = 6
-_MOST_PIECES = 100_000
-_pack_hash = struct.Struct("q").pack
 # A text tends to name its subject first, so this many of its first terms count twice.
 _OPENING_TERMS = 8
 
@@ -33,35 +25,11 @@ def hash_terms(terms: Iterable[str]) -> Ints:
     return np.fromiter(map(hash, terms), np.int64) & -MOST_IN_A_BATCH
 
 
-class Vocabulary(dict[str, str]):
-    """
-    The hashes of the terms in each piece of text between spaces, worked out once for many notes.
-
-    The hashes' bytes are held as Latin-1 strings, which Python joins several times faster than bytes.
-
-    :param language: The stemmer's language.
-    """
-
-    def __init__(self, language: str) -> None:
-        self._language = language
-
-    def __missing__(self, piece: str) -> str:
-        # Long numbers seldom repeat, and would make the dictionary too large for the processor's cache.
-        if len(piece) >= _LONG_NUMBER and (number := as_number(piece)):
-            return _pack_hash(hash(number)).decode("latin-1")
-        if len(self) >= _MOST_PIECES:
-            self.clear()
-        packed = self[piece] = array("q", map(hash, terms(piece, self._language))).tobytes().decode("latin-1")
-        return packed
-
-    def ending(self, text: str, last: int) -> str:
-        """The ``last`` terms of a text, to be added to other documents."""
-        return "".join(map(self.__getitem__, text.split()))[-last * _HASH_BYTES :]
-
-    def documents(self, texts: Iterable[str], endings: Iterable[str]) -> list[str]:
-        """The texts as :meth:`Postings.add` takes them, each with its ending from :meth:`ending`."""
-        join, hashes_of = "".join, self.__getitem__
-        return [join(map(hashes_of, text.split())) + end for text, end in zip(texts, endings, strict=True)]
+def spread(starts: Ints, sizes: Ints) -> Ints:
+    """Every index of some slices, which are given by their starts and sizes."""
+    indexes: Ints = (starts + sizes - sizes.cumsum()).repeat(sizes)
+    indexes += np.arange(len(indexes))
+    return indexes
 
 
 class _Segment(NamedTuple):
@@ -95,27 +63,26 @@ class Postings:
     def nbytes(self) -> int:
         return sum(column.nbytes for segment in self._segments for column in segment)
 
-    def add(self, slots: Sequence[int], documents: Sequence[str]) -> Ints:
-        """Add up to ``MOST_IN_A_BATCH`` documents, and return the number of terms in each."""
-        lengths = np.fromiter(map(len, documents), np.int64) // _HASH_BYTES
-        if not lengths.any():
-            return lengths
-        openings = [document[: _OPENING_TERMS * _HASH_BYTES] for document in documents]
-        keys = np.frombuffer("".join([*documents, *openings]).encode("latin-1"), np.int64) & -MOST_IN_A_BATCH
-        numbers = np.tile(np.arange(len(documents), dtype=np.int16), 2)
-        keys |= np.repeat(numbers, np.append(lengths, lengths.clip(max=_OPENING_TERMS)))
+    def add(self, slots: Sequence[int], hashes: Ints, lengths: Ints) -> None:
+        """Add up to ``MOST_IN_A_BATCH`` documents, given the hash of each term and how many each has."""
+        if not len(hashes):
+            return
+        openings = lengths.clip(max=_OPENING_TERMS)
+        keys = np.concatenate((hashes, hashes[spread(lengths.cumsum() - lengths, openings)]))
+        keys &= -MOST_IN_A_BATCH
+        keys |= np.tile(np.arange(len(lengths), dtype=np.int16), 2).repeat(np.append(lengths, openings))
         keys.sort()
-        starts = np.flatnonzero(np.append(True, keys[1:] != keys[:-1]))
-        counts = np.diff(starts, append=len(keys)).clip(max=255).astype(np.uint8)
-        keys = keys[starts]
-        owners = np.array(slots, np.int32)[keys & (MOST_IN_A_BATCH - 1)]
-        segment = _Segment.of(keys & -MOST_IN_A_BATCH, owners, counts)
+        bounds = np.concatenate(([True], keys[1:] != keys[:-1], [True])).nonzero()[0]
+        counts = np.diff(bounds.astype(np.int32)).clip(max=255).astype(np.uint8)
+        keys = keys[bounds[:-1]]
+        owners = np.array(slots, np.int32)[keys.astype(np.int16) & (MOST_IN_A_BATCH - 1)]
+        keys &= -MOST_IN_A_BATCH
+        segment = _Segment.of(keys, owners, counts)
         while self._segments and len(self._segments[-1].slots) < min(
             _FULL_SEGMENT, _MERGE_RATIO * len(segment.slots)
         ):
             segment = _merge(self._segments.pop(), segment)
         self._segments.append(segment)
-        return lengths
 
     def frequencies(self, terms: Ints) -> Ints:
         """How many documents hold each term."""
@@ -134,8 +101,7 @@ class Postings:
         for segment in self._segments:
             starts, ends = segment.spans(terms)
             sizes = ends - starts
-            if total := int(sizes.sum()):
-                entries = np.arange(total) + np.repeat(ends - sizes.cumsum(), sizes)
+            if len(entries := spread(starts, sizes)):
                 yield sizes, segment.slots[entries].astype(np.int64), segment.counts[entries]
 
 

@@ -45,10 +45,16 @@ _LEAST_OVERLAP = 0.6
 class _Lookup(NamedTuple):
     hashes: Ints
     weights: Scores
-    #: The commonest terms, among which a speaker's name would be.
-    names: Ints
     average_length: float
     rarest_weight: float
+    #: All of the query's terms, and how many notes hold each.
+    every_hash: Ints
+    counts: Ints
+
+    @property
+    def names(self) -> Ints:
+        """The commonest terms, among which a speaker's name would be."""
+        return self.every_hash[top(self.counts, _MOST_NAMES)]
 
 
 def search(
@@ -95,11 +101,12 @@ def relevance(indexes: Sequence[NoteIndex], query: str, now: datetime, meaning: 
     """A score for each note, scope after scope in document order. Zero means no match."""
     language = indexes[0].language if indexes else ENGLISH
     lookup = _look_up(indexes, parse_query(query, language), _MOST_MATCHES)
-    parts = [np.zeros(0, np.float32)]
+    parts = []
     visible = [index.visible(now) for index in indexes]
     by_words = [_bm25(index, lookup) * mask for index, mask in zip(indexes, visible, strict=True)]
     # Embedding similarity is scaled to the best BM25 score, unless that score is low.
-    scale = max([_FAIR_MATCH * lookup.rarest_weight, *(float(scores.max(initial=0)) for scores in by_words)])
+    best = (float(scores.max(initial=0)) for scores in by_words)
+    scale = max([_FAIR_MATCH * lookup.rarest_weight, *best]) if meaning else 0
     for index, mask, scores in zip(indexes, visible, by_words, strict=True):
         if meaning:
             slots, similarities = index.vectors.nearest(meaning.vector, mask, top(scores, _BEST_BY_WORDS))
@@ -107,9 +114,15 @@ def relevance(indexes: Sequence[NoteIndex], query: str, now: datetime, meaning: 
             floor = _FLOOR * meaning.threshold
             closeness = (similarities - floor).clip(min=0) / (1 - floor)
             scores[slots] += _MEANING_WEIGHT * scale * closeness * is_found
-        parts.append(scores[index.document_order()])
-        index.dialogue().rescore(parts[-1], lookup.names)
-    return np.concatenate(parts)
+        parts.append(index.arranged(scores))
+        if dialogue := index.dialogue():
+            dialogue.rescore(parts[-1], lookup.names)
+    return joined(parts) if parts else np.zeros(0, np.float32)
+
+
+def joined(parts: Sequence[NDArray[Any]]) -> NDArray[Any]:
+    """The scopes' arrays as one. A single one is not copied."""
+    return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
 
 def _look_up(indexes: Sequence[NoteIndex], query: Query, most_matches: int) -> _Lookup:
@@ -124,9 +137,9 @@ def _look_up(indexes: Sequence[NoteIndex], query: Query, most_matches: int) -> _
     kept = top(weights, _MOST_TERMS)
     kept = kept[: max(1, int(counts[kept].cumsum().searchsorted(most_matches, "right")))]
     average_length = max(sum(index.total_length for index in indexes) / size, 1)
-    names = hashes[top(counts, _MOST_NAMES)]
+    rarest_weight = math.log1p(size / 1.5)
     return _Lookup(
-        hashes[kept], weights[kept].astype(np.float32), names, average_length, math.log1p(size / 1.5)
+        hashes[kept], weights[kept].astype(np.float32), average_length, rarest_weight, hashes, counts
     )
 
 
@@ -141,12 +154,12 @@ def _bm25(index: NoteIndex, lookup: _Lookup) -> Scores:
 
 def top(values: NDArray[Any], limit: int) -> Ints:
     """The indexes of the highest positive values, highest first. In a tie, the later comes first."""
-    places = np.flatnonzero(values > 0)[::-1]
+    places = (values > 0).nonzero()[0][::-1]
     if 0 < limit < len(places):
         kept = values[places]
         least = np.partition(kept, -limit)[-limit]
-        places = np.append(places[kept > least], places[kept == least][:limit])
-    return places[np.argsort(-values[places], kind="stable")[: max(limit, 0)]]
+        places = np.concatenate((places[kept > least], places[kept == least][:limit]))
+    return places[(-values[places]).argsort(kind="stable")[: max(limit, 0)]]
 
 
 def notes_at(indexes: Sequence[NoteIndex], places: Ints) -> list[NoteVersion]:

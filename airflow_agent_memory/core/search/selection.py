@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from datetime import datetime
 from functools import lru_cache
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -23,7 +24,7 @@ from airflow_agent_memory.core.prompt import (
 )
 from airflow_agent_memory.core.search.index import NoteIndex
 from airflow_agent_memory.core.search.postings import Ints
-from airflow_agent_memory.core.search.ranking import relevance, top
+from airflow_agent_memory.core.search.ranking import joined, relevance, top
 from airflow_agent_memory.core.search.structure import AddedAlone, structure_of
 from airflow_agent_memory.core.search.units import Choice
 from airflow_agent_memory.core.search.vectors import Meaning
@@ -52,7 +53,7 @@ def select(
     indexes = [index for index in indexes if len(index)]
     if not indexes:
         return Selection((), 0)
-    visible = np.concatenate([index.visible(now)[index.document_order()] for index in indexes])
+    visible = joined([index.arranged(index.visible(now)) for index in indexes])
     basket = _Basket(indexes, query or "", budget, now, added_alone)
     eligible = visible & ((basket.costs <= budget) | basket.tables)
     most = budget // basket.least_cost + _SPARE_CANDIDATES
@@ -78,19 +79,19 @@ class _Basket:
         self._structures = [structure_of(index, added_alone) for index in indexes]
         self.costs = _in_order(indexes, "tokens") + DATE_TOKENS
         self.least_cost = int(self.costs.min())
-        self.tables = np.concatenate([structure.tables for structure in self._structures])
+        self.tables = joined([structure.tables for structure in self._structures])
         self._left = budget
         all_may_fit = len(self.costs) * self.least_cost <= budget and self.costs.sum() <= budget
         share = budget if all_may_fit else int(budget * _LIST_SHARE)
         self._choices = [Choice(structure, query, now, budget, share) for structure in self._structures]
-        self._scope_starts = np.cumsum([0, *map(len, indexes[:-1])])
-        self._section_starts = np.concatenate(
+        self._scope_starts = np.array([0, *accumulate(map(len, indexes[:-1]))])
+        self._section_starts = joined(
             [
                 one.section_starts + start
                 for one, start in zip(self._structures, self._scope_starts, strict=True)
             ]
         )
-        self._is_plain = np.concatenate([structure.in_plain_section for structure in self._structures])
+        self._is_plain = joined([structure.in_plain_section for structure in self._structures])
         #: By scope, the chosen notes that have no unit to look at.
         self._plain: list[dict[int, Reason]] = [{} for _ in indexes]
         self._paid_scopes: set[int] = set()
@@ -146,4 +147,4 @@ def _heading_cost(heading: str) -> int:
 
 
 def _in_order(indexes: Sequence[NoteIndex], column: str) -> NDArray[Any]:
-    return np.concatenate([index.in_order(column) for index in indexes])
+    return joined([index.in_order(column) for index in indexes])

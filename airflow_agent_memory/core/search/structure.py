@@ -10,6 +10,7 @@ from __future__ import annotations
 import weakref
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Collection, Iterator, Sequence
+from datetime import datetime
 from functools import cached_property
 from itertools import pairwise
 
@@ -75,9 +76,8 @@ class Structure:
             place += 1
         return place
 
-    @cached_property
-    def first_expiry(self) -> float:
-        return float(self._index.column("expires").min())
+    def may_have_expired(self, now: datetime) -> bool:
+        return self._index.may_have_expired(now)
 
     @cached_property
     def tables(self) -> Mask:
@@ -91,6 +91,8 @@ class Structure:
     @cached_property
     def in_plain_section(self) -> Mask:
         """Which notes are under a heading that has only bullets."""
+        if self.is_plain:
+            return np.ones(len(self.order), np.bool_)
         plain = np.maximum.reduceat(self._index.in_order("kind"), self.section_starts) == ITEM
         return np.repeat(plain, np.diff(self.section_starts, append=len(self.order)))
 

@@ -58,7 +58,7 @@ class Choice:
         self.reasons: dict[int, Reason] = {}
         self._structure, self._query, self._now = structure, query, now
         self._budget, self._share = budget, share
-        self._any_expired = structure.first_expiry <= now.timestamp()
+        self._any_expired = structure.may_have_expired(now)
         self._units: dict[int, _Unit] = {}
         self._rows: dict[int, tuple[int, ...]] = {}
         self._tables_left = _MOST_CUT_TABLES
