@@ -1,4 +1,8 @@
-"""Fast bulk inserts. On SQLite they hold the only write lock, for which Airflow waits just five seconds."""
+"""
+Fast reads and inserts of many rows.
+
+On SQLite an insert holds the only write lock, for which Airflow waits just five seconds.
+"""
 
 from __future__ import annotations
 
@@ -9,11 +13,28 @@ from itertools import chain
 from typing import Any
 
 import sqlalchemy as sa
+from sqlalchemy import exc
 
 from airflow_agent_memory.store.database import Connection, batches
 
 _ROWS_AT_ONCE = 2000
 _SQLITE_CACHE_KB = 32 * 1024
+
+
+def read(connection: Connection, query: sa.Select[Any]) -> list[Any]:
+    """
+    The rows as the driver gives them: plain tuples, in which a time may be text and a boolean 0 or 1.
+
+    Making SQLAlchemy's rows would take up to as long again.
+    """
+    rows: list[Any] = []
+    with connection.execute(query) as result:
+        try:
+            while part := result.cursor.fetchmany(_ROWS_AT_ONCE):
+                rows += part
+        except sqlite3.OperationalError as error:  # The other drivers have all rows before the first fetch.
+            raise exc.OperationalError(None, None, error) from error
+    return rows
 
 
 @contextmanager

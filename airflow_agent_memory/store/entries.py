@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import fields
 from datetime import datetime
 from itertools import chain
-from operator import attrgetter
+from operator import attrgetter, itemgetter
 from typing import Any
 
 import sqlalchemy as sa
@@ -38,6 +38,7 @@ NOTE_COLUMNS = (
     _MARKER.label("marker"),
 )
 _BLOCKS = sa.select(*NOTE_COLUMNS)
+_POSITION_AND_VERSION, _EXPIRY = itemgetter(4, 1), itemgetter(7)
 _ROWS_IN_A_PART = 100
 
 
@@ -55,29 +56,34 @@ def _at(state: ScopeState, revision: int) -> sa.ColumnElement[bool]:
     return _of(state) & (table.c.added_revision + 0 <= revision) & (table.c.removed_revision > revision)
 
 
-def _plain(result: sa.Result[Any]) -> list[Any]:
+def _plain(connection: Connection, query: sa.Select[Any]) -> list[Any]:
     """In small parts, so that SQLAlchemy's row objects are gone before the garbage collector meets them."""
-    return list(map(tuple, chain.from_iterable(result.partitions(_ROWS_IN_A_PART))))
+    return list(map(tuple, chain.from_iterable(connection.execute(query).partitions(_ROWS_IN_A_PART))))
 
 
-def _rows_at(connection: Connection, query: sa.Select[Any], state: ScopeState, revision: int) -> list[Any]:
-    """In document order. The live rows are indexed in that order, so the database need not sort."""
-    query = query.order_by(*_ORDER)
+def _rows_at(
+    connection: Connection,
+    query: sa.Select[Any],
+    state: ScopeState,
+    revision: int,
+    read: Callable[[Connection, sa.Select[Any]], list[Any]] = bulk.read,
+) -> list[Any]:
+    """The live rows are indexed in document order, so those are read without the removed ones if possible."""
     if revision == state.revision:
         live = _of(state) & _IS_LIVE & (table.c.added_revision + 0 <= revision)
-        rows = _plain(connection.execute(query.where(live)))
+        rows = read(connection, query.where(live))
         removed_since = _of(state) & table.c.removed_revision.between(revision + 1, NEVER - 1)
         if not connection.scalar(sa.select(table.c.version).where(removed_since).limit(1)):
             return rows
-    return _plain(connection.execute(query.where(_at(state, revision))))
+    return read(connection, query.where(_at(state, revision)))
 
 
 def at(connection: Connection, state: ScopeState, revision: int) -> list[Entry]:
-    return [Entry(*row) for row in _rows_at(connection, _ENTRIES, state, revision)]
+    return [Entry(*row) for row in _rows_at(connection, _ENTRIES.order_by(*_ORDER), state, revision, _plain)]
 
 
 def raws_at(connection: Connection, state: ScopeState, revision: int) -> list[str]:
-    return [raw for (raw,) in _rows_at(connection, sa.select(table.c.raw), state, revision)]
+    return [raw for (raw,) in _rows_at(connection, sa.select(table.c.raw).order_by(*_ORDER), state, revision)]
 
 
 def _notes(state: ScopeState, rows: Iterable[Any]) -> list[NoteVersion]:
@@ -86,7 +92,14 @@ def _notes(state: ScopeState, rows: Iterable[Any]) -> list[NoteVersion]:
 
 def note_rows_at(connection: Connection, state: ScopeState, revision: int) -> list[NoteRow]:
     """The notes as agents read them: without comments, and with the headings that have no body."""
-    return readable(state.scope, _rows_at(connection, _BLOCKS, state, revision))
+    rows = _rows_at(connection, _BLOCKS, state, revision)
+    rows.sort(key=_POSITION_AND_VERSION)  # Postgres would sort that much text on disk.
+    if any(map(_EXPIRY, rows)):
+        dialect = connection.dialect
+        as_time = table.c.expires_at.type.dialect_impl(dialect).result_processor(dialect, None)
+        assert as_time is not None
+        rows = [(*row[:7], as_time(row[7]), *row[8:]) if row[7] else row for row in rows]
+    return readable(state.scope, rows)
 
 
 def notes_at(connection: Connection, state: ScopeState, revision: int) -> list[NoteVersion]:
@@ -137,17 +150,22 @@ _LAYOUT_BETWEEN = _layout_between()
 
 
 def changes_since(
-    connection: Connection, state: ScopeState, revision: int
+    connection: Connection, state: ScopeState, revision: int, *, had_heading_notes: bool
 ) -> tuple[list[NoteVersion], list[int]]:
-    """The notes added and the versions removed between that revision and the state's."""
+    """
+    The notes added and the versions removed between that revision and the state's.
+
+    :param had_heading_notes: Whether any heading was read as a note at that revision, for lack of a body.
+    """
     span = {"scope": state.id, "after": revision, "until": state.revision}
     blocks = connection.execute(_ADDED_SINCE, span).all()
     gone = connection.execute(_REMOVED_SINCE, span).all()
     new_notes = [tuple(block) for block in blocks if block.marker != HEADING]
     added = _notes(state, readable(state.scope, new_notes))
     removed = [row.version for row in gone]
-    if positions := [block.position for block in blocks] + [row.position for row in gone]:
-        # A change can give a heading its first note, or take its last.
+    positions = [block.position for block in blocks] + [row.position for row in gone]
+    # A change can give a heading its first note, take its last, or add a heading.
+    if positions and (had_heading_notes or gone or len(new_notes) < len(blocks)):
         around = span | {"first": min(positions), "last": max(positions)}
         rows: Sequence[Sequence[Any]] = connection.execute(_LAYOUT_BETWEEN, around).all()
         for note_id, version, *rest, following in rows:

@@ -90,8 +90,12 @@ def test_a_heading_is_a_note_only_while_it_has_no_body(any_database, admin):
     assert found(admin, "fridays") == ["Since May"]
     forget(admin, "Since May")
     assert [note["text"] for note in load(admin)["notes"]] == ["a", "Closed on Fridays", "b"]
+    remember(admin, "Since June", heading="Closed on Fridays")
+    assert found(admin, "fridays") == ["Since June"]
     put(admin, "# First\n- a\n")
     assert found(admin, "fridays") == []
+    put(admin, "# First\n- a\n# Open on Fridays\n")
+    assert found(admin, "fridays") == ["Open on Fridays"]
 
 
 def test_saving_any_line_that_was_shown_saves_nothing_new(admin):

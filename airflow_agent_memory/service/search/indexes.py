@@ -137,8 +137,10 @@ def _catch_up(slot: _Slot, state: ScopeState, revision: int, language: str) -> N
     with database.reading() as connection:
         times = revisions.times(connection, [slot.revision, revision])
         is_usable = is_usable and slot.revision in times and times[slot.revision] == slot.written_at
-        is_behind = is_usable and slot.revision < revision
-        changes = entries.changes_since(connection, state, slot.revision) if is_behind else None
+        changes = None
+        if is_usable and slot.revision < revision:
+            had_any = slot.index.has_heading_notes()
+            changes = entries.changes_since(connection, state, slot.revision, had_heading_notes=had_any)
     if changes or not is_usable:
         slot.generation = ""  # If this fails midway, the next caller builds the index anew.
         if changes:

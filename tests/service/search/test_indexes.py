@@ -2,6 +2,7 @@ import sqlite3
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from datetime import timedelta
 
 import pytest
 
@@ -57,6 +58,16 @@ def test_a_write_is_applied_without_building_the_index_again(database, builds):
         writing.remember(ADMIN, ETL, f"fact {number}")
         assert len(found("fact")) == number + 1
     assert builds == [ETL]
+
+
+def test_a_new_index_has_each_notes_pin_and_expiry_on_every_database(any_database):
+    expiry = clock.now().replace(microsecond=0) + timedelta(days=1)
+    writing.remember(ADMIN, ETL, "fact that expires", expires_at=expiry)
+    writing.remember(ADMIN, ETL, "fact that is pinned", pinned=True)
+    first, second = retrieval.load(ADMIN, ETL).notes
+    assert (first.expires_at, second.expires_at) == (expiry, None)
+    assert first.pinned is False
+    assert second.pinned is True
 
 
 def test_a_full_cache_drops_the_least_recently_used_index(database, configure, builds):
