@@ -32,6 +32,7 @@ from airflow_agent_memory.api.routes import (
 from airflow_agent_memory.chat.replies import ending_replies_on_exit
 from airflow_agent_memory.service.callers import Caller
 from airflow_agent_memory.service.failures.sweep import sweeping_in_background
+from airflow_agent_memory.service.health import uses
 from airflow_agent_memory.service.review.gauge import reporting_in_background
 from airflow_agent_memory.service.search.embedding.indexing import embedding_in_background
 from airflow_agent_memory.sync.actions import syncing_in_background
@@ -45,6 +46,7 @@ async def _background_work(app: FastAPI) -> AsyncIterator[None]:
         syncing_in_background(),
         reporting_in_background(),
         sweeping_in_background(),
+        uses.writing_in_background(),
         ending_replies_on_exit(),
     ):
         yield

@@ -36,6 +36,9 @@ class _Rules:
     """How an endpoint is checked and queued. The decorators below set most of it."""
 
     permission: Permission | None = None
+    #: Without ``permission``: the right that is needed, if it is not the one that the HTTP method names.
+    needs: Method | None = None
+    tasks_may_propose: bool = False
     body_limit: tuple[Setting[int], int] | None = None
     only_reads: bool = False
     is_load: bool = False
@@ -74,11 +77,7 @@ def permission(check: Permission) -> Callable[[Endpoint], Endpoint]:
 
 def needs(method: Method, *, tasks_may_propose: bool = False) -> Callable[[Endpoint], Endpoint]:
     """Check this right before the body is read, in place of the one that the HTTP method names."""
-
-    def check(caller: Caller, request: Request) -> None:
-        _require("GET" if tasks_may_propose and isinstance(caller, Task) else method, caller, request)
-
-    return permission(check)
+    return _rule(needs=method, tasks_may_propose=tasks_may_propose)
 
 
 def only_reads(endpoint: Endpoint) -> Endpoint:
@@ -190,8 +189,11 @@ def _in_bulkhead(endpoint: Callable[..., Any]) -> Callable[..., Any]:
 
 
 async def _admit_body(request: Request, rules: _Rules) -> tuple[int, str]:
-    check = rules.permission or partial(_require, _METHODS.get(request.method, "PUT"))
-    await bulkhead.run(bulkhead.CHECKING, partial(check, request.state.caller, request))
+    caller = request.state.caller
+    # A task has every right on its own DAG's memory, so that check is not worth a thread.
+    if rules.permission or not _is_tasks_own(caller, request):
+        check = rules.permission or partial(_require, rules)
+        await bulkhead.run(bulkhead.CHECKING, partial(check, caller, request))
     if rules.body_limit is None:
         return _DEFAULT_BODY_BYTES, "Send less."
     setting, escaping = rules.body_limit
@@ -203,7 +205,14 @@ def _names_an_agent(request: Request) -> bool:
     return "name" in request.path_params and not request.state.takes_scope
 
 
-def _require(method: Method, caller: Caller, request: Request) -> None:
+def _is_tasks_own(caller: Caller, request: Request) -> bool:
+    return isinstance(caller, Task) and request.path_params == {"dagName": caller.author.dag_id}
+
+
+def _require(rules: _Rules, caller: Caller, request: Request) -> None:
+    method = rules.needs or _METHODS.get(request.method, "PUT")
+    if rules.tasks_may_propose and isinstance(caller, Task):
+        method = "GET"
     if _names_an_agent(request):
         agents.find(caller, request.path_params["name"], method)
     else:

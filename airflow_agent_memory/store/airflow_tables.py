@@ -18,7 +18,8 @@ from airflow.models.team import dag_bundle_team_association_table as bundle_team
 
 from airflow_agent_memory import version_compat
 from airflow_agent_memory.core.author import Author
-from airflow_agent_memory.store.database import Connection, batches
+from airflow_agent_memory.store.database import Connection, Lookup, batches
+from airflow_agent_memory.store.tables.notes import task_try as enrolled
 
 _dag, _run, _log = (model.metadata.tables[model.__table__.key] for model in (DagModel, DagRun, Log))
 
@@ -31,24 +32,31 @@ class TaskTry:
     stopped_at: datetime | None
     #: For ``version_compat.has_proof``.
     row: sa.RowMapping
+    #: What ``tries.enrol`` stored for it.
+    enrolled_proof: str | None
 
 
 def _try_query(table: sa.Table, differing: Mapping[str, Any]) -> sa.Executable:
     names = ("dag_id", "run_id", "task_id", "try_number", "state", "end_date", "updated_at")
     columns = {**differing, "is_latest": sa.type_coerce(differing["is_latest"], sa.Boolean)}
+    # Postgres plans a subquery faster than a join, and every request of a task runs this.
+    date = sa.select(_run.c.logical_date).where(
+        _run.c.dag_id == table.c.dag_id, _run.c.run_id == table.c.run_id
+    )
+    proof = sa.select(enrolled.c.proof).where(enrolled.c.ti_id == sa.bindparam("ti_id_text"))
     return (
-        sa.select(*(table.c[name] for name in names), _run.c.logical_date)
+        sa.select(*(table.c[name] for name in names), date.label("logical_date"), proof.label("proof"))
         .add_columns(*(column.label(name) for name, column in columns.items()))
-        .join_from(table, _run, (_run.c.dag_id == table.c.dag_id) & (_run.c.run_id == table.c.run_id))
         .where(differing["id"] == sa.bindparam("ti_id"))
     )
 
 
 _TRIES = [_try_query(*source) for source in version_compat.try_tables()]
-_TEAMS = (
-    sa.select(_dag.c.dag_id, bundle_team.c.team_name)
-    .outerjoin(bundle_team, bundle_team.c.dag_bundle_name == _dag.c.bundle_name)
-    .where(_dag.c.dag_id.in_(sa.bindparam("dag_ids", expanding=True)))
+_teams = Lookup(
+    sa.select(_dag.c.dag_id, bundle_team.c.team_name).outerjoin(
+        bundle_team, bundle_team.c.dag_bundle_name == _dag.c.bundle_name
+    ),
+    _dag.c.dag_id,
 )
 
 
@@ -63,9 +71,8 @@ def task_try(connection: Connection, ti_id: UUID) -> TaskTry | None:
     # A deferred task's container goes on working, with the token that it was given.
     is_running = bool(row.is_latest) and row.state in ("running", "restarting", "deferred")
     has_started = row.state not in (None, "scheduled", "queued")
-    return TaskTry(
-        author, is_running, row.end_date or (row.updated_at if has_started else None), row._mapping
-    )
+    stopped_at = row.end_date or (row.updated_at if has_started else None)
+    return TaskTry(author, is_running, stopped_at, row._mapping, row.proof)
 
 
 def has_succeeded(connection: Connection, ti_id: str) -> bool:
@@ -75,7 +82,8 @@ def has_succeeded(connection: Connection, ti_id: str) -> bool:
 
 
 def _try_row(connection: Connection, ti_id: UUID) -> Any:
-    return next(filter(None, (connection.execute(query, {"ti_id": ti_id}).first() for query in _TRIES)), None)
+    values = {"ti_id": ti_id, "ti_id_text": str(ti_id)}
+    return next(filter(None, (connection.execute(query, values).first() for query in _TRIES)), None)
 
 
 def dag_teams(connection: Connection, dag_ids: Iterable[str]) -> dict[str, str | None]:
@@ -83,7 +91,7 @@ def dag_teams(connection: Connection, dag_ids: Iterable[str]) -> dict[str, str |
     return {
         row.dag_id: row.team_name
         for batch in batches(filter(_fits_id_column, dag_ids))
-        for row in connection.execute(_TEAMS, {"dag_ids": batch})
+        for row in _teams(connection, batch)
     }
 
 

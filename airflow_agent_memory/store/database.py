@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import logging
 import threading
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager, nullcontext
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from contextvars import ContextVar
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import islice
 from typing import Any, TypeAlias, TypeVar
 
@@ -30,6 +30,7 @@ log = logging.getLogger(__name__)
 MAX_CONNECTIONS = 6
 _COMMAND_LOCK_SECONDS = 60
 _BATCH_SIZE = 500
+_SHORT_LIST = 4
 
 _connections = threading.BoundedSemaphore(MAX_CONNECTIONS)
 _sqlite_writers = sqlite_locks.Writers()
@@ -46,11 +47,9 @@ def time_limited() -> Iterator[None]:
         _is_time_limited.reset(token)
 
 
-@contextmanager
-def reading() -> Iterator[Connection]:
+def reading() -> AbstractContextManager[Connection]:
     """A connection. Never open a second one, or call the auth manager, while holding it."""
-    with _connected(limit_time=_is_time_limited.get()) as connection:
-        yield connection
+    return _connected(limit_time=_is_time_limited.get())
 
 
 @contextmanager
@@ -74,7 +73,8 @@ def close_airflow_session() -> None:
 @contextmanager
 def _connected(*, limit_time: bool, commit: bool = False) -> Iterator[Connection]:
     """Closing the connection rolls back what was not committed."""
-    if not _connections.acquire(timeout=_lock_seconds()):
+    lock_seconds = _lock_seconds()
+    if not _connections.acquire(timeout=lock_seconds):
         raise Unavailable("Memory is busy with other requests, and nothing was changed. Try again.")
     try:
         with _own_engine(settings.get_engine()).connect() as connection, ExitStack() as stack:
@@ -82,7 +82,7 @@ def _connected(*, limit_time: bool, commit: bool = False) -> Iterator[Connection
                 stack.enter_context(sqlite_locks.closing_cursors(connection))
             if limit_time:
                 statement_seconds = statement_timeout() if _is_time_limited.get() else 0
-                stack.enter_context(time_limits.applied(connection, _lock_seconds(), statement_seconds))
+                stack.enter_context(time_limits.applied(connection, lock_seconds, statement_seconds))
             yield connection
             stack.close()  # First, so that no statement can fail after the commit.
             if commit:
@@ -129,9 +129,15 @@ def insert_if_absent(connection: Connection, table: sa.Table, *rows: Mapping[str
 
 def insert_one(connection: Connection, table: sa.Table, values: Mapping[str, Any]) -> int:
     """Insert a row and return the id that the database gave it."""
-    key = connection.execute(table.insert(), values).inserted_primary_key
+    key = connection.execute(_insert_into(table), values).inserted_primary_key
     assert key is not None
     return int(key[0])
+
+
+@cache
+def _insert_into(table: sa.Table) -> sa.Insert:
+    """SQLAlchemy finds its compiled form sooner for a statement that it has seen."""
+    return table.insert()
 
 
 def batches(values: Iterable[T], size: int = _BATCH_SIZE) -> Iterator[list[T]]:
@@ -139,6 +145,34 @@ def batches(values: Iterable[T], size: int = _BATCH_SIZE) -> Iterator[list[T]]:
     remaining = iter(values)
     while batch := list(islice(remaining, size)):
         yield batch
+
+
+class Lookup:
+    """
+    A query for the rows whose columns each have one of several values.
+
+    SQLAlchemy rewrites a statement that takes a list for each call, so short lists have their own statements.
+    """
+
+    def __init__(self, query: sa.Select[Any], *columns: sa.ColumnElement[Any]) -> None:
+        self._query, self._columns = query, columns
+        self._statements: dict[int, sa.Select[Any]] = {}
+
+    def __call__(self, connection: Connection, *lists: Sequence[Any]) -> Sequence[Any]:
+        """``lists`` has the values for each column. They are equally long."""
+        size = len(lists[0])
+        if size > _SHORT_LIST:
+            return connection.execute(self._among(lists)).all()
+        if size not in self._statements:
+            names: list[list[Any]] = [
+                [sa.bindparam(f"v{n}_{at}") for at in range(size)] for n in range(len(lists))
+            ]
+            self._statements[size] = self._among(names)
+        values = {f"v{n}_{at}": value for n, one in enumerate(lists) for at, value in enumerate(one)}
+        return connection.execute(self._statements[size], values).all()
+
+    def _among(self, lists: Sequence[Sequence[Any]]) -> sa.Select[Any]:
+        return self._query.where(*(column.in_(one) for column, one in zip(self._columns, lists, strict=True)))
 
 
 def _explain(error: exc.SQLAlchemyError) -> Unavailable:

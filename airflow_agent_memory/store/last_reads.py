@@ -6,9 +6,11 @@ These have tables of their own, so a load locks no scope or entry.
 
 from __future__ import annotations
 
+import json
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import datetime, timedelta
+from functools import lru_cache
 
 import sqlalchemy as sa
 
@@ -16,58 +18,73 @@ from airflow_agent_memory.store.database import Connection, batches, insert_if_a
 from airflow_agent_memory.store.tables.health import last_use
 from airflow_agent_memory.store.tables.notes import last_read
 
+# Every load moves its notes' times, so that is one statement where a database can do it in one.
+_MARK = {
+    # The insert runs before the update. It leaves out stored rows, since it would wait for a locked one.
+    "postgresql": """
+        WITH stored AS (SELECT ARRAY(SELECT note_id FROM {table} WHERE note_id = ANY(ARRAY({ids}))) AS ids),
+        moved AS (
+            UPDATE {table} SET {time} = :at WHERE note_id = ANY(ARRAY(
+                SELECT note_id FROM {table}
+                WHERE note_id = ANY(CAST((SELECT ids FROM stored) AS varchar[])) AND {time} < :before
+                FOR UPDATE SKIP LOCKED
+            ))
+        )
+        INSERT INTO {table} (note_id, {time})
+        SELECT id, :at FROM ({ids}) AS given (id) WHERE id <> ALL(CAST((SELECT ids FROM stored) AS varchar[]))
+        ON CONFLICT DO NOTHING
+    """.replace("{ids}", "SELECT json_array_elements_text(CAST(:ids AS json))"),
+    # Without the first WHERE, SQLite would read ON as part of a join.
+    "sqlite": """
+        INSERT INTO {table} (note_id, {time}) SELECT value, :at FROM json_each(:ids) WHERE 1
+        ON CONFLICT (note_id) DO UPDATE SET {time} = :at WHERE {time} < :before
+    """,
+}
+
 
 class LastTimes:
-    """One time for each note, which only moves forward, and only by more than ``precision``."""
+    """
+    One time for each note, which only moves forward, and only by more than ``precision``.
+
+    Move times once in a transaction, as its last step: reads, then uses. Only a note's first time can wait
+    for another transaction, and those go in one order, so loads cannot deadlock. A row that is locked is
+    skipped: another load is giving it nearly the same time.
+    """
 
     def __init__(self, column: sa.Column[datetime], precision: timedelta = timedelta()) -> None:
-        self._table, self._name, self._precision = column.table, column.name, precision
-        note_id = self._table.c.note_id
+        self._column, self._precision = column, precision
+        note_id = column.table.c.note_id
         of_notes = note_id.in_(sa.bindparam("ids", expanding=True))
         self._times = sa.select(note_id, column).where(of_notes)
-        is_behind = column < sa.bindparam("at")
-        self._behind = sa.select(note_id, is_behind).where(of_notes)
-        self._unlocked = sa.select(note_id).where(of_notes, is_behind).with_for_update(skip_locked=True)
-        self._update = self._table.update().where(of_notes)
+        behind = sa.select(note_id).where(of_notes, column < sa.bindparam("at"))
+        self._unlocked = behind.with_for_update(skip_locked=True)
+        self._update = column.table.update().where(of_notes)
 
     def times(self, connection: Connection, note_ids: Iterable[str]) -> dict[str, datetime]:
         found = (connection.execute(self._times, {"ids": batch}) for batch in batches(note_ids))
         return {note_id: at for rows in found for note_id, at in rows}
 
-    def would_advance(self, connection: Connection, note_ids: Collection[str], at: datetime) -> bool:
-        stored = self._is_behind(connection, note_ids, at)
-        return any(stored.get(note_id, True) for note_id in note_ids)
+    def mark(self, connection: Connection, note_ids: Collection[str], at: datetime) -> None:
+        """Move the notes' times forward to one time."""
+        if connection.dialect.name in _MARK and len(ids := list(batches(sorted(note_ids)))) == 1:
+            values = {"ids": json.dumps(ids[0]), "at": at, "before": at - self._precision}
+            connection.execute(_marking(self._column, connection.dialect), values)
+        else:
+            self.advance(connection, dict.fromkeys(note_ids, at))
 
     def advance(self, connection: Connection, new: Mapping[str, datetime]) -> None:
-        """
-        Move the notes' times forward. Call it once in a transaction, as its last step: reads, then uses.
-
-        Only a note's first time can wait for another transaction, and those go in one order, so loads cannot
-        deadlock. A row that is locked is skipped: another load is giving it nearly the same time.
-        """
-        by_time = defaultdict(list)
-        for note_id, at in new.items():
-            by_time[at].append(note_id)
-        if len(by_time) == 1:
-            stored = self._is_behind(connection, new, *by_time)
-        else:
-            stored = {one: at + self._precision < new[one] for one, at in self.times(connection, new).items()}
-        first = [{"note_id": one, self._name: new[one]} for one in sorted(new.keys() - stored.keys())]
-        if first:
-            insert_if_absent(connection, self._table, *first)
-        for at, note_ids in by_time.items():
-            for batch in batches(filter(stored.get, note_ids)):
+        """Move each note's time forward to its own."""
+        name, stored = self._column.name, self.times(connection, new)
+        if first := [{"note_id": one, name: new[one]} for one in sorted(new.keys() - stored.keys())]:
+            insert_if_absent(connection, self._column.table, *first)
+        behind = defaultdict(list)
+        for note_id, at in stored.items():
+            if at + self._precision < new[note_id]:
+                behind[new[note_id]].append(note_id)
+        for at, note_ids in behind.items():
+            for batch in batches(note_ids):
                 if unlocked := self._lock_unlocked(connection, batch, at):
-                    connection.execute(self._update, {"ids": unlocked, self._name: at})
-
-    def _is_behind(self, connection: Connection, note_ids: Iterable[str], at: datetime) -> dict[str, bool]:
-        """For the notes that have a time. The database compares, since reading times back is slow."""
-        values = ({"ids": batch, "at": at - self._precision} for batch in batches(note_ids))
-        return {
-            note_id: behind
-            for one in values
-            for note_id, behind in connection.execute(self._behind, one).all()
-        }
+                    connection.execute(self._update, {"ids": unlocked, name: at})
 
     def _lock_unlocked(self, connection: Connection, note_ids: list[str], at: datetime) -> Sequence[str]:
         if connection.dialect.name == "sqlite":  # It has one writer at a time.
@@ -75,8 +92,15 @@ class LastTimes:
         return connection.scalars(self._unlocked, {"ids": note_ids, "at": at}).all()
 
 
+@lru_cache(maxsize=8)
+def _marking(column: sa.Column[datetime], dialect: sa.Dialect) -> sa.TextClause:
+    table = dialect.identifier_preparer.format_table(column.table)
+    statement = sa.text(_MARK[dialect.name].format(table=table, time=column.name))
+    return statement.bindparams(*(sa.bindparam(name, type_=column.type) for name in ("at", "before")))
+
+
 _reads = LastTimes(last_read.c.read_at)
-times, advance = _reads.times, _reads.advance
+times, mark, advance = _reads.times, _reads.mark, _reads.advance
 
 #: Use is judged in days, so most loads need not write it.
 uses = LastTimes(last_use.c.used_at, precision=timedelta(hours=1))

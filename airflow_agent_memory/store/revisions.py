@@ -12,7 +12,7 @@ import sqlalchemy as sa
 from airflow_agent_memory.core.author import Author
 from airflow_agent_memory.core.notes.note import Evidence
 from airflow_agent_memory.core.scope import Scope
-from airflow_agent_memory.store.database import Connection, batches, insert_one
+from airflow_agent_memory.store.database import Connection, Lookup, batches, insert_one
 from airflow_agent_memory.store.scopes import SCOPE_COLUMNS, ScopeState, scope_of
 from airflow_agent_memory.store.tables.base import author_values, evidence_values, read_author, read_evidence
 from airflow_agent_memory.store.tables.notes import revision as table
@@ -63,11 +63,11 @@ def get_many(connection: Connection, ids: Iterable[int]) -> dict[int, Revision]:
     return {row.id: _revision(row) for query in queries for row in connection.execute(query)}
 
 
-_TIMES = sa.select(table.c.id, table.c.created_at).where(table.c.id.in_(sa.bindparam("ids", expanding=True)))
+_times = Lookup(sa.select(table.c.id, table.c.created_at), table.c.id)
 
 
 def times(connection: Connection, ids: Iterable[int]) -> dict[int, datetime]:
-    return {key: time for batch in batches(ids) for key, time in connection.execute(_TIMES, {"ids": batch})}
+    return {row.id: row.created_at for batch in batches(ids) for row in _times(connection, batch)}
 
 
 def page(connection: Connection, state: ScopeState, limit: int, offset: int) -> list[Revision]:

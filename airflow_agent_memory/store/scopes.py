@@ -11,7 +11,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from airflow_agent_memory.core.scope import Scope
-from airflow_agent_memory.store.database import Connection, insert_if_absent
+from airflow_agent_memory.store.database import Connection, Lookup, insert_if_absent
 from airflow_agent_memory.store.tables.notes import scope as table
 
 
@@ -47,9 +47,7 @@ SCOPE_COLUMNS = (table.c.dag_id, table.c.partition_key)
 
 _STATES = sa.select(*(table.c[field.name] for field in fields(ScopeState)[1:]), *SCOPE_COLUMNS)
 _BY_NAME = _STATES.where(*(column == sa.bindparam(column.name) for column in SCOPE_COLUMNS))
-_BY_NAMES = _STATES.where(
-    *(column.in_(sa.bindparam(column.name, expanding=True)) for column in SCOPE_COLUMNS)
-)
+_by_names = Lookup(_STATES, *SCOPE_COLUMNS)
 _TEAMS = (
     sa.select(table.c.dag_id, table.c.team)
     .where(table.c.dag_id.in_(sa.bindparam("dag_ids", expanding=True)), table.c.team.is_not(None))
@@ -82,10 +80,8 @@ def get(connection: Connection, scope: Scope) -> ScopeState:
 
 def get_chain(connection: Connection, chain: Sequence[Scope]) -> list[ScopeState]:
     """The states of several scopes, in the order given, from one query."""
-    if len(chain) == 1:  # SQLAlchemy rewrites a statement with a list in it for each call.
-        return [get(connection, chain[0])]
-    names = {column.name: [column_values(scope)[column.name] for scope in chain] for column in SCOPE_COLUMNS}
-    found = {state.scope: state for state in map(_state, connection.execute(_BY_NAMES, names))}
+    names = ([column_values(scope)[column.name] for scope in chain] for column in SCOPE_COLUMNS)
+    found = {state.scope: state for state in map(_state, _by_names(connection, *names))}
     return [found.get(scope) or ScopeState(scope) for scope in chain]
 
 

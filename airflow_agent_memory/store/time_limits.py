@@ -14,9 +14,7 @@ from typing import Any, cast
 
 import sqlalchemy as sa
 
-_POSTGRES = sa.text(
-    "SELECT set_config('lock_timeout', :lock, true), set_config('statement_timeout', :statement, true)"
-)
+_POSTGRES = "SET LOCAL lock_timeout = '{:d}s'; SET LOCAL statement_timeout = '{:d}s'"
 _MYSQL_VARIABLES = ("innodb_lock_wait_timeout", "lock_wait_timeout", "max_execution_time")
 _SQLITE_STEPS_PER_CHECK = 1_000_000
 _STARTED = "agent_memory_statement_started"
@@ -38,7 +36,7 @@ def start_clock(connection: sa.Connection, *_: Any) -> None:
 @contextmanager
 def _postgres(connection: sa.Connection, lock_seconds: int, statement_seconds: int) -> Iterator[None]:
     # These end with the transaction.
-    connection.execute(_POSTGRES, {"lock": f"{lock_seconds}s", "statement": f"{statement_seconds}s"}).close()
+    connection.exec_driver_sql(_POSTGRES.format(lock_seconds, statement_seconds))
     yield
 
 

@@ -59,11 +59,6 @@ def _try(row: Any) -> Try:
     return Try(row.ti_id, read_author(row), row.created_at)
 
 
-def get_with_proof(connection: Connection, ti_id: str) -> tuple[Try, str] | None:
-    row = connection.execute(_BY_ID, {"ti_id": ti_id}).first()
-    return (_try(row), row.proof) if row else None
-
-
 def enrol(connection: Connection, attempt: Try, proof: str) -> None:
     values = {"ti_id": attempt.ti_id, "proof": proof, "writes": 0, "created_at": attempt.created_at}
     insert_if_absent(connection, task_try, values | author_values(attempt.author))
@@ -90,12 +85,12 @@ def of_run(connection: Connection, dag_id: str, run_id: str) -> list[Try]:
 def add_read(connection: Connection, ti_id: str, record: Read) -> int:
     """Call it once in a transaction, as its last step."""
     read_id = insert_one(connection, read, _read_values(ti_id, record))
-    _advance_last_reads(connection, [record])
+    last_reads.mark(connection, {note_id for note_id, _ in record.notes}, record.created_at)
     return read_id
 
 
 def add_reads(connection: Connection, records: Sequence[tuple[str, Read]]) -> None:
-    """As :func:`add_read`, for many (try id, read) pairs."""
+    """Add imported (try id, read) pairs. They also say when their notes were used."""
     if records:
         connection.execute(read.insert(), [_read_values(*pair) for pair in records])
         _advance_last_reads(connection, (record for _, record in records))

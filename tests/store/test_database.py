@@ -11,8 +11,8 @@ from airflow_agent_memory.core.errors import Unavailable
 from airflow_agent_memory.core.scope import Scope
 from airflow_agent_memory.service.callers import Trusted
 from airflow_agent_memory.service.notes import writing
+from airflow_agent_memory.store import bulk, scopes, sqlite_locks
 from airflow_agent_memory.store import database as ours
-from airflow_agent_memory.store import sqlite_locks
 
 ADMIN, ETL = Trusted("admin"), Scope("etl")
 ENDLESS = {
@@ -62,6 +62,27 @@ def test_a_lock_a_slow_statement_and_a_full_disk_each_have_their_own_message(any
         with pytest.raises(Unavailable, match="disk of Airflow's database is full"):
             run(*FILL_DISK[any_database.dialect])
     assert limits_of_the_pool(any_database) == usual
+
+
+def test_a_bulk_read_that_passes_the_time_limit_after_its_first_rows_says_so(database, configure):
+    endless = "(WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT i FROM n WHERE i < 5)"
+    configure(statement_timeout=1)
+    with (
+        pytest.raises(Unavailable, match="ran past its time limit"),
+        ours.time_limited(),
+        ours.reading() as connection,
+    ):
+        bulk.read(connection, sa.select(sa.column("i")).select_from(sa.text(endless)))
+
+
+def test_a_lookup_finds_its_rows_for_short_and_long_lists(any_database):
+    every = [Scope("etl", f"key {number}") for number in range(7)]
+    for scope in every[:6]:
+        writing.remember(ADMIN, scope, "A fact.")
+    with ours.reading() as connection:
+        for size in range(8):
+            counts = [state.note_count for state in scopes.get_chain(connection, every[:size])]
+            assert counts == [1, 1, 1, 1, 1, 1, 0][:size]
 
 
 @contextmanager

@@ -84,6 +84,20 @@ def test_a_load_waits_neither_for_its_scope_nor_for_another_load_of_its_notes(an
     assert stored(notes)[1] == dict.fromkeys(dict(notes), LATER)
 
 
+@pytest.mark.parametrize("count", [0, 3, 501])
+def test_a_use_moves_the_time_only_forward_and_by_more_than_an_hour(any_database, count):
+    ids, minute = [f"{number:012x}" for number in range(count)], timedelta(minutes=1)
+    for some, at, expected in [
+        (ids[1:], THEN, dict.fromkeys(ids[1:], THEN)),
+        (ids, THEN + minute, dict.fromkeys(ids, THEN) | dict.fromkeys(ids[:1], THEN + minute)),
+        (ids, LATER, dict.fromkeys(ids, LATER)),
+        (ids, THEN, dict.fromkeys(ids, LATER)),
+    ]:
+        with db.writing() as connection:
+            last_reads.uses.mark(connection, some, at)
+            assert last_reads.uses.times(connection, ids) == expected
+
+
 def test_records_of_several_batches_survive_a_downgrade_and_a_killed_upgrade(any_database, notes):
     class Crash(Exception):
         pass

@@ -16,7 +16,6 @@ from airflow_agent_memory.hooks.tools import NO_MATCH, describe_change
 from airflow_agent_memory.service import bulkhead, shared
 from airflow_agent_memory.service.callers import Caller
 from airflow_agent_memory.service.failures import listing
-from airflow_agent_memory.service.health import uses
 from airflow_agent_memory.service.notes import overview, writing
 from airflow_agent_memory.service.notes.planning import Written
 from airflow_agent_memory.service.notes.reading import NoteSummary
@@ -101,7 +100,7 @@ class LoadTool(_OnOneMemory):
     def run(self, caller: Caller, write: Write) -> Answer:
         scope = self.scope(caller)
         loaded = retrieval.load(caller, scope, self.query, self.budget, shared=_shared_with(caller, scope))
-        uses.record(caller, loaded.notes)
+        retrieval.count_as_used(caller, loaded.notes)
         if loaded.block:
             return loaded.block
         return "No note fits that budget." if loaded.left_out else f"There are no notes in {scope}."
@@ -125,7 +124,7 @@ class RecallTool(_OnOneMemory):
         else:
             names = _shared_with(caller, scope)
             found = retrieval.search(caller, scope, self.query, _MAX_FOUND, inherit=True, shared=names)
-        uses.record(caller, found)
+        retrieval.count_as_used(caller, found)
         # Several matches in one list or procedure have the same context, which is given once.
         contexts = {one.context: one.context for one in found}
         notes = [_note(one, date=one.written_on, context=contexts.pop(one.context, None)) for one in found]

@@ -24,7 +24,6 @@ from airflow_agent_memory.core.notes.note import Evidence
 from airflow_agent_memory.core.options import DEFAULT_BUDGET
 from airflow_agent_memory.core.scope import MAX_SHARED, shared_names
 from airflow_agent_memory.service import answers, clock, preconditions
-from airflow_agent_memory.service.health import uses
 from airflow_agent_memory.service.notes import bulk, reading, writing
 from airflow_agent_memory.service.notes.planning import Written
 from airflow_agent_memory.service.search import retrieval
@@ -246,7 +245,7 @@ def search_with_body(caller: CallerDep, scope: ScopeDep, body: Search) -> Found:
     found = retrieval.search(
         caller, scope, body.q, body.limit, as_of=as_of, inherit=body.inherit, shared=body.shared
     )
-    uses.record(caller, found)
+    retrieval.count_as_used(caller, found)
     return Found(found)
 
 
@@ -265,5 +264,5 @@ def load(caller: CallerDep, scope: ScopeDep, body: Load) -> retrieval.Loaded:
         filler=body.filler,
         shared=body.shared,
     )
-    uses.record(caller, loaded.notes)
+    retrieval.count_as_used(caller, loaded.notes)
     return loaded

@@ -28,9 +28,8 @@ def authenticate(ti_id: str, secret: str) -> Task:
     ti_id = str(uuid)
     with database.reading() as connection:
         current = airflow_tables.task_try(connection, uuid)
-        enrolled = tries.get_with_proof(connection, ti_id)
     digest = proof.digest(ti_id, secret)
-    is_known = enrolled is not None and compare_digest(enrolled[1], digest)
+    is_known = current is not None and compare_digest(current.enrolled_proof or "", digest)
     if current is None or not (
         is_known or version_compat.has_proof(current.row, proof.state_key(ti_id, secret))
     ):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
 
@@ -20,6 +20,7 @@ from airflow_agent_memory.core.search.structure import structure_of
 from airflow_agent_memory.core.search.units import InContext, in_context
 from airflow_agent_memory.service import clock, metrics
 from airflow_agent_memory.service.callers import Caller, Task
+from airflow_agent_memory.service.health import uses
 from airflow_agent_memory.service.notes import reading
 from airflow_agent_memory.service.notes.reading import NoteDetails, NoteSummary
 from airflow_agent_memory.service.search import context, indexes
@@ -177,6 +178,12 @@ def load(
     return Loaded(read_id, block, notes, selection.left_out, prompt.count_tokens(block))
 
 
+def count_as_used(caller: Caller, notes: Iterable[NoteSummary]) -> None:
+    """Call it for a prompt or a recall, not for a person who browses. A task's reads always count."""
+    if not isinstance(caller, Task):
+        uses.mark(note.id for note in notes if not (isinstance(note, LoadedNote) and note.reason == "filler"))
+
+
 def notes_left_out(
     caller: Caller,
     scope: Scope,
@@ -264,4 +271,6 @@ def _record(caller: Caller, kind: tries.ReadKind, selection: Selection, as_of: d
     placements = [placed.get(version, prompt.PLAIN) for _, version in notes] if placed else []
     record = tries.Read(kind, notes, selection.left_out, as_of, clock.now(), reasons, placements)
     with database.writing() as connection:
-        return tries.add_read(connection, caller.ti_id, record)
+        read_id = tries.add_read(connection, caller.ti_id, record)
+    uses.mark(note_id for note_id, version in notes if selection.reasons.get(version) != "filler")
+    return read_id
