@@ -37,7 +37,8 @@ class Setting(Generic[T]):
             value = conf.get(SECTION, self.name, fallback=None) or self.default
         else:
             variable = os.environ.get(f"AIRFLOW__{SECTION}__{self.name}".upper())
-            in_file = ConfigParser.get(conf, SECTION, self.name, raw=True, fallback=None)
+            is_in_file = ConfigParser.has_option(conf, SECTION, self.name)
+            in_file = ConfigParser.get(conf, SECTION, self.name, raw=True) if is_in_file else None
             value = _configured(self.name, variable, in_file) or self.default
         try:
             return self.parse(value.strip())

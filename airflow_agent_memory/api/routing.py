@@ -206,7 +206,8 @@ def _names_an_agent(request: Request) -> bool:
 
 
 def _is_tasks_own(caller: Caller, request: Request) -> bool:
-    return isinstance(caller, Task) and request.path_params == {"dagName": caller.author.dag_id}
+    is_own = isinstance(caller, Task) and request.path_params == {"dagName": caller.author.dag_id}
+    return is_own and "key" not in request.query_params  # A key must pass the secret check.
 
 
 def _require(rules: _Rules, caller: Caller, request: Request) -> None:

@@ -9,6 +9,7 @@ import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import date
+from functools import lru_cache
 from itertools import groupby
 from typing import Literal
 
@@ -122,6 +123,7 @@ def render_scope(scope: Scope) -> str:
     return f"\n## DAG {scope.dag_id}{key}\n"
 
 
+@lru_cache(maxsize=1024)
 def render_heading(heading: str) -> str:
     return f"### {_one_line(heading)}\n"
 

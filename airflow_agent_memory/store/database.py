@@ -82,7 +82,9 @@ def _connected(*, limit_time: bool, commit: bool = False) -> Iterator[Connection
                 stack.enter_context(sqlite_locks.closing_cursors(connection))
             if limit_time:
                 statement_seconds = statement_timeout() if _is_time_limited.get() else 0
-                stack.enter_context(time_limits.applied(connection, lock_seconds, statement_seconds))
+                stack.enter_context(
+                    time_limits.applied(connection, lock_seconds, statement_seconds, writes=commit)
+                )
             yield connection
             stack.close()  # First, so that no statement can fail after the commit.
             if commit:

@@ -20,7 +20,8 @@ from airflow_agent_memory.store.tables.notes import last_read
 
 # Every load moves its notes' times, so that is one statement where a database can do it in one.
 _MARK = {
-    # The insert runs before the update. It leaves out stored rows, since it would wait for a locked one.
+    # Postgres runs `moved` last, as nothing reads it, so no row is locked while the insert waits. The insert
+    # leaves out stored rows, since it would wait for a locked one. With arrays, planning is quicker.
     "postgresql": """
         WITH stored AS (SELECT ARRAY(SELECT note_id FROM {table} WHERE note_id = ANY(ARRAY({ids}))) AS ids),
         moved AS (
@@ -46,9 +47,9 @@ class LastTimes:
     """
     One time for each note, which only moves forward, and only by more than ``precision``.
 
-    Move times once in a transaction, as its last step: reads, then uses. Only a note's first time can wait
-    for another transaction, and those go in one order, so loads cannot deadlock. A row that is locked is
-    skipped: another load is giving it nearly the same time.
+    Move times once in a transaction, as its last step, and reads before uses. Only a note's first time can
+    wait for another transaction, and those go in one order, so there is no deadlock. A row that is locked is
+    skipped: another transaction is giving it nearly the same time.
     """
 
     def __init__(self, column: sa.Column[datetime], precision: timedelta = timedelta()) -> None:
@@ -63,6 +64,11 @@ class LastTimes:
     def times(self, connection: Connection, note_ids: Iterable[str]) -> dict[str, datetime]:
         found = (connection.execute(self._times, {"ids": batch}) for batch in batches(note_ids))
         return {note_id: at for rows in found for note_id, at in rows}
+
+    def due(self, connection: Connection, note_ids: Collection[str], at: datetime) -> list[str]:
+        """The notes whose times :meth:`mark` would move."""
+        stored = self.times(connection, note_ids)
+        return [one for one in note_ids if one not in stored or stored[one] + self._precision < at]
 
     def mark(self, connection: Connection, note_ids: Collection[str], at: datetime) -> None:
         """Move the notes' times forward to one time."""
@@ -102,5 +108,5 @@ def _marking(column: sa.Column[datetime], dialect: sa.Dialect) -> sa.TextClause:
 _reads = LastTimes(last_read.c.read_at)
 times, mark, advance = _reads.times, _reads.mark, _reads.advance
 
-#: Use is judged in days, so most loads need not write it.
+#: Use is judged in days, so it is written at most once an hour.
 uses = LastTimes(last_use.c.used_at, precision=timedelta(hours=1))

@@ -14,16 +14,19 @@ from typing import Any, cast
 
 import sqlalchemy as sa
 
-_POSTGRES = "SET LOCAL lock_timeout = '{:d}s'; SET LOCAL statement_timeout = '{:d}s'"
+_POSTGRES = "SELECT set_config('lock_timeout', '{:d}s', true), set_config('statement_timeout', '{:d}s', true)"
 _MYSQL_VARIABLES = ("innodb_lock_wait_timeout", "lock_wait_timeout", "max_execution_time")
 _SQLITE_STEPS_PER_CHECK = 1_000_000
 _STARTED = "agent_memory_statement_started"
 
 
 def applied(
-    connection: sa.Connection, lock_seconds: int, statement_seconds: int
+    connection: sa.Connection, lock_seconds: int, statement_seconds: int, *, writes: bool
 ) -> AbstractContextManager[None]:
     """Limit the connection's waits and statements for the block. With 0, statements have no limit."""
+    if connection.dialect.name == "sqlite" and not writes:
+        # Airflow puts SQLite in WAL mode, where a reader waits for no writer.
+        return _sqlite_statements(connection, statement_seconds)
     apply = {"postgresql": _postgres, "mysql": _mysql, "sqlite": _sqlite}[connection.dialect.name]
     return apply(connection, lock_seconds, statement_seconds)
 
@@ -36,7 +39,7 @@ def start_clock(connection: sa.Connection, *_: Any) -> None:
 @contextmanager
 def _postgres(connection: sa.Connection, lock_seconds: int, statement_seconds: int) -> Iterator[None]:
     # These end with the transaction.
-    connection.exec_driver_sql(_POSTGRES.format(lock_seconds, statement_seconds))
+    connection.exec_driver_sql(_POSTGRES.format(lock_seconds, statement_seconds)).close()
     yield
 
 
@@ -56,17 +59,27 @@ def _mysql(connection: sa.Connection, lock_seconds: int, statement_seconds: int)
 @contextmanager
 def _sqlite(connection: sa.Connection, lock_seconds: int, statement_seconds: int) -> Iterator[None]:
     driver = cast(sqlite3.Connection, connection.connection.driver_connection)
-    info = connection.info
     [(usual_wait,)] = driver.execute("PRAGMA busy_timeout")
     try:
         driver.execute(f"PRAGMA busy_timeout = {lock_seconds * 1000}").close()
-        if statement_seconds:
+        with _sqlite_statements(connection, statement_seconds):
+            yield
+    finally:
+        if not connection.invalidated:
+            driver.execute(f"PRAGMA busy_timeout = {usual_wait}").close()
+
+
+@contextmanager
+def _sqlite_statements(connection: sa.Connection, seconds: int) -> Iterator[None]:
+    driver = cast(sqlite3.Connection, connection.connection.driver_connection)
+    info = connection.info
+    try:
+        if seconds:
             start_clock(connection)
             driver.set_progress_handler(
-                lambda: time.monotonic() - info[_STARTED] > statement_seconds, _SQLITE_STEPS_PER_CHECK
+                lambda: time.monotonic() - info[_STARTED] > seconds, _SQLITE_STEPS_PER_CHECK
             )
         yield
     finally:
         if not connection.invalidated:
             driver.set_progress_handler(None, 0)
-            driver.execute(f"PRAGMA busy_timeout = {usual_wait}").close()

@@ -95,8 +95,12 @@ class NoteIndex:
             self._build([*map(self._row, kept), *new])
         else:
             self._remove(slots)
+            first_new = len(self._notes)
             self._add(new)
-            self._dialogue = None
+            # Notes that name no speaker change no conversation, if they go at the end.
+            are_last = (self.document_order()[len(self) - len(new) :] >= first_new).all()
+            if slots or not are_last or self.column("speaker")[first_new:].any():
+                self._dialogue = None
 
     def add_vectors(self, vectors: Mapping[int, bytes]) -> None:
         """Add embeddings, keyed by note version. Versions that are not in the index are ignored."""

@@ -16,7 +16,9 @@ _SLOTS_PER_RUN = 1000
 
 class DocumentOrder:
     """
-    The live slots, from the top of the document. Those of a document that was edited a little are a few runs.
+    The live slots, from the top of the document.
+
+    After few edits they are a few runs of consecutive slots, whose values are copied as slices.
 
     :param slots: The live slots, in order.
     :param covered: How many slots the index had, live or not.
@@ -34,7 +36,7 @@ class DocumentOrder:
     def updated(self, live: NDArray[np.bool_], positions: Ints, versions: Ints, size: int) -> DocumentOrder:
         """The order for the index's columns as they are now, with ``size`` live slots."""
         slots = np.concatenate((self.slots, np.arange(self._covered, len(live))))
-        # Most changes only add notes at the end, and then the earlier ones need no look.
+        # Most changes only add notes at the end, and then the earlier ones need not be checked.
         unchecked = slots[max(len(self.slots) - 1, 0) :]
         if len(slots) != size:
             unchecked = slots = slots[live[slots]]

@@ -91,7 +91,12 @@ class _Reading(NamedTuple):
     names: list[str]
 
 
+_NOTHING = _Reading([], [], [], [], [])
+
+
 def _read(text: str, language: str) -> _Reading:
+    if not text:
+        return _NOTHING
     whole = _Reading([], [], [], [], [])
     for piece in text.split():
         terms, rest = (_read_short_piece if len(piece) <= _LONGEST_CACHED else _read_piece)(piece, language)

@@ -164,7 +164,7 @@ def top(values: NDArray[Any], limit: int) -> Ints:
 
 def notes_at(indexes: Sequence[NoteIndex], places: Ints) -> list[NoteVersion]:
     """The notes at these indexes of the array that :func:`relevance` returns."""
-    orders = [index.document_order() for index in indexes]
+    orders = [index.document_order().data for index in indexes]
     notes = []
     for place in places.tolist():
         for index, order in zip(indexes, orders, strict=True):

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from datetime import datetime
-from functools import lru_cache
 from itertools import accumulate
 from typing import Any
 
@@ -137,13 +136,8 @@ class _Basket:
 
     def _title_cost(self, scope: int, section: int) -> int:
         note = self._structures[scope].note(section)
-        cost = _heading_cost(note.heading) if note.heading or section else 0
+        cost = count_tokens(render_heading(note.heading)) if note.heading or section else 0
         return cost if scope in self._paid_scopes else cost + count_tokens(render_scope(note.scope))
-
-
-@lru_cache(maxsize=1024)
-def _heading_cost(heading: str) -> int:
-    return count_tokens(render_heading(heading))
 
 
 def _in_order(indexes: Sequence[NoteIndex], column: str) -> NDArray[Any]:

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import groupby
+from typing import NamedTuple
 
 from airflow_agent_memory.core.notes.kinds import ITEM, STEP, announces
 from airflow_agent_memory.core.notes.note import NoteVersion
@@ -226,8 +227,7 @@ class Choice:
         return self._structure.tokens(place) + DATE_TOKENS + number
 
 
-@dataclass(frozen=True, slots=True)
-class InContext:
+class InContext(NamedTuple):
     """A search result. ``context`` is the Markdown of its unit, or None if the note stands by itself."""
 
     note: NoteVersion
