@@ -7,7 +7,9 @@ import re
 from collections.abc import Callable
 from configparser import ConfigParser
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache
+from importlib import import_module
+from types import ModuleType
 from typing import Generic, TypeVar
 
 from airflow_agent_memory.core.admission import check_pattern
@@ -31,8 +33,7 @@ class Setting(Generic[T]):
     sensitive: bool = False
 
     def __call__(self) -> T:
-        from airflow.sdk.configuration import conf
-
+        conf = _configuration().conf
         if self.sensitive:  # It may come from a command or a secrets backend, and be rotated.
             value = conf.get(SECTION, self.name, fallback=None) or self.default
         else:
@@ -49,12 +50,16 @@ class Setting(Generic[T]):
         return f"[{SECTION}] {self.name}"
 
 
+@cache
+def _configuration() -> ModuleType:
+    """Imported on first use, and only once: an import statement would take longer than the lookup."""
+    return import_module("airflow.sdk.configuration")
+
+
 @lru_cache(maxsize=256)
 def _configured(name: str, *sources: str | None) -> str | None:
     """Cached until ``sources`` change: Airflow's lookup is slow, and a request makes up to twenty."""
-    from airflow.sdk.configuration import conf
-
-    value: str | None = conf.get(SECTION, name, fallback=None)
+    value: str | None = _configuration().conf.get(SECTION, name, fallback=None)
     return value
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from functools import cache
+from typing import Any
 
 from airflow.api_fastapi.core_api.security import bearer_scheme
 from fastapi import Depends, FastAPI
@@ -52,8 +53,20 @@ async def _background_work(app: FastAPI) -> AsyncIterator[None]:
         yield
 
 
+class _Api(FastAPI):
+    def openapi(self) -> dict[str, Any]:
+        """Declares the bearer token. As a dependency, FastAPI would parse it again for every request."""
+        document, name = super().openapi(), bearer_scheme.scheme_name
+        scheme = bearer_scheme.model.model_dump(mode="json", by_alias=True, exclude_none=True)
+        document["components"]["securitySchemes"] = {name: scheme}
+        for operations in document["paths"].values():
+            for operation in operations.values():
+                operation["security"] = [{name: []}]
+        return document
+
+
 def create_app() -> FastAPI:
-    app = FastAPI(
+    app = _Api(
         title="Airflow agent memory",
         version=__version__,
         lifespan=_background_work,
@@ -62,7 +75,6 @@ def create_app() -> FastAPI:
         redoc_url=None,
         # A slash left by an empty DAG id must not be redirected to a wider scope.
         redirect_slashes=False,
-        dependencies=[Depends(bearer_scheme)],
         responses={status: {"model": errors.Error} for status in ("4XX", "5XX")},
     )
     errors.install(app)

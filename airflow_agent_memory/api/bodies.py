@@ -67,9 +67,8 @@ class GuardedRequest(Request):
     async def _read(self) -> bytes:
         most, advice = await self._admit()
         declared = declared_size(self)
-        too_large = LimitExceeded(f"The request is too large: its body may have {most:,} bytes. {advice}")
         if declared > most:
-            raise too_large
+            raise _too_large(most, advice)
         content, parts = BytesIO(), super().stream()
 
         async def read_up_to(size: int) -> bool:
@@ -90,8 +89,12 @@ class GuardedRequest(Request):
             await self._held.enter_async_context(bulkhead.admitted(bulkhead.large_body(declared or most)))
             await read_up_to(most)
         if content.tell() > most:
-            raise too_large
+            raise _too_large(most, advice)
         return content.getvalue()
+
+
+def _too_large(most: int, advice: str) -> LimitExceeded:
+    return LimitExceeded(f"The request is too large: its body may have {most:,} bytes. {advice}")
 
 
 async def with_small_body_kept(request: Request) -> Request:
@@ -127,6 +130,8 @@ def parse_json(body: bytes) -> Any:
 
 
 def _check_shape(body: bytes) -> None:
+    if len(body) <= _MAX_VALUES and body.count(b"[") + body.count(b"{") <= MAX_DEPTH:
+        return
     too_many = LimitExceeded(f"The body has more than {_MAX_VALUES:,} JSON values. Send less.")
     # Without these two escapes, every quote opens or closes a string.
     plain = body.replace(b"\\\\", b"").replace(b'\\"', b"")

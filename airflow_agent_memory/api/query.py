@@ -16,6 +16,8 @@ from airflow_agent_memory.core.errors import InvalidInput
 
 
 def refuse_unknown_parameters(request: Request, endpoint: Callable[..., Any]) -> None:
+    if not request.scope["query_string"]:
+        return
     given = [pair for pair in request.query_params.multi_items() if pair != ("remoteNode", "local")]
     for name, times in Counter(name for name, _ in given).items():
         if name not in (known := _names(endpoint, frozenset(request.path_params))):

@@ -12,11 +12,10 @@ import contextvars
 import os
 import threading
 import time
-from collections import Counter
 from collections.abc import AsyncIterator, Callable, Hashable, Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import asynccontextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cache
 from typing import TypeVar
 
@@ -115,7 +114,7 @@ async def admitted(claims: Claims, waited: float = 0) -> AsyncIterator[_Ticket]:
     """Hold the claims for the block. Raises ``Unavailable`` if the queue is full or the wait too long."""
     ticket = _queue.join(claims)
     try:
-        if not ticket.turn.done():
+        if ticket.turn:
             try:
                 async with asyncio.timeout(MAX_WAIT_SECONDS - waited):
                     await asyncio.wrap_future(ticket.turn)
@@ -129,7 +128,8 @@ async def admitted(claims: Claims, waited: float = 0) -> AsyncIterator[_Ticket]:
 @dataclass(eq=False)
 class _Ticket:
     claims: Claims
-    turn: Future[None] = field(default_factory=Future)
+    #: Only for one that had to wait. It is done once the claims are taken.
+    turn: Future[None] | None = None
     has_left: bool = False
 
 
@@ -143,17 +143,18 @@ class _Queue:
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._used: Counter[Hashable] = Counter()
+        self._used: dict[Hashable, int] = {}
         self.waiting: list[_Ticket] = []
 
     def join(self, claims: Claims) -> _Ticket:
         ticket = _Ticket(claims)
-        ticket.turn.set_running_or_notify_cancel()  # So that a waiter who gives up cannot cancel it.
         with self._lock:
-            if self._start(ticket):
+            if self._take(claims):
                 return ticket
             alike = sum(other.claims[0].name == claims[0].name for other in self.waiting)
             if len(self.waiting) < MAX_WAITING and alike < MAX_WAITING_ALIKE:
+                ticket.turn = Future()
+                ticket.turn.set_running_or_notify_cancel()  # So that a waiter who gives up cannot cancel it.
                 self.waiting.append(ticket)
                 return ticket
         raise _busy()
@@ -170,13 +171,16 @@ class _Queue:
     def leave(self, ticket: _Ticket) -> None:
         with self._lock:
             ticket.has_left = True
-            if not ticket.turn.done():
+            if ticket.turn and not ticket.turn.done():
                 self.waiting.remove(ticket)
                 return
-            self._used -= Counter({claim.name: claim.amount for claim in ticket.claims})
+            for claim in ticket.claims:
+                if rest := self._used.pop(claim.name, 0) - claim.amount:
+                    self._used[claim.name] = rest
             self.waiting = [other for other in self.waiting if not self._start(other)]
 
     def _start(self, ticket: _Ticket) -> bool:
+        assert ticket.turn is not None
         if fits := self._take(ticket.claims):
             ticket.turn.set_result(None)
         return fits
@@ -185,7 +189,8 @@ class _Queue:
         for claim in claims:
             if self._used.get(claim.name, 0) + claim.amount > claim.limit:
                 return False
-        self._used.update({claim.name: claim.amount for claim in claims})
+        for claim in claims:
+            self._used[claim.name] = self._used.get(claim.name, 0) + claim.amount
         return True
 
 

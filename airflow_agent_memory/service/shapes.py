@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, field, is_dataclass
 from functools import cache
 from typing import Annotated, Any, Self, TypeVar
@@ -48,13 +48,6 @@ class InScope:
 
     def __post_init__(self) -> None:
         vars(self).update(self.scope.names)
-
-    @classmethod
-    def from_fields(cls, scope: Scope, fields: Mapping[str, Any]) -> Self:
-        """Several times faster than a frozen dataclass's constructor. ``fields`` must have all the others."""
-        made = object.__new__(cls)
-        vars(made).update(fields, scope=scope, **scope.names)
-        return made
 
 
 class Shape(BaseModel):

@@ -166,3 +166,13 @@ def test_no_generated_request_gets_a_server_error(any_database, requests_by_rout
     # A test whose requests were all refused at the door would prove nothing.
     unreached = [route for route, seen in statuses.items() if min(seen) >= 300 and 403 not in seen]
     assert len(unreached) < len(statuses) / 5, "\n".join(unreached)
+
+
+def test_every_route_declares_the_bearer_token():
+    from airflow_agent_memory.api.app import create_app
+
+    document = create_app().openapi()
+    [(name, scheme)] = document["components"]["securitySchemes"].items()
+    assert (scheme["type"], scheme["scheme"]) == ("http", "bearer")
+    operations = [one for path in document["paths"].values() for one in path.values()]
+    assert {str(one["security"]) for one in operations} == {str([{name: []}])}

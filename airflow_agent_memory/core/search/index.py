@@ -80,7 +80,11 @@ class NoteIndex:
 
     @property
     def nbytes(self) -> int:
-        arrays = sum(column.nbytes for column in self._columns.values()) + self._order.slots.nbytes
+        arrays = (
+            sum(column.nbytes for column in self._columns.values())
+            + self._order.slots.nbytes
+            + self._order.breaks.nbytes
+        )
         arrays += self._postings.nbytes + self._retired.nbytes + self.vectors.nbytes
         return _BYTES_WHEN_EMPTY + arrays + self._note_bytes
 

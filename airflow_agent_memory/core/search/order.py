@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,37 +14,32 @@ from airflow_agent_memory.core.search.postings import Ints
 _SLOTS_PER_RUN = 1000
 
 
-class DocumentOrder:
-    """
-    The live slots, from the top of the document.
+class DocumentOrder(NamedTuple):
+    """The live slots, from the top of the document."""
 
-    After few edits they are a few runs of consecutive slots, whose values are copied as slices.
-
-    :param slots: The live slots, in order.
-    :param covered: How many slots the index had, live or not.
-    """
-
-    def __init__(self, slots: Ints | None = None, covered: int = 0) -> None:
-        self.slots = slots = np.empty(0, np.int64) if slots is None else slots
-        self._covered = covered
-        starts = (slots[1:] - slots[:-1] != 1).nonzero()[0] + 1
-        self._runs = []
-        if len(starts) < len(slots) // _SLOTS_PER_RUN:
-            bounds = pairwise([0, *starts.tolist(), len(slots)])
-            self._runs = [slice(slots[start], slots[end - 1] + 1) for start, end in bounds]
+    slots: Ints = np.empty(0, np.int64)
+    #: Where in ``slots`` each run of consecutive ones starts, but the first. Few edits make few runs.
+    breaks: Ints = np.empty(0, np.int64)
+    #: How many slots the index had, live or not.
+    covered: int = 0
 
     def updated(self, live: NDArray[np.bool_], positions: Ints, versions: Ints, size: int) -> DocumentOrder:
         """The order for the index's columns as they are now, with ``size`` live slots."""
-        slots = np.concatenate((self.slots, np.arange(self._covered, len(live))))
+        slots = np.concatenate((self.slots, np.arange(self.covered, len(live))))
         # Most changes only add notes at the end, and then the earlier ones need not be checked.
-        unchecked = slots[max(len(self.slots) - 1, 0) :]
+        start = max(len(self.slots) - 1, 0)
         if len(slots) != size:
-            unchecked = slots = slots[live[slots]]
-        if (np.diff(positions[unchecked]) <= 0).any():
+            slots, start = slots[live[slots]], 0
+        if (np.diff(positions[slots[start:]]) <= 0).any():
             # Nearly sorted already, which a stable sort takes in linear time.
-            slots = slots[np.lexsort((versions[slots], positions[slots]))]
-        return DocumentOrder(slots, len(live))
+            slots, start = slots[np.lexsort((versions[slots], positions[slots]))], 0
+        later = (np.diff(slots[start:]) != 1).nonzero()[0] + start + 1
+        return DocumentOrder(slots, np.concatenate((self.breaks, later)) if start else later, len(live))
 
     def arranged(self, by_slot: NDArray[Any]) -> NDArray[Any]:
         """A copy of the live slots' values, in this order."""
-        return np.concatenate([by_slot[run] for run in self._runs]) if self._runs else by_slot[self.slots]
+        slots = self.slots
+        if len(self.breaks) >= len(slots) // _SLOTS_PER_RUN:
+            return by_slot[slots]
+        runs = pairwise([0, *self.breaks.tolist(), len(slots)])
+        return np.concatenate([by_slot[slots[start] : slots[end - 1] + 1] for start, end in runs])

@@ -54,8 +54,7 @@ class LoadedNote(NoteSummary):
         for note in selection.notes:
             placement = selection.placements.get(note.version, prompt.PLAIN)
             day, reason = days.get(note.origin_revision), selection.reasons.get(note.version)
-            more = {"step": placement.step, "continues": placement.continues, "reason": reason}
-            notes.append(cls.from_fields(note.scope, _fields(note, day) | more))
+            notes.append(cls(*_summary(note), day, placement.step, placement.continues, reason))
         return notes
 
 
@@ -226,16 +225,8 @@ def recorded_selection(read: tries.Read, notes: Mapping[int, NoteVersion]) -> Se
     )
 
 
-def _fields(note: NoteVersion, day: date | None) -> dict[str, object]:
-    """Those that found and loaded notes share."""
-    return {
-        "id": note.id,
-        "text": note.text,
-        "heading": note.heading,
-        "pinned": note.pinned,
-        "expires_at": note.expires_at,
-        "written_on": day,
-    }
+def _summary(note: NoteVersion) -> tuple[Scope, str, str, str, bool, datetime | None]:
+    return note.scope, note.id, note.text, note.heading, note.pinned, note.expires_at
 
 
 def _in_context(
@@ -249,10 +240,8 @@ def _in_context(
 def _dated(found: Sequence[NoteIndex], units: Sequence[InContext]) -> list[FoundNote]:
     days = context.days_of((unit.note for unit in units), found[-1]) if units else {}
     return [
-        FoundNote.from_fields(
-            note.scope, _fields(note, days.get(note.origin_revision)) | {"step": step, "context": markdown}
-        )
-        for note, step, markdown in units
+        FoundNote(*_summary(unit.note), days.get(unit.note.origin_revision), unit.step, unit.context)
+        for unit in units
     ]
 
 
