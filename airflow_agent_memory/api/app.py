@@ -55,7 +55,7 @@ async def _background_work(app: FastAPI) -> AsyncIterator[None]:
 
 class _Api(FastAPI):
     def openapi(self) -> dict[str, Any]:
-        """Declares the bearer token. As a dependency, FastAPI would parse it again for every request."""
+        """Declares the bearer token here, since a dependency would parse it again for every request."""
         document, name = super().openapi(), bearer_scheme.scheme_name
         scheme = bearer_scheme.model.model_dump(mode="json", by_alias=True, exclude_none=True)
         document["components"]["securitySchemes"] = {name: scheme}

@@ -190,8 +190,8 @@ def _in_bulkhead(endpoint: Callable[..., Any]) -> Callable[..., Any]:
 
 async def _admit_body(request: Request, rules: _Rules) -> tuple[int, str]:
     caller = request.state.caller
-    # A task has every right on its own DAG's memory, so that check is not worth a thread.
-    if rules.permission or not _is_tasks_own(caller, request):
+    # A task has every right on its own DAG's memory. Only a key needs checking there, for secrets.
+    if rules.permission or "key" in request.query_params or not _is_tasks_own(caller, request):
         check = rules.permission or partial(_require, rules)
         await bulkhead.run(bulkhead.CHECKING, partial(check, caller, request))
     if rules.body_limit is None:
@@ -206,8 +206,7 @@ def _names_an_agent(request: Request) -> bool:
 
 
 def _is_tasks_own(caller: Caller, request: Request) -> bool:
-    is_own = isinstance(caller, Task) and request.path_params == {"dagName": caller.author.dag_id}
-    return is_own and "key" not in request.query_params  # A key must pass the secret check.
+    return isinstance(caller, Task) and request.path_params == {"dagName": caller.author.dag_id}
 
 
 def _require(rules: _Rules, caller: Caller, request: Request) -> None:

@@ -68,7 +68,7 @@ def _rows_at(
     revision: int,
     read: Callable[[Connection, sa.Select[Any]], list[Any]] = bulk.read,
 ) -> list[Any]:
-    """In the order that ``query`` asks for, if any. For the latest revision, removed rows are not scanned."""
+    """The rows at ``revision``, unordered unless ``query`` orders them."""
     if revision == state.revision:
         live = _of(state) & _IS_LIVE & (table.c.added_revision + 0 <= revision)
         rows = read(connection, query.where(live))

@@ -25,7 +25,7 @@ def applied(
 ) -> AbstractContextManager[None]:
     """Limit the connection's waits and statements for the block. With 0, statements have no limit."""
     if connection.dialect.name == "sqlite" and not writes:
-        # Airflow puts SQLite in WAL mode, where a reader waits for no writer.
+        # Airflow puts SQLite in WAL mode, where a reader waits for no writer and so needs no lock limit.
         return _sqlite_statements(connection, statement_seconds)
     apply = {"postgresql": _postgres, "mysql": _mysql, "sqlite": _sqlite}[connection.dialect.name]
     return apply(connection, lock_seconds, statement_seconds)

@@ -237,6 +237,15 @@ def test_no_route_reads_the_body_of_a_caller_who_may_not_use_it(api, admin, task
     assert checked > 25
 
 
+def test_a_tasks_own_memory_is_not_written_under_a_bad_key_and_the_body_stays_unread(api, task):
+    async def body():
+        pytest.fail("The body was read.")
+        yield b"{}"
+
+    request = concurrent(api, task).put(ETL, params={"key": "k" * 5000}, content=body(), headers=JSON)
+    refused(asyncio.run(request), 400, "key")
+
+
 def test_large_bodies_wait_unread_for_their_part_of_memory(api, admin, stall, monkeypatch):
     monkeypatch.setattr(bulkhead, "_BODY_BYTES", 400_000)
     data, read = json.dumps({"content": "word " * 60_000}).encode(), []

@@ -32,7 +32,7 @@ COLUMNS = {
 }
 _ID, _VERSION, _TEXT, _HEADING, _POSITION, _REVISION, _PINNED, _EXPIRY, _MARKER = map(itemgetter, range(9))
 
-# Flags for bytes. Those of a text's bytes together say whether it needs the slow check for a value.
+# A flag for each byte. A text's flags, ORed together, say whether it needs the slow check for a value.
 _NOT_ASCII, _ESCAPED, _COLON, _QUESTION_MARK, _BAR = (1 << bit for bit in range(5))
 _MARKS = {"<": _ESCAPED, "&": _ESCAPED, ":": _COLON, "?": _QUESTION_MARK, "|": _BAR}
 _MARK_OF_BYTE = bytes(

@@ -18,7 +18,7 @@ class DocumentOrder(NamedTuple):
     """The live slots, from the top of the document."""
 
     slots: Ints = np.empty(0, np.int64)
-    #: Where in ``slots`` each run of consecutive ones starts, but the first. Few edits make few runs.
+    #: The places in ``slots`` where a slot does not follow the one before it. Few edits make few.
     breaks: Ints = np.empty(0, np.int64)
     #: How many slots the index had, live or not.
     covered: int = 0

@@ -55,7 +55,11 @@ def split(texts: Sequence[bytes]) -> Pieces:
 
 
 def _keys(data: bytes, starts: Ints, ends: Ints) -> Ints:
-    """A hash of each piece's length and its first and last 8 bytes. Over 16 bytes, each gets its own."""
+    """
+    A hash of each piece's length and its first and last 8 bytes.
+
+    A piece over 16 bytes also has its position hashed, so it matches no other.
+    """
     int_at = np.ndarray(len(data) - _INT_BYTES + 1, "<u8", data, strides=(1,))
     sizes = ends - starts
     keys = (int_at[starts] & _OWN_BITS.take(sizes, mode="clip")) * _FACTORS[0]

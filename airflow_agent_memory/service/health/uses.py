@@ -67,6 +67,8 @@ def _write_collected(stop: threading.Event | None = None) -> None:
 
 
 def _write(note_ids: set[str]) -> None:
+    if not note_ids:
+        return
     # Most are recent enough already, and on SQLite even an empty write takes Airflow's only write lock.
     with database.reading() as connection:
         due = last_reads.uses.due(connection, note_ids, clock.now())

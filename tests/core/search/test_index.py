@@ -1,5 +1,6 @@
 import tracemalloc
 
+import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -41,6 +42,26 @@ def test_an_index_that_caught_up_ranks_like_one_built_at_once(changes, query):
         for meaning in (None, Meaning(pack([1, 1, 0]), 0.8)):
             assert search([index], query, 9, NOW, meaning) == search([fresh], query, 9, NOW, meaning)
             assert select([index], query, 50, NOW, meaning) == select([fresh], query, 50, NOW, meaning)
+
+
+def test_conversations_follow_each_kind_of_change():
+    def rescored(index):
+        scores = np.arange(1, len(index) + 1, dtype=np.float32)
+        index.dialogue().rescore(scores, np.empty(0, np.int64))
+        return scores.tolist()
+
+    live = [note(n, f"{['Ana', 'Bo'][n % 2]}: is the disk full?", position=2 * n) for n in range(12)]
+    index = NoteIndex(live)
+    for added, removed in [
+        ([note(12, "Ana: yes", position=24)], []),
+        ([note(13, "At the end", position=26)], []),
+        ([note(14, "In between", position=11)], []),
+        ([], [0]),
+    ]:
+        before = rescored(index)
+        index.apply(added, removed)
+        live = [one for one in (*live, *added) if one.version not in removed]
+        assert before != rescored(index) == rescored(NoteIndex(live))
 
 
 def test_an_index_of_rows_gives_the_notes_back_whole():
